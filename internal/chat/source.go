@@ -1,0 +1,48 @@
+package chat
+
+import "context"
+
+// Source produces replies. Its errors are an *Error, or the context's own.
+type Source interface {
+	// Open does all that can refuse a request without an engine, such as rendering and measuring its prompt.
+	// A Reply holds no resources until it is run.
+	Open(ctx context.Context, req *Request) (*Reply, error)
+	// CountTokens returns the length of the request's prompt, even if that is too long to serve.
+	CountTokens(ctx context.Context, req *Request) (int, error)
+	// Model describes what is served. Its error says why no request could be served now.
+	Model() (Model, error)
+}
+
+// Model describes the served model.
+type Model struct {
+	// Name is the engine's name for the model, and Root the path or Hub id that the engine loaded.
+	Name, Root    string
+	ContextLength int
+}
+
+// Reply is an accepted request.
+type Reply struct {
+	// Model is the name under which the reply is served.
+	Model string
+	Mode  Mode
+	// PromptTokens is 0 where only Done's usage can tell.
+	PromptTokens int
+	// PromptIDs is set if the request asked for ids.
+	PromptIDs []int32
+	// Run generates the reply, and ends every choice with Done unless it returns an error.
+	// Cancelling ctx, or an error from emit, stops the engine at once.
+	Run func(ctx context.Context, emit Emit) error
+}
+
+// Emit takes the events that are ready together. Calls never overlap, and the slice is reused afterwards.
+type Emit func(events []Event) error
+
+// Mode says how a reply is produced.
+type Mode string
+
+const (
+	// ModeRaw renders the prompt and parses the engine's token ids.
+	ModeRaw Mode = "raw"
+	// ModeChat relays to a Chat Completions upstream.
+	ModeChat Mode = "chat"
+)

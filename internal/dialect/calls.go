@@ -1,0 +1,75 @@
+package dialect
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Calls is how the model writes well-formed calls:
+//
+//	Lead BlockOpen Head arguments Tail (Between Head arguments Tail)* BlockClose
+//
+// The stop token follows.
+type Calls struct {
+	// Lead is the padding between prose and the first call.
+	Lead string
+	// BlockOpen and BlockClose are set where one block holds all calls. Its closer ends the turn.
+	BlockOpen, BlockClose string
+	// Head opens a call up to its arguments. {name} stands for the tool, and {index} for
+	// the number of calls before it in the conversation.
+	Head    string
+	Tail    string
+	Between string
+	// Single is set where the stop token follows the first call.
+	Single bool
+
+	Style Style
+	// Parameter belongs to TaggedArguments.
+	Parameter Parameter
+	// Quote belongs to BareKeyArguments: it stands on both sides of a string, which has no escapes.
+	Quote string
+
+	// NamePrefix is written before a tool's name and is no part of it.
+	NamePrefix string
+	// Enveloped is set where a call is a JSON object that holds the name and the arguments.
+	Enveloped bool
+	// Unmarked is set where the model is known to write a call with no opener.
+	Unmarked bool
+}
+
+// Style is the syntax of a call's arguments.
+type Style uint8
+
+const (
+	// JSONArguments are one JSON object.
+	JSONArguments Style = iota
+	// TaggedArguments are a Parameter each: strings are raw text, and other values JSON.
+	TaggedArguments
+	// BareKeyArguments are like a JSON object with no spaces, no quotes on keys, and strings between two Quotes.
+	BareKeyArguments
+)
+
+// Parameter is how one tagged argument is written: Open value Close.
+type Parameter struct {
+	// Open has {key} for the argument's name, and perhaps {string} for true or false: is the value raw text?
+	// A newline at its end is padding, and so is one at the start of Close.
+	Open string
+	// Close includes the padding before the next tag.
+	Close string
+}
+
+// HeadOf returns Head for one call.
+func (c *Calls) HeadOf(name string, index int) string {
+	return strings.NewReplacer("{name}", name, "{index}", strconv.Itoa(index)).Replace(c.Head)
+}
+
+// Indexed reports whether a number follows the name in Head.
+func (c *Calls) Indexed() bool { return strings.Contains(c.Head, "{index}") }
+
+// OpenOf returns Open for one argument.
+func (p *Parameter) OpenOf(key string, isString bool) string {
+	return strings.NewReplacer("{key}", key, "{string}", strconv.FormatBool(isString)).Replace(p.Open)
+}
+
+// Padded reports whether a newline stands on each side of a value.
+func (p *Parameter) Padded() bool { return strings.HasSuffix(p.Open, "\n") }

@@ -1,0 +1,54 @@
+package dialect
+
+import "slices"
+
+// DeepSeek's DSML comes in three versions, which differ in the block's name and in a space after the sigil.
+var (
+	deepSeekV32 = dsml("deepseek_v32", "function_calls", "",
+		Sign{Architecture: "DeepseekV32", Tokens: []string{dsmlSigil}},
+		Sign{Template: []string{dsmlSigil, "function_calls"}})
+	deepSeekV4 = dsml("deepseek_v4", "tool_calls", "",
+		Sign{Architecture: "DeepseekV4"},
+		Sign{Tokens: []string{dsmlSigil, "<｜latest_reminder｜>"}})
+	deepSeekV41 = dsml("deepseek_v41", "calls", " ",
+		Sign{Architecture: "DeepseekV41"},
+		Sign{Tokens: []string{dsmlSigil, "<｜System｜>"}})
+)
+
+const dsmlSigil = "｜DSML｜"
+
+func dsml(name, block, space string, signs ...Sign) *Dialect {
+	opener, closer := "<"+dsmlSigil+space, "</"+dsmlSigil+space
+	markers := []Marker{
+		{Text: opener + "invoke", Role: NamedCallOpen},
+		{Text: closer + "invoke>", Role: CallClose},
+		{Text: opener + "parameter", Role: ParameterOpen},
+		{Text: closer + "parameter>", Role: ValueClose},
+	}
+	// Each version is seen to use the others' block names.
+	for _, block := range []string{"tool_calls", "function_calls", "calls"} {
+		markers = append(markers,
+			Marker{Text: opener + block + ">", Role: WrapOpen},
+			Marker{Text: closer + block + ">", Role: WrapClose})
+	}
+	return &Dialect{
+		Name:       name,
+		Signs:      signs,
+		StopTokens: []string{"<｜end▁of▁sentence｜>"},
+		Markers:    Markers{List: slices.Concat(thinkMarkers, markers), Sigils: []string{dsmlSigil}, Bar: "｜"},
+		Reasoning:  thinkTags("</think>"),
+		Calls: Calls{
+			Lead:       "\n\n",
+			BlockOpen:  opener + block + ">\n",
+			BlockClose: "\n" + closer + block + ">",
+			Head:       opener + "invoke name=\"{name}\">\n",
+			Tail:       closer + "invoke>",
+			Between:    "\n",
+			Style:      TaggedArguments,
+			Parameter: Parameter{
+				Open:  opener + `parameter name="{key}" string="{string}">`,
+				Close: closer + "parameter>\n",
+			},
+		},
+	}
+}

@@ -1,0 +1,30 @@
+package dialect
+
+import "slices"
+
+// glm47 is Z.ai's format for GLM 4.5 to 5.
+var glm47 = &Dialect{
+	Name:  "glm47",
+	Signs: []Sign{{Template: []string{"<arg_key>"}}},
+	// There is no end-of-turn token: the model opens the next speaker's turn.
+	StopTokens: []string{"<|user|>", "<|observation|>", "<|endoftext|>"},
+	Markers: Markers{
+		Bar: "|",
+		List: slices.Concat(thinkMarkers, []Marker{
+			{Text: "<tool_call>", Role: CallOpen},
+			{Text: "</tool_call>", Role: CallClose},
+			{Text: "<arg_key>", Role: KeyOpen},
+			{Text: "</arg_key>", Role: KeyClose},
+			{Text: "<arg_value>", Role: ValueOpen},
+			{Text: "</arg_value>", Role: ValueClose},
+		}),
+	},
+	Reasoning: thinkTags("</think>"),
+	Calls: Calls{
+		Head:      "<tool_call>{name}",
+		Tail:      "</tool_call>",
+		Style:     TaggedArguments,
+		Parameter: Parameter{Open: "<arg_key>{key}</arg_key><arg_value>", Close: "</arg_value>"},
+		Unmarked:  true,
+	},
+}

@@ -1,0 +1,28 @@
+package dialect
+
+import "slices"
+
+// kimiK2 is Moonshot AI's format for Kimi K2 and K2.5.
+var kimiK2 = &Dialect{
+	Name:       "kimi_k2",
+	Signs:      []Sign{{Template: []string{"<|tool_calls_section_begin|>"}}},
+	StopTokens: []string{"<|im_end|>", "[EOS]"},
+	Markers: Markers{
+		Bar: "|",
+		List: slices.Concat(thinkMarkers, []Marker{
+			{Text: "<|tool_calls_section_begin|>", Role: WrapOpen},
+			{Text: "<|tool_calls_section_end|>", Role: WrapClose},
+			{Text: "<|tool_call_begin|>", Role: CallOpen},
+			{Text: "<|tool_call_argument_begin|>", Role: ArgumentsOpen},
+			{Text: "<|tool_call_end|>", Role: CallClose},
+		}),
+	},
+	Reasoning: thinkTags("</think>"),
+	Calls: Calls{
+		BlockOpen:  "<|tool_calls_section_begin|>",
+		BlockClose: "<|tool_calls_section_end|>",
+		Head:       "<|tool_call_begin|>functions.{name}:{index}<|tool_call_argument_begin|>",
+		Tail:       "<|tool_call_end|>",
+		NamePrefix: "functions.",
+	},
+}

@@ -1,0 +1,57 @@
+// Package origin holds text whose bytes remember who wrote them, so that nothing
+// from a request can become a control token.
+package origin
+
+import "strings"
+
+// Text is a string with the parts that came from a request marked.
+type Text struct {
+	String string
+	// Foreign lists the bytes from a request: in order, never empty, and never touching each other.
+	Foreign []Span
+}
+
+// Span is the bytes from Start up to End.
+type Span struct{ Start, End int }
+
+// Builder assembles a Text. Its zero value is ready to use.
+type Builder struct {
+	text    strings.Builder
+	foreign []Span
+}
+
+// Grow makes room for n more bytes.
+func (b *Builder) Grow(n int) { b.text.Grow(n) }
+
+// Len returns the number of bytes written.
+func (b *Builder) Len() int { return b.text.Len() }
+
+// Trusted appends text that the format itself wrote, in which control tokens count.
+func (b *Builder) Trusted(s string) { b.text.WriteString(s) }
+
+// Foreign appends text from a request.
+func (b *Builder) Foreign(s string) {
+	b.mark(b.Len(), b.Len()+len(s))
+	b.text.WriteString(s)
+}
+
+// Append adds t with its marks.
+func (b *Builder) Append(t Text) {
+	for _, span := range t.Foreign {
+		b.mark(b.Len()+span.Start, b.Len()+span.End)
+	}
+	b.text.WriteString(t.String)
+}
+
+// Text returns what was written. The Builder must not be used afterwards.
+func (b *Builder) Text() Text { return Text{String: b.text.String(), Foreign: b.foreign} }
+
+func (b *Builder) mark(start, end int) {
+	switch last := len(b.foreign) - 1; {
+	case start == end:
+	case last >= 0 && b.foreign[last].End == start:
+		b.foreign[last].End = end
+	default:
+		b.foreign = append(b.foreign, Span{start, end})
+	}
+}
