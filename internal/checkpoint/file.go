@@ -1,0 +1,122 @@
+package checkpoint
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// maxTextBytes is several times the largest tokenizer.json.
+const maxTextBytes = 256 << 20
+
+// SniffLength is how much of a file's start Sniff needs.
+const SniffLength = 512
+
+// What a failed download leaves in a file's place.
+var (
+	ErrEmpty        = errors.New("the file is empty")
+	ErrLFSPointer   = errors.New("this is a Git LFS pointer, not the file it stands for (run git lfs pull)")
+	ErrWebPage      = errors.New("this is a web page, saved in the file's place")
+	ErrZeros        = errors.New("the file starts with nothing but zeros")
+	ErrDanglingLink = errors.New("this is a link to a file that is not there")
+)
+
+const byteOrderMark = "\xef\xbb\xbf"
+
+// Sniff returns an error if a file that starts with head cannot be any of a model's files.
+func Sniff(head []byte) error {
+	head = head[:min(len(head), SniffLength)]
+	text := strings.ToLower(strings.TrimSpace(strings.TrimPrefix(string(head), byteOrderMark)))
+	switch {
+	case len(head) == 0:
+		return ErrEmpty
+	case len(bytes.Trim(head, "\x00")) == 0:
+		return ErrZeros
+	case strings.HasPrefix(text, "version https://git-lfs"):
+		return ErrLFSPointer
+	case strings.HasPrefix(text, "<") && (strings.Contains(text, "<!doctype html") || strings.Contains(text, "<html")):
+		return ErrWebPage
+	}
+	return nil
+}
+
+// OpenFile opens a regular file and returns its size. Its errors name the file.
+func OpenFile(path string) (*os.File, int64, error) {
+	// Opening a pipe would wait for ever.
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, 0, explainMissing(path, err)
+	}
+	if !info.Mode().IsRegular() {
+		return nil, 0, fmt.Errorf("%s: not a regular file", path)
+	}
+	file, err := os.Open(path)
+	return file, info.Size(), err
+}
+
+func explainMissing(path string, err error) error {
+	if target, linkErr := os.Readlink(path); linkErr == nil && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: %w (%s)", path, ErrDanglingLink, target)
+	}
+	return err
+}
+
+// readText returns a text file as UTF-8, or nil if there is no such file.
+func readText(path string) ([]byte, error) {
+	file, size, err := OpenFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if size > maxTextBytes {
+		return nil, fmt.Errorf("%s: %d bytes is too large for this file", path, size)
+	}
+	data := make([]byte, size)
+	if _, err = io.ReadFull(file, data); err == nil {
+		data, err = toUTF8(data)
+	}
+	if err == nil {
+		err = Sniff(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return data, nil
+}
+
+// toUTF8 undoes what Windows editors and PowerShell's > do to a file.
+func toUTF8(data []byte) ([]byte, error) {
+	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
+	}
+	return bytes.TrimPrefix(data, []byte(byteOrderMark)), nil
+}
+
+// readJSON fills each target from one file, and leaves them alone if there is no such file.
+func readJSON(path string, targets ...any) error {
+	data, err := readText(path)
+	if data == nil {
+		return err
+	}
+	if bytes.Contains(data, []byte("Infinity")) || bytes.Contains(data, []byte("NaN")) {
+		if data, err = io.ReadAll(PythonJSON(bytes.NewReader(data))); err != nil {
+			return err
+		}
+	}
+	for _, target := range targets {
+		if err := json.Unmarshal(data, target, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return nil
+}
