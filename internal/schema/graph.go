@@ -1,0 +1,277 @@
+package schema
+
+import (
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxDepth bounds nesting, counted through references.
+const maxDepth = 1000
+
+// Node is one subschema. A nil Node allows anything.
+type Node struct {
+	// source holds the keywords. It is nil for a node that only joins others.
+	source *Value
+	// own is what the node asks by itself, apart from the nodes below.
+	own Shape
+
+	// all has the target of $ref too.
+	all, anyOf, oneOf []*Node
+	// nullable admits null whatever else the node says, as OpenAPI's keyword is meant.
+	nullable bool
+	// others are the subschemas that only validation uses, by keyword.
+	others map[string]*Node
+	// dependents apply to an object that has the key.
+	dependents map[string]*Node
+	// children are all the nodes that this one names.
+	children []*Node
+
+	shapes []*Shape
+	state  progress
+}
+
+type progress uint8
+
+const (
+	unvisited progress = iota
+	visiting
+	visited
+)
+
+// graph is the part of a schema that can be reached from its root.
+type graph struct {
+	document *Value
+	root     *Node
+	nodes    map[*Value]*Node
+	anchors  map[string]*Value
+	limit    int
+	// lossy is set once anything has been left out, and oversized if that was for its size.
+	lossy, oversized bool
+	// work is what merging shapes may still cost.
+	work int
+}
+
+func newGraph(raw jsontext.Value, limits Limits) *graph {
+	g := &graph{nodes: map[*Value]*Node{}, limit: limits.expansion(), work: 10 * DefaultExpansion}
+	if document, err := parseValue(raw); err == nil {
+		g.document = document
+		g.root = g.node(document, 0)
+	}
+	return g
+}
+
+func (g *graph) node(source *Value, depth int) *Node {
+	if node, ok := g.nodes[source]; ok || source == nil {
+		return node
+	}
+	if depth > maxDepth || len(g.nodes) >= g.limit {
+		g.lossy, g.oversized = true, true
+		return nil
+	}
+	if !source.is(Object | Boolean) {
+		g.lossy = true
+		return nil
+	}
+	node := &Node{source: source, own: *anyShapes[0]}
+	g.nodes[source] = node
+	if source.is(Object) {
+		reader{g, node, depth}.read()
+	} else if !source.isTrue() {
+		node.own.Types = 0
+	}
+	return node
+}
+
+// reader fills in one node.
+type reader struct {
+	graph *graph
+	node  *Node
+	depth int
+}
+
+func (r reader) get(keyword string) *Value { return r.node.source.get(keyword) }
+
+func (r reader) child(source *Value) *Node {
+	child := r.graph.node(source, r.depth+1)
+	if child != nil {
+		r.node.children = append(r.node.children, child)
+	}
+	return child
+}
+
+func (r reader) list(source *Value) []*Node {
+	var nodes []*Node
+	for _, item := range source.elements() {
+		nodes = append(nodes, r.child(item))
+	}
+	return nodes
+}
+
+func (r reader) read() {
+	r.readScalars()
+	r.readObject()
+	r.readArray()
+	node := r.node
+	if ref := r.get("$ref"); ref.is(String) {
+		target := r.graph.resolve(ref.Text)
+		r.graph.lossy = r.graph.lossy || target == nil
+		node.all = append(node.all, r.child(target))
+	}
+	node.all = append(node.all, r.list(r.get("allOf"))...)
+	node.anyOf, node.oneOf = r.list(r.get("anyOf")), r.list(r.get("oneOf"))
+	node.nullable = r.get("nullable").isTrue()
+	for keyword, value := range node.source.members {
+		switch keyword {
+		case "not", "if", "then", "else", "contains", "propertyNames", "unevaluatedProperties":
+			put(&node.others, keyword, r.child(value))
+		case "dependencies", "dependentSchemas":
+			for key, dependent := range value.members {
+				if !dependent.is(Array) {
+					put(&node.dependents, key, r.child(dependent))
+				}
+			}
+		case "$dynamicRef", "$recursiveRef", "unevaluatedItems":
+			r.graph.lossy = true
+		}
+	}
+}
+
+func put(nodes *map[string]*Node, key string, node *Node) {
+	if *nodes == nil {
+		*nodes = map[string]*Node{}
+	}
+	(*nodes)[key] = node
+}
+
+func (r reader) readScalars() {
+	own := &r.node.own
+	names := r.get("type").strings()
+	if name := r.get("type"); name.is(String) {
+		names = []string{name.Text}
+	}
+	if len(names) > 0 {
+		own.Types = 0
+		for _, name := range names {
+			own.Types |= typeNamed(name)
+			r.graph.lossy = r.graph.lossy || typeNamed(name) == Any
+		}
+	}
+	own.Enum = r.get("enum").elements()
+	if constant := r.get("const"); constant != nil {
+		own.Enum = []*Value{constant}
+	}
+	own.Length = span(r.get("minLength"), r.get("maxLength"))
+	if pattern := r.get("pattern"); pattern.is(String) {
+		own.Pattern = goPattern(pattern.Text)
+	}
+	if format := r.get("format"); format.is(String) {
+		own.Format = format.Text
+	}
+	own.Min = bound(r.get("minimum"), r.get("exclusiveMinimum"), +1)
+	own.Max = bound(r.get("maximum"), r.get("exclusiveMaximum"), -1)
+}
+
+func (r reader) readObject() {
+	own := &r.node.own
+	for key, source := range r.get("properties").members {
+		own.Keys = append(own.Keys, key)
+		put(&own.properties, key, r.child(source))
+	}
+	own.Required = r.get("required").strings()
+	for text, source := range r.get("patternProperties").members {
+		pattern, err := regexp.Compile(goPattern(text))
+		if err != nil {
+			// Which keys are additional is now unknown.
+			r.graph.lossy = true
+			return
+		}
+		own.patterns = append(own.patterns, patternProperty{pattern, r.child(source)})
+	}
+	own.Additional = r.child(r.get("additionalProperties"))
+}
+
+func (r reader) readArray() {
+	own := &r.node.own
+	prefix, rest := r.get("prefixItems"), r.get("items")
+	if rest.is(Array) {
+		prefix, rest = rest, r.get("additionalItems")
+	}
+	own.Prefix, own.Items = r.list(prefix), r.child(rest)
+	own.Count = span(r.get("minItems"), r.get("maxItems"))
+}
+
+func span(least, most *Value) Span {
+	result := Span{Max: Unbounded}
+	if n := least.count(); n != nil {
+		result.Min = *n
+	}
+	if n := most.count(); n != nil {
+		result.Max = *n
+	}
+	return result
+}
+
+// bound reads both draft 4's boolean exclusiveMinimum and the later number.
+func bound(inclusive, exclusive *Value, inward int) Bound {
+	return Bound{inclusive.number(), exclusive.isTrue()}.tighter(Bound{exclusive.number(), true}, inward)
+}
+
+var escapes = regexp.MustCompile(`\\(?:u[0-9a-fA-F]{4}|.)`)
+
+// goPattern respells ECMAScript's \uXXXX.
+func goPattern(pattern string) string {
+	return escapes.ReplaceAllStringFunc(pattern, func(escape string) string {
+		if len(escape) == len(`\u0000`) {
+			return `\x{` + escape[2:] + `}`
+		}
+		return escape
+	})
+}
+
+// resolve returns nil unless the reference points into the document.
+func (g *graph) resolve(ref string) *Value {
+	base, fragment, _ := strings.Cut(ref, "#")
+	fragment, err := url.PathUnescape(fragment)
+	if err != nil {
+		return nil
+	}
+	value := g.document
+	if base != "" {
+		value = g.anchor(base)
+	}
+	if value != nil && fragment != "" && fragment[0] != '/' {
+		return g.anchor("#" + fragment)
+	}
+	for _, step := range strings.Split(fragment, "/")[1:] {
+		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(value.elements()) {
+			value = value.Items[i]
+		} else {
+			value = value.get(strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~"))
+		}
+	}
+	return value
+}
+
+func (g *graph) anchor(name string) *Value {
+	if g.anchors == nil {
+		g.anchors = map[string]*Value{}
+		g.findAnchors(g.document)
+	}
+	return g.anchors[name]
+}
+
+func (g *graph) findAnchors(value *Value) {
+	if id := value.get("$id"); id.is(String) {
+		g.anchors[strings.TrimSuffix(id.Text, "#")] = value
+	}
+	if anchor := value.get("$anchor"); anchor.is(String) {
+		g.anchors["#"+anchor.Text] = value
+	}
+	for _, item := range value.Items {
+		g.findAnchors(item)
+	}
+}

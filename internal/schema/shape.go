@@ -1,0 +1,240 @@
+package schema
+
+import (
+	"cmp"
+	"math"
+	"math/big"
+	"regexp"
+	"slices"
+)
+
+// Unbounded is the Max of a Span that has none.
+const Unbounded = math.MaxInt
+
+// maxShapes bounds the alternatives of one node.
+const maxShapes = 256
+
+// Shape is one alternative of a node, with $ref and allOf merged in.
+// It keeps the keywords that a grammar can follow, so it may allow more than the node does.
+type Shape struct {
+	Types Types
+	// Enum, unless empty, lists the only values.
+	Enum []*Value
+
+	// Length, Pattern (in Go's syntax) and Format apply to a string.
+	Length          Span
+	Pattern, Format string
+
+	// Min and Max apply to a number.
+	Min, Max Bound
+
+	// Prefix describes an array's first elements, and Items the others.
+	Prefix []*Node
+	Items  *Node
+	Count  Span
+
+	// Keys are an object's declared properties. Additional describes those that nothing else does.
+	Keys, Required []string
+	Additional     *Node
+	properties     map[string]*Node
+	patterns       []patternProperty
+}
+
+// Span is a range of lengths.
+type Span struct{ Min, Max int }
+
+// Bound is one end of a range of numbers. Its Value is nil if there is no end.
+type Bound struct {
+	Value     *big.Rat
+	Exclusive bool
+}
+
+type patternProperty struct {
+	pattern *regexp.Regexp
+	node    *Node
+}
+
+var (
+	anyShapes = []*Shape{{Types: Any, Length: Span{Max: Unbounded}, Count: Span{Max: Unbounded}}}
+	nullShape = &Shape{Types: Null, Length: Span{Max: Unbounded}, Count: Span{Max: Unbounded}}
+)
+
+// Likely is Types, but takes a shape that has properties or items and no type for what it surely means.
+func (s *Shape) Likely() Types {
+	switch {
+	case s.Types == Any && len(s.Keys) > 0:
+		return Object
+	case s.Types == Any && (s.Items != nil || s.Prefix != nil):
+		return Array
+	}
+	return s.Types
+}
+
+// Declares reports whether key is one of Keys.
+func (s *Shape) Declares(key string) bool {
+	_, ok := s.properties[key]
+	return ok
+}
+
+// Patterned reports whether patternProperties describes further keys.
+func (s *Shape) Patterned() bool { return len(s.patterns) > 0 }
+
+// Property returns the node for an object's member.
+func (s *Shape) Property(key string) *Node {
+	if node, ok := s.properties[key]; ok {
+		return node
+	}
+	for _, property := range s.patterns {
+		if property.pattern.MatchString(key) {
+			return property.node
+		}
+	}
+	return s.Additional
+}
+
+// Item returns the node for an array's element.
+func (s *Shape) Item(i int) *Node {
+	if i < len(s.Prefix) {
+		return s.Prefix[i]
+	}
+	return s.Items
+}
+
+func (g *graph) shapes(node *Node) []*Shape {
+	// A node that is its own alternative adds nothing to itself.
+	if node == nil || node.state == visiting {
+		return anyShapes
+	}
+	if node.state == visited {
+		return node.shapes
+	}
+	node.state = visiting
+	shapes := settle(node.own)
+	for _, part := range node.all {
+		shapes = g.product(shapes, g.shapes(part))
+	}
+	for _, choice := range [][]*Node{node.anyOf, node.oneOf} {
+		if len(choice) > 0 {
+			shapes = g.product(shapes, g.alternatives(choice))
+		}
+	}
+	if node.nullable {
+		shapes = append(slices.Clip(shapes), nullShape)
+	}
+	node.shapes, node.state = shapes, visited
+	return shapes
+}
+
+func (g *graph) alternatives(nodes []*Node) []*Shape {
+	var shapes []*Shape
+	for _, node := range nodes {
+		if shapes = append(shapes, g.shapes(node)...); len(shapes) > maxShapes {
+			shapes = []*Shape{typesOnly(shapes)}
+		}
+	}
+	return shapes
+}
+
+func typesOnly(shapes []*Shape) *Shape {
+	loose := *anyShapes[0]
+	loose.Types = 0
+	for _, shape := range shapes {
+		loose.Types |= shape.Types
+	}
+	return &loose
+}
+
+// product returns the shapes that fit one of left and one of right. Past its bounds it ignores right.
+func (g *graph) product(left, right []*Shape) []*Shape {
+	if len(left)*len(right) > maxShapes {
+		return left
+	}
+	var shapes []*Shape
+	for _, a := range left {
+		for _, b := range right {
+			if g.work -= a.size() + b.size(); g.work < 0 {
+				return left
+			}
+			shapes = append(shapes, merge(a, b)...)
+		}
+	}
+	return shapes
+}
+
+func (s *Shape) size() int { return 1 + len(s.Enum) + len(s.Keys) + len(s.Required) + len(s.Prefix) }
+
+// settle makes a shape's types and values agree. It returns no shape if nothing is left.
+func settle(shape Shape) []*Shape {
+	if len(shape.Enum) > 0 {
+		shape.Enum = slices.DeleteFunc(slices.Clone(shape.Enum), func(v *Value) bool { return !v.is(shape.Types) })
+		shape.Types = 0
+		for _, value := range shape.Enum {
+			if shape.Types |= value.Type; value.Type == Number {
+				shape.Types |= Integer
+			}
+		}
+	}
+	if shape.Types == 0 {
+		return nil
+	}
+	return []*Shape{&shape}
+}
+
+func merge(a, b *Shape) []*Shape {
+	merged := Shape{
+		Types:   a.Types & b.Types,
+		Enum:    slices.Concat(a.Enum, b.Enum),
+		Length:  a.Length.within(b.Length),
+		Pattern: cmp.Or(a.Pattern, b.Pattern), Format: cmp.Or(a.Format, b.Format),
+		Min: a.Min.tighter(b.Min, +1), Max: a.Max.tighter(b.Max, -1),
+		Items: both(a.Items, b.Items), Count: a.Count.within(b.Count),
+		Keys: union(a.Keys, b.Keys), Required: union(a.Required, b.Required),
+		Additional: both(a.Additional, b.Additional),
+		patterns:   slices.Concat(a.patterns, b.patterns),
+	}
+	if len(a.Enum) > 0 && len(b.Enum) > 0 {
+		shared := identities(b.Enum)
+		merged.Enum = slices.DeleteFunc(slices.Clone(a.Enum), func(v *Value) bool { return !shared[identity(v.plain())] })
+		if len(merged.Enum) == 0 {
+			return nil
+		}
+	}
+	for i := range max(len(a.Prefix), len(b.Prefix)) {
+		merged.Prefix = append(merged.Prefix, both(a.Item(i), b.Item(i)))
+	}
+	for _, key := range merged.Keys {
+		put(&merged.properties, key, both(a.Property(key), b.Property(key)))
+	}
+	return settle(merged)
+}
+
+func identities(values []*Value) map[string]bool {
+	set := make(map[string]bool, len(values))
+	for _, value := range values {
+		set[identity(value.plain())] = true
+	}
+	return set
+}
+
+func both(a, b *Node) *Node {
+	if a == nil || b == nil || a == b {
+		return cmp.Or(a, b)
+	}
+	return &Node{own: *anyShapes[0], all: []*Node{a, b}}
+}
+
+func (s Span) within(other Span) Span { return Span{max(s.Min, other.Min), min(s.Max, other.Max)} }
+
+// tighter takes inward as +1 for lower bounds and -1 for upper ones.
+func (b Bound) tighter(other Bound, inward int) Bound {
+	if other.Value == nil {
+		return b
+	}
+	if b.Value == nil {
+		return other
+	}
+	if order := other.Value.Cmp(b.Value); order == inward || order == 0 && other.Exclusive {
+		return other
+	}
+	return b
+}
