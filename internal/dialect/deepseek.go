@@ -1,23 +1,27 @@
 package dialect
 
-import "slices"
+import (
+	"slices"
+
+	"gasket/internal/prompt"
+)
 
 // DeepSeek's DSML comes in three versions, which differ in the block's name and in a space after the sigil.
 var (
-	deepSeekV32 = dsml("deepseek_v32", "function_calls", "",
+	deepSeekV32 = dsml("deepseek_v32", "function_calls", "", prompt.DeepSeekV32,
 		Sign{Architecture: "DeepseekV32", Tokens: []string{dsmlSigil}},
 		Sign{Template: []string{dsmlSigil, "function_calls"}})
-	deepSeekV4 = dsml("deepseek_v4", "tool_calls", "",
+	deepSeekV4 = dsml("deepseek_v4", "tool_calls", "", prompt.DeepSeekV4,
 		Sign{Architecture: "DeepseekV4"},
 		Sign{Tokens: []string{dsmlSigil, "<｜latest_reminder｜>"}})
-	deepSeekV41 = dsml("deepseek_v41", "calls", " ",
+	deepSeekV41 = dsml("deepseek_v41", "calls", " ", prompt.DeepSeekV41,
 		Sign{Architecture: "DeepseekV41"},
 		Sign{Tokens: []string{dsmlSigil, "<｜System｜>"}})
 )
 
 const dsmlSigil = "｜DSML｜"
 
-func dsml(name, block, space string, signs ...Sign) *Dialect {
+func dsml(name, block, space string, format prompt.Format, signs ...Sign) *Dialect {
 	opener, closer := "<"+dsmlSigil+space, "</"+dsmlSigil+space
 	markers := []Marker{
 		{Text: opener + "invoke", Role: NamedCallOpen},
@@ -34,6 +38,7 @@ func dsml(name, block, space string, signs ...Sign) *Dialect {
 	return &Dialect{
 		Name:       name,
 		Signs:      signs,
+		Prompt:     format,
 		StopTokens: []string{"<｜end▁of▁sentence｜>"},
 		Markers:    Markers{List: slices.Concat(thinkMarkers, markers), Sigils: []string{dsmlSigil}, Bar: "｜"},
 		Reasoning:  thinkTags("</think>"),

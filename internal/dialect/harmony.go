@@ -1,5 +1,11 @@
 package dialect
 
+import (
+	"time"
+
+	"gasket/internal/prompt"
+)
+
 // harmony is OpenAI's format for gpt-oss.
 var harmony = &Dialect{
 	Name: "harmony",
@@ -8,6 +14,7 @@ var harmony = &Dialect{
 		{Architecture: "gpt-oss"},
 		{Tokens: []string{"<|channel|>", "<|constrain|>"}},
 	},
+	Prompt: prompt.Harmony(time.Now),
 	// <|end|> closes a message and must not stop the engine.
 	StopTokens: []string{"<|return|>", "<|call|>", "<|endoftext|>"},
 	Markers: Markers{

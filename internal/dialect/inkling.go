@@ -1,9 +1,12 @@
 package dialect
 
+import "gasket/internal/prompt"
+
 // inkling is Thinking Machines' format.
 var inkling = &Dialect{
 	Name:       "inkling",
 	Signs:      []Sign{{Template: []string{"<|content_invoke_tool_json|>"}}, {Architecture: "Inkling"}},
+	Prompt:     prompt.Inkling,
 	StopTokens: []string{"<|content_model_end_sampling|>"},
 	Markers: Markers{
 		Bar: "|",
