@@ -26,4 +26,6 @@ const (
 	Rejected
 	// BadOutput means that a healthy engine gave up on what the model wrote, such as invalid UTF-8.
 	BadOutput
+	// Denied means that the engine refused gasket's key. Only connecting gives it; a leg gets Failed.
+	Denied
 )

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"sync"
 )
 
 // ErrTooLarge means that an event is longer than the reader's limit.
@@ -15,6 +16,9 @@ const smallBuffer = 4 << 10
 
 // maxEmptyReads bounds the wait on a source that returns neither bytes nor an error.
 const maxEmptyReads = 100
+
+// largeBuffers passes grown buffers on, since every stream from vLLM begins with one large event.
+var largeBuffers sync.Pool
 
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
@@ -159,10 +163,13 @@ func (r *Reader) fill() {
 	case len(pending) <= len(r.small)/2:
 		target = r.small
 	case len(pending) == len(r.buffer):
-		target = make([]byte, len(pending)+max(1, min(3*len(pending), r.limit-len(pending))))
+		target = r.larger()
 	}
 	if r.start > 0 || len(target) != len(r.buffer) {
 		copy(target, pending)
+		if len(target) == smallBuffer && len(r.buffer) > smallBuffer {
+			largeBuffers.Put(new(r.buffer))
+		}
 		r.buffer = target
 		r.line, r.searched, r.end, r.start = r.line-r.start, r.searched-r.start, len(pending), 0
 	}
@@ -174,4 +181,12 @@ func (r *Reader) fill() {
 		}
 	}
 	r.err = io.ErrNoProgress
+}
+
+func (r *Reader) larger() []byte {
+	size := len(r.buffer)
+	if spare, ok := largeBuffers.Get().(*[]byte); ok && len(*spare) > size {
+		return *spare
+	}
+	return make([]byte, size+max(1, min(3*size, r.limit-size)))
 }
