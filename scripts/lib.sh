@@ -11,20 +11,20 @@ die() {
 	exit 1
 }
 
+# conda_tool prints the first installer of conda packages on PATH.
+conda_tool() {
+	command -v micromamba || command -v mamba || command -v conda
+}
+
 # conda_install DIR SPEC... installs conda-forge's packages into DIR.
 conda_install() {
 	local dir=$1 tool
 	shift
-	for tool in micromamba mamba conda; do
-		if command -v "$tool" >/dev/null; then
-			echo "Installing $* from conda-forge into $dir" >&2
-			rm -rf "$dir"
-			"$tool" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$@" >&2
-			return
-		fi
-	done
-	die "Cannot install $*: none of micromamba, mamba and conda is on PATH." \
+	tool=$(conda_tool) || die "Cannot install $*: none of micromamba, mamba and conda is on PATH." \
 		"Install one of them (for example: brew install micromamba), and run this again."
+	echo "Installing $* from conda-forge into $dir" >&2
+	rm -rf "$dir"
+	"$tool" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$@" >&2
 }
 
 # need PROGRAM SPEC puts PROGRAM on PATH, from conda-forge if the machine lacks it.
