@@ -1,0 +1,141 @@
+package grammartest
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"gasket/internal/grammar/gbnf"
+)
+
+// Piece is one token that a rule named, or, with an ID of -1, a run of ordinary text.
+type Piece struct {
+	ID   int32
+	Text string
+}
+
+// Join returns the text of the pieces.
+func Join(pieces []Piece) string {
+	var text strings.Builder
+	for _, piece := range pieces {
+		text.WriteString(piece.Text)
+	}
+	return text.String()
+}
+
+// Shortest returns the least that completes the grammar from here. It takes no negated token rule.
+func (m Matcher) Shortest() []Piece { return m.Random(nil, 0, nil) }
+
+// Random returns a completion that makes about so many free choices and then heads for the end.
+// In free text it tries the phrases too, as far as the grammar lets it.
+func (m Matcher) Random(random *rand.Rand, choices int, phrases []string) []Piece {
+	w := writer{at: m}
+	for choices > 0 {
+		top := w.at.stacks[random.IntN(len(w.at.stacks))]
+		if len(w.at.stacks) > 1 || top == nil || top.expr.Kind == gbnf.Class {
+			choices--
+		}
+		switch {
+		case top == nil && w.at.Done():
+			return w.pieces
+		case top == nil || top.expr.Kind == gbnf.OtherToken:
+		case top.expr.Kind == gbnf.Class && len(phrases) > 0 && random.IntN(2) == 0:
+			for _, char := range phrases[random.IntN(len(phrases))] {
+				if !w.write(Piece{-1, string(char)}) {
+					break
+				}
+			}
+		default:
+			w.write(w.piece(top, random))
+		}
+	}
+	for !w.at.Done() {
+		top := slices.MinFunc(w.at.stacks, func(a, b *frame) int { return m.tables.remaining(a) - m.tables.remaining(b) })
+		if m.tables.remaining(top) >= endless || !w.write(w.piece(top, nil)) {
+			break
+		}
+	}
+	return w.pieces
+}
+
+type writer struct {
+	at     Matcher
+	pieces []Piece
+}
+
+func (w *writer) write(piece Piece) (ok bool) {
+	if w.at, ok = w.at.Accept(piece.ID, []byte(piece.Text)); !ok {
+		return false
+	}
+	if last := len(w.pieces) - 1; last >= 0 && piece.ID < 0 && w.pieces[last].ID < 0 {
+		w.pieces[last].Text += piece.Text
+	} else {
+		w.pieces = append(w.pieces, piece)
+	}
+	return true
+}
+
+// piece returns one character or token for the top of a stack.
+func (w *writer) piece(top *frame, random *rand.Rand) Piece {
+	if top.expr.Kind == gbnf.Token {
+		return Piece{top.expr.IDs[0], top.expr.Text}
+	}
+	chars := top.chars(w.at.partial)
+	char := chars[0].Low
+	if random != nil {
+		span := chars[random.IntN(len(chars))]
+		char = span.Low + random.Int32N(min(span.High-span.Low+1, 96))
+	} else if chars.Has('a') {
+		char = 'a'
+	}
+	return Piece{-1, string(char)[len(w.at.partial):]}
+}
+
+const endless = 1 << 30
+
+// remaining counts the characters and tokens of the shortest way to empty a stack.
+func (t *tables) remaining(f *frame) (total int) {
+	for changed := t.costs == nil; changed; {
+		if changed = false; t.costs == nil {
+			t.costs = map[string]int{}
+		}
+		for name, body := range t.bodies {
+			if cost := t.cost(body, 0); cost < t.cost(new(gbnf.Ref(name)), 0) {
+				t.costs[name], changed = cost, true
+			}
+		}
+	}
+	for ; f != nil; f = f.next {
+		total += t.cost(f.expr, f.n)
+	}
+	return total
+}
+
+func (t *tables) cost(e *gbnf.Expr, done int) (cost int) {
+	switch e.Kind {
+	case gbnf.Sequence:
+		for i := range e.Items {
+			cost += t.cost(&e.Items[i], 0)
+		}
+	case gbnf.Choice:
+		cost = endless
+		for i := range e.Items {
+			cost = min(cost, t.cost(&e.Items[i], 0))
+		}
+	case gbnf.Repetition:
+		cost = max(e.Min-done, 0) * t.cost(&e.Items[0], 0)
+	case gbnf.Reference:
+		if known, ok := t.costs[e.Text]; ok {
+			return known
+		}
+		return endless
+	case gbnf.Literal:
+		return utf8.RuneCountInString(e.Text[done:])
+	case gbnf.Class, gbnf.Token:
+		return 1
+	case gbnf.OtherToken:
+		return endless
+	}
+	return min(cost, endless)
+}
