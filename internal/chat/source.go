@@ -18,6 +18,8 @@ type Model struct {
 	// Name is the engine's name for the model, and Root the path or Hub id that the engine loaded.
 	Name, Root    string
 	ContextLength int
+	// Dialect names the model's markup, if that is known.
+	Dialect string
 }
 
 // Reply is an accepted request.
