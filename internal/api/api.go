@@ -5,6 +5,7 @@ package api
 import (
 	"time"
 
+	"gasket/internal/api/jsonread"
 	"gasket/internal/chat"
 )
 
@@ -50,14 +51,17 @@ type Head struct {
 
 // Limits bound what a request may ask for.
 type Limits struct {
-	MaxNesting     int `default:"128" help:"Deepest nesting of a request's JSON."`
-	MaxChoices     int `default:"128" help:"Largest n of a request."`
-	MaxStops       int `default:"64" help:"Most stop strings in a request."`
-	MaxStopBytes   int `default:"1024" help:"Longest stop string, in bytes."`
-	MaxTopLogprobs int `default:"20" help:"Largest top_logprobs of a request."`
+	jsonread.Limits `embed:""`
+	MaxChoices      int `default:"128" help:"Largest n of a request."`
+	MaxStops        int `default:"64" help:"Most stop strings in a request."`
+	MaxStopBytes    int `default:"1024" help:"Longest stop string, in bytes."`
+	MaxTopLogprobs  int `default:"20" help:"Largest top_logprobs of a request."`
 }
 
 // DefaultLimits returns the defaults of the flags.
 func DefaultLimits() Limits {
-	return Limits{MaxNesting: 128, MaxChoices: 128, MaxStops: 64, MaxStopBytes: 1024, MaxTopLogprobs: 20}
+	return Limits{
+		Limits:     jsonread.Limits{MaxNesting: 128, MaxItems: 200_000},
+		MaxChoices: 128, MaxStops: 64, MaxStopBytes: 1024, MaxTopLogprobs: 20,
+	}
 }

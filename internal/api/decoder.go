@@ -18,11 +18,14 @@ type Decoder struct {
 	Stream  bool
 	History History
 	Toolbox Toolbox
+	// ReadTools reads the top-level tools field. It is called through Common or NeedTools.
+	ReadTools func()
+	toolsRead bool
 }
 
 // NewDecoder starts on a request body.
 func NewDecoder(body []byte, limits Limits) Decoder {
-	return Decoder{Reader: jsonread.New(body, limits.MaxNesting), Limits: limits, Request: &chat.Request{}}
+	return Decoder{Reader: jsonread.New(body, limits.Limits), Limits: limits, Request: &chat.Request{}}
 }
 
 // Common reads a top-level field that means the same in every API, and reports whether name is one.
@@ -32,6 +35,11 @@ func (d *Decoder) Common(name []byte) bool {
 	switch string(name) {
 	case "model":
 		req.Model = d.String()
+	case "tools":
+		if !d.toolsRead {
+			d.toolsRead = true
+			d.ReadTools()
+		}
 	case "stream":
 		d.Stream = d.Bool()
 	case "parallel_tool_calls":
@@ -66,6 +74,14 @@ func (d *Decoder) Common(name []byte) bool {
 		return d.sampling(name)
 	}
 	return true
+}
+
+// NeedTools reads the request's tools now, for a message that depends on them. Clients often send them last.
+func (d *Decoder) NeedTools() {
+	if !d.toolsRead {
+		d.toolsRead = true
+		d.Visit("tools", d.ReadTools)
+	}
 }
 
 func (d *Decoder) sampling(name []byte) bool {

@@ -69,6 +69,9 @@ func (a *Answer) addText(event *chat.Event, tokens []chat.Token) {
 	}
 }
 
+// CutCall reports whether the answer ended inside a call.
+func (a *Answer) CutCall() bool { return a.call != nil }
+
 // NoArguments stands for the arguments of a call that has none.
 const NoArguments = "{}"
 

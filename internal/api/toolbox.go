@@ -30,9 +30,10 @@ type ToolRef struct {
 
 // Toolbox flattens a client's tools into the plain functions that a model knows.
 type Toolbox struct {
-	Tools []chat.Tool
-	Names ToolNames
-	index map[ToolRef]int
+	Tools  []chat.Tool
+	Names  ToolNames
+	index  map[ToolRef]int
+	loaded map[string]bool
 }
 
 // ToolNames leads from the name under which the model knows a tool back to the client's.
@@ -59,7 +60,7 @@ func (t *Toolbox) Add(ref ToolRef, tool chat.Tool) chat.Tool {
 		return t.Tools[i]
 	}
 	if t.index == nil {
-		t.index, t.Names = map[ToolRef]int{}, ToolNames{}
+		t.index, t.Names, t.loaded = map[ToolRef]int{}, ToolNames{}, map[string]bool{}
 	}
 	tool.Name = ref.flat()
 	for t.Names[tool.Name] != (ToolRef{}) {
@@ -77,6 +78,9 @@ func (t *Toolbox) Find(namespace, name string) *chat.Tool {
 	}
 	return nil
 }
+
+// Loaded reports whether a message has defined the tool that the model knows by that name.
+func (t *Toolbox) Loaded(name string) bool { return t.loaded[name] }
 
 // Flat returns the model's name for a tool, declared or not.
 func (t *Toolbox) Flat(namespace, name string) string {
@@ -104,8 +108,8 @@ func (n ToolNames) Restore(name string) ToolRef {
 	return ToolRef{Name: name}
 }
 
-// Define returns the text that tells the model of a deferred tool, at the place in the conversation where it is loaded.
-func Define(tool *chat.Tool) string {
+// define returns the text that tells the model of a deferred tool, at the place in the conversation where it is loaded.
+func define(tool *chat.Tool) string {
 	var b Buffer
 	b.Raw("This tool can now be called:\n").Raw(`{"name":`).String(tool.Name).Raw(`,"description":`).String(tool.Description)
 	if len(tool.Parameters) > 0 {
@@ -125,7 +129,7 @@ func FreeformArguments(input string) string {
 
 // FreeformInput unwraps it. Arguments of any other shape are passed on as they are, for the tool to refuse.
 func FreeformInput(arguments []byte) string {
-	r := jsonread.New(arguments, DefaultLimits().MaxNesting)
+	r := jsonread.New(arguments, DefaultLimits().Limits)
 	var input *string
 	for name := range r.Object() {
 		if string(name) != "input" {
@@ -141,7 +145,7 @@ func FreeformInput(arguments []byte) string {
 
 // ObjectOf returns text as compact JSON, or nil unless it is an object nested at most maxNesting deep.
 func ObjectOf(text []byte, maxNesting int) jsontext.Value {
-	r := jsonread.New(text, maxNesting)
+	r := jsonread.New(text, jsonread.Limits{MaxNesting: maxNesting})
 	object := r.RawObject()
 	if r.Close() != nil {
 		return nil

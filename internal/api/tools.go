@@ -155,17 +155,19 @@ func (d *Decoder) Declare(declared []Declaration) {
 
 // Load adds tools as deferred ones, and writes their definitions to content.
 func (d *Decoder) Load(declared []Declaration, content *Content) {
+	d.NeedTools()
 	for _, entry := range declared {
 		entry.Tool.Deferred = true
 		entry.Tool.Name = d.Toolbox.Add(entry.Ref, entry.Tool).Name
-		content.AddText(Define(&entry.Tool))
+		d.Toolbox.loaded[entry.Tool.Name] = true
+		content.AddText(define(&entry.Tool))
 	}
 }
 
 // DeclareInline adds tools that stand among the messages. Once the model has replied,
 // changing the list at the top would lose the cached prefix, so they are defined in content instead.
 func (d *Decoder) DeclareInline(declared []Declaration, content *Content) {
-	if d.History.replied {
+	if d.NeedTools(); d.History.replied {
 		d.Load(declared, content)
 	} else {
 		d.Declare(declared)

@@ -35,6 +35,7 @@ type options struct {
 
 func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) {
 	d := &decoder{Decoder: api.NewDecoder(body, limits)}
+	d.ReadTools = d.tools
 	for name := range d.Object() {
 		if !d.field(name) && !d.Common(name) {
 			d.unknown(string(name))
@@ -62,10 +63,6 @@ func (d *decoder) field(name []byte) bool {
 		for range d.Array() {
 			d.message()
 		}
-	case "tools":
-		declared := d.Tools()
-		api.Undefer(declared)
-		d.Declare(declared)
 	case "tool_choice":
 		d.choice = d.ToolChoice()
 	case "response_format":
@@ -100,6 +97,12 @@ func (d *decoder) field(name []byte) bool {
 		return false
 	}
 	return true
+}
+
+func (d *decoder) tools() {
+	declared := d.Tools()
+	api.Undefer(declared)
+	d.Declare(declared)
 }
 
 // limit reads a limit on output tokens. llama.cpp's clients write -1 for none.
@@ -225,8 +228,10 @@ func (d *decoder) message() {
 	}
 	d.Require(message.Role != "", "role")
 	d.Require(hasContent || message.Role != chat.User, "content")
-	if d.DeclareInline(declared, &content); len(declared) > 0 && content.Empty() && message.Role == chat.System {
-		return
+	if len(declared) > 0 {
+		if d.DeclareInline(declared, &content); content.Empty() && message.Role == chat.System {
+			return
+		}
 	}
 	if message.Role != chat.Assistant {
 		message.Reasoning, message.Calls = "", nil

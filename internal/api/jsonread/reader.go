@@ -20,11 +20,19 @@ type Reader struct {
 	data     []byte
 	pos      int
 	path     []step
-	maxDepth int
+	limits   Limits
+	elements int
 	scratch  []byte
 	// loose records white space, or an escape that may not be the shortest, since Raw last cleared it.
 	loose bool
 	err   *chat.Error
+}
+
+// Limits bound a document.
+type Limits struct {
+	MaxNesting int `default:"128" help:"Deepest nesting of a request's JSON."`
+	// MaxItems counts the elements that Array yields, each of which takes far more room decoded than sent.
+	MaxItems int `default:"200000" help:"Most messages, parts, calls and tools in a request, all together."`
 }
 
 // step is one level of the way to the current value: a member's name, or else an element's index.
@@ -35,9 +43,9 @@ type step struct {
 
 const maxNameInError = 64
 
-// New returns a Reader of data, which may start with a byte order mark and nest maxDepth levels deep.
-func New(data []byte, maxDepth int) *Reader {
-	return &Reader{data: bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), maxDepth: maxDepth}
+// New returns a Reader of data, which may start with a byte order mark.
+func New(data []byte, limits Limits) *Reader {
+	return &Reader{data: bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), limits: limits}
 }
 
 // Close checks that the document has ended, and returns the first fault.
@@ -126,8 +134,8 @@ func (r *Reader) need(c byte) bool {
 
 // open enters an object or array at that depth, and reports whether it holds anything.
 func (r *Reader) open(depth int, closer byte) bool {
-	if depth >= r.maxDepth {
-		r.Failf("is nested deeper than %d levels (--max-nesting)", r.maxDepth)
+	if depth >= r.limits.MaxNesting {
+		r.Failf("is nested deeper than %d levels (--max-nesting)", r.limits.MaxNesting)
 		return false
 	}
 	r.pos++
@@ -184,6 +192,9 @@ func (r *Reader) Array() iter.Seq[int] {
 		}
 		for i, more := 0, r.open(len(r.path), ']'); more; i, more = i+1, r.next(']') {
 			start := r.enter(step{index: i})
+			if r.elements++; r.elements > r.limits.MaxItems {
+				r.Failf("is beyond the limit of %d items in a request (--max-items)", r.limits.MaxItems)
+			}
 			if !yield(i) {
 				return
 			}
@@ -223,6 +234,23 @@ func (r *Reader) Tag(member string) (tag string) {
 		r.pos = start
 	}
 	return tag
+}
+
+// Visit calls read at the named member of the document's top object, and then comes back to the current place.
+func (r *Reader) Visit(member string, read func()) {
+	if r.err != nil {
+		return
+	}
+	pos, path := r.pos, r.path
+	r.pos, r.path = 0, nil
+	for name := range r.Object() {
+		if string(name) == member {
+			read()
+		}
+	}
+	if r.path = path; r.err == nil {
+		r.pos = pos
+	}
 }
 
 // Skip checks the next value and passes over it.
