@@ -23,7 +23,7 @@ const SniffLength = 512
 // What a failed download leaves in a file's place.
 var (
 	ErrEmpty        = errors.New("the file is empty")
-	ErrLFSPointer   = errors.New("this is a Git LFS pointer, not the file it stands for (run git lfs pull)")
+	ErrLFSPointer   = errors.New("this is a Git LFS pointer, not the file it stands for")
 	ErrWebPage      = errors.New("this is a web page, saved in the file's place")
 	ErrZeros        = errors.New("the file starts with nothing but zeros")
 	ErrDanglingLink = errors.New("this is a link to a file that is not there")

@@ -15,13 +15,18 @@ const (
 	maxLockWait = 12 * time.Hour
 )
 
+// LockPath is the file that is locked while a blob is downloaded. It stays afterwards.
+func (r Repo) LockPath(digest Digest) string {
+	return filepath.Join(filepath.Dir(r.Dir), ".locks", filepath.Base(r.Dir), string(digest)+".lock")
+}
+
 // lock takes the lock that huggingface_hub takes for the same blob. It ends with its process.
 func (c *Client) lock(ctx context.Context, repo Repo, name string, digest Digest) (unlock func(), err error) {
-	dir := filepath.Join(c.Cache, ".locks", filepath.Base(repo.Dir))
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	path := repo.LockPath(digest)
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, string(digest)+".lock"), os.O_RDWR|os.O_CREATE, 0o664)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o664)
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,8 @@ var (
 	ErrCutShort = errors.New("the file is cut short")
 	// ErrMalformed means that the file breaks a rule of the format.
 	ErrMalformed = errors.New("not a valid GGUF")
+	// ErrTrailingBytes means that the file goes on after its last tensor, which llama.cpp allows.
+	ErrTrailingBytes = errors.New("bytes follow the last tensor")
 )
 
 // Header is everything before the tensors' data. It reads from its file for as long as it is used.

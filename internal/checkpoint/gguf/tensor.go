@@ -103,7 +103,7 @@ func (h *Header) CheckLayout() error {
 	case len(h.Tensors) > 0 && h.size < need:
 		return fmt.Errorf("%w: it has %d of %d bytes", ErrCutShort, h.size, need)
 	case exact && h.size > h.padded(need):
-		return fmt.Errorf("%w: %d bytes follow the last tensor", ErrMalformed, h.size-need)
+		return fmt.Errorf("%d %w", h.size-need, ErrTrailingBytes)
 	}
 	return nil
 }
