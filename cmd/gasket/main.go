@@ -22,7 +22,9 @@ const (
 // Run(context.Context, *console) error.
 type commands struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
-	Verify  verifyCommand    `cmd:"" help:"Check a model's files for damage."`
+
+	Parse  parseCommand  `cmd:"" help:"Parse raw model outputs, with no model or engine."`
+	Verify verifyCommand `cmd:"" help:"Check a model's files for damage."`
 }
 
 // console is where a command reads and writes.

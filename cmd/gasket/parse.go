@@ -1,0 +1,124 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"gasket/internal/capture"
+	"gasket/internal/chat"
+	"gasket/internal/dialect"
+	"gasket/internal/parser"
+)
+
+const maxParseLine = 256 << 20
+
+type parseCommand struct {
+	File string `arg:"" optional:"" help:"Raw outputs, one JSON object a line, as serve --capture writes them. Standard input if left out."`
+}
+
+// parsed is the result of one line.
+type parsed struct {
+	ID        string          `json:"id"`
+	Content   string          `json:"content"`
+	Reasoning string          `json:"reasoning"`
+	Calls     []parsedCall    `json:"calls"`
+	Finish    chat.Finish     `json:"finish"`
+	Repairs   []parser.Repair `json:"repairs"`
+}
+
+type parsedCall struct {
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+}
+
+// unparsed stands for a line that could not be used.
+type unparsed struct {
+	ID          string `json:"id"`
+	Error       string `json:"error,omitempty"`
+	Unsupported bool   `json:"unsupported,omitzero"`
+}
+
+func (c *parseCommand) Run(ctx context.Context, term *console) error {
+	in := term.in
+	if c.File != "" && c.File != "-" {
+		file, err := os.Open(c.File)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		in = file
+	}
+	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxParseLine)
+	var finding error
+	for number := 1; lines.Scan() && ctx.Err() == nil; number++ {
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
+		}
+		result, failure, err := parseLine(lines.Bytes())
+		if err != nil {
+			finding, err = errFinding, fmt.Errorf("line %d: %w", number, err)
+			fmt.Fprintln(term.err, "gasket:", err)
+			if !failure.Unsupported {
+				failure.Error = err.Error()
+			}
+			err = writeLine(term.out, failure)
+		} else {
+			err = writeLine(term.out, result)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a line is longer than %d MiB", maxParseLine>>20)
+	}
+	return errors.Join(lines.Err(), ctx.Err(), finding)
+}
+
+func parseLine(data []byte) (parsed, unparsed, error) {
+	var line struct {
+		capture.Line
+		// Output is a pointer here, to tell an empty output from a missing one.
+		Output *string `json:"output"`
+	}
+	err := json.Unmarshal(data, &line, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if err == nil && line.Output == nil {
+		err = errors.New(`"output" is missing`)
+	}
+	if err == nil {
+		err = line.Check()
+	}
+	if err != nil {
+		return parsed{}, unparsed{ID: line.ID}, err
+	}
+	d, err := dialect.Named(line.Dialect)
+	if err != nil {
+		return parsed{}, unparsed{ID: line.ID, Unsupported: true}, err
+	}
+	result := parser.Parse(line.Options(d), []byte(*line.Output), line.Cut(), line.Chunk)
+	out := parsed{ID: line.ID, Content: result.Content, Reasoning: result.Reasoning, Finish: result.Finish, Repairs: result.Repairs}
+	for _, call := range result.Calls {
+		out.Calls = append(out.Calls, parsedCall{call.Name, call.Arguments})
+	}
+	return out, unparsed{}, nil
+}
+
+func writeLine[T parsed | unparsed](out io.Writer, value T) error {
+	data, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(append(data, '\n'))
+	return err
+}

@@ -1,0 +1,294 @@
+package parser
+
+import (
+	"bytes"
+	"strings"
+
+	"gasket/internal/dialect"
+	"gasket/internal/parser/lenient"
+)
+
+// object is a call's JSON: its arguments, or an envelope that holds them and the name.
+type object struct {
+	reader   lenient.Reader
+	envelope bool
+	// member is the envelope's key that is being read, and others are those that it should not have.
+	member string
+	others []member
+	// argumentsAt is where in the reader's output the arguments begin, while they are being read.
+	argumentsAt int
+	inArguments bool
+	hasName     bool
+	// arguments is set once they are whole.
+	arguments []byte
+}
+
+type member struct {
+	key   string
+	value []byte
+}
+
+func (p *Parser) beginObject(at int) {
+	c := &p.call
+	messages := p.options.Dialect.Messages
+	envelope := c.name == "" || messages != nil && p.calls.Enveloped
+	c.object = object{envelope: envelope, inArguments: !envelope}
+	c.object.reader.Quote = p.calls.Quote
+	if p.options.IsControl != nil {
+		c.object.reader.IsToken = func(at int) bool { _, ok := p.controlIn(at, at+1); return ok }
+	}
+	if p.calls.Style == dialect.TaggedArguments || envelope != p.calls.Enveloped {
+		// A grammar could not go on in this syntax.
+		c.note(MendedArguments)
+		c.frozen = true
+	}
+	p.pos, p.mode = at, inObject
+}
+
+func (p *Parser) readObject() bool {
+	o := &p.call.object
+	for p.mode == inObject && p.pause == nil {
+		var status lenient.Status
+		switch p.pos, status = o.reader.Read(p.buf, p.pos); status {
+		case lenient.Key:
+			p.takeKey()
+		case lenient.Value:
+			p.takeValue()
+		case lenient.Done:
+			p.endObject()
+		case lenient.Invalid:
+			return p.breakObject()
+		case lenient.More:
+			if p.eof {
+				return p.breakObject()
+			}
+			if p.options.Preview && o.inArguments {
+				p.preview(bytes.TrimLeft(o.reader.Settled()[o.argumentsAt:], " \t\r\n"))
+			}
+			return false
+		}
+	}
+	return true
+}
+
+// level is 0 in the envelope, 1 among the arguments, and more inside one of them.
+func (o *object) level() int {
+	if o.envelope {
+		return o.reader.Depth() - 1
+	}
+	return o.reader.Depth()
+}
+
+func (p *Parser) takeKey() {
+	c, o := &p.call, &p.call.object
+	switch level := o.level(); {
+	case level == 1 && o.inArguments:
+		c.confirm()
+		c.keys = append(c.keys, o.reader.LastKey())
+	case level == 0:
+		isFirst := o.member == ""
+		o.member = o.reader.LastKey()
+		switch isArguments := isArgumentsKey(o.member); {
+		case isArguments && o.arguments == nil:
+			o.inArguments, o.argumentsAt = true, len(o.reader.Out)
+			c.frozen = c.frozen || c.tool == nil
+		case c.unmarked && isFirst && o.member != "name":
+			p.revert(p.pos)
+		}
+	}
+}
+
+func (p *Parser) takeValue() {
+	c, o := &p.call, &p.call.object
+	value := o.reader.LastValue()
+	switch level := o.level(); {
+	case level == 1 && o.inArguments:
+		p.checkArgument(c.keys[len(c.keys)-1], value, progress{at: p.pos, keys: len(c.keys)})
+	case level != 0:
+	case o.inArguments:
+		o.inArguments = false
+		p.takeArguments(value)
+	case o.member == "name" && !o.hasName:
+		o.hasName = true
+		inHeader := c.name
+		if p.setName([]byte(unquoted(value)), p.pos) && inHeader != "" && inHeader != c.name {
+			c.tool = nil
+			p.reject(BadName, p.pos)
+		}
+	case o.member != "type" && o.member != "id" || c.tool != nil && c.tool.schema.Has(o.member):
+		o.others = append(o.others, member{o.member, value})
+	}
+}
+
+// takeArguments accepts an envelope's arguments, also when they are null or encoded as a string.
+func (p *Parser) takeArguments(value []byte) {
+	c, o := &p.call, &p.call.object
+	switch text := string(value); {
+	case value[0] == '{':
+		o.arguments = value
+		return
+	case text == "null" || text == `""`:
+		o.arguments = []byte("{}")
+	default:
+		o.arguments = asObject(value)
+	}
+	c.note(MendedArguments)
+	c.keys, c.frozen, c.good = nil, true, progress{}
+	if o.arguments == nil {
+		p.reject(BadArguments, p.pos)
+	}
+}
+
+func (p *Parser) endObject() {
+	c, o := &p.call, &p.call.object
+	if o.reader.Mended {
+		c.note(MendedArguments)
+	}
+	switch {
+	case !o.envelope:
+		o.arguments = o.reader.Out
+	case c.name == "":
+		p.reject(BadName, p.pos)
+		return
+	case len(o.others) > 0 && !p.gatherArguments():
+		c.good = progress{}
+		p.reject(BadArguments, p.pos)
+		return
+	case o.arguments == nil && c.unmarked && len(c.tool.schema.Keys()) > 0:
+		p.revert(p.pos)
+		return
+	case o.arguments == nil:
+		o.arguments = []byte("{}")
+	}
+	p.mode = afterObject
+}
+
+// gatherArguments reads arguments that stand beside the name, if there are no others and the tool has them all.
+func (p *Parser) gatherArguments() bool {
+	c, o := &p.call, &p.call.object
+	if o.arguments != nil || c.tool == nil || c.tool.schema.Has("name") || c.unmarked {
+		return false
+	}
+	for _, other := range o.others {
+		if !c.tool.schema.Has(other.key) {
+			return false
+		}
+		o.arguments = append(appendKey(o.arguments, other.key), other.value...)
+	}
+	o.arguments = append(o.arguments, '}')
+	c.note(MendedArguments)
+	return true
+}
+
+// breakObject handles JSON that cannot go on. It returns false if it needs more output to tell why.
+func (p *Parser) breakObject() bool {
+	c, o := &p.call, &p.call.object
+	t, result := p.tagAt(p.pos)
+	atEnd := p.eof && (p.pos == len(p.buf) || t.cut || result == absent && p.isCutEscape())
+	switch {
+	case result == undecided:
+		return false
+	case o.envelope && o.level() == 0 && o.reader.AfterValue() && o.arguments != nil && c.name != "":
+		c.note(MissingCloser)
+		p.endObject()
+	case atEnd && p.cut && (p.section == Content || p.closerInText() == p.pos):
+		p.dropCutCall()
+	case atEnd || result == found:
+		if o.level() == 1 && o.reader.AfterValue() {
+			c.confirm()
+		}
+		p.reject(UnclosedCall, p.closerInText())
+	default:
+		p.reject(BadArguments, p.closerInText())
+	}
+	return true
+}
+
+// isCutEscape reports whether all that is left may be the start of an escape or of a string's delimiter.
+func (p *Parser) isCutEscape() bool {
+	rest := p.buf[p.pos:]
+	return len(rest) < len(`\u0000`) && rest[0] == '\\' || strings.HasPrefix(p.calls.Quote, string(rest))
+}
+
+// closerInText returns where the broken call's markup goes on: at a closer that an unclosed string ran over, if any.
+func (p *Parser) closerInText() int {
+	for at := max(p.call.object.reader.LastText(), p.call.body); at < p.pos; at++ {
+		c := cursor{text: p.buf[:p.pos]}
+		for i := range p.lexicon.entries {
+			e := &p.lexicon.entries[i]
+			if p.buf[at] != e.Text[0] {
+				break
+			}
+			t := tag{role: e.Role}
+			if c.at = at; (t.closesCall() || e.Role == dialect.ThinkClose && p.section == Reasoning) && c.take(e.Text) {
+				return at
+			}
+		}
+	}
+	return p.pos
+}
+
+// readAfterObject makes sure that the object's closing brace was not part of a value.
+func (p *Parser) readAfterObject() bool {
+	call, c := &p.call, cursor{text: p.buf, at: p.pos}
+	stray := c.takeWhile(maxPadding, func(b byte) bool { return isSpace(b) || strings.IndexByte("]});`", b) >= 0 })
+	at := c.at
+	t, result := p.tagAt(at)
+	if result == undecided || c.ranOut && !p.eof {
+		return false
+	}
+	end := p.pos + len(bytes.TrimRight(stray, " \t\r\n"))
+	if end > p.pos && !call.listed {
+		call.note(MendedArguments)
+	}
+	switch {
+	case call.unmarked && !p.endsUnmarked(&t, result, end):
+		p.revert(end)
+	case result == found && t.role == dialect.Noise && !t.cut:
+		call.note(StrayMarker)
+		p.pos = t.End
+	case result == found && t.role == dialect.CallClose:
+		call.noteSpelling(&t)
+		p.closeCall(t.End, true)
+	case result == found || at == len(p.buf):
+		p.block.open = p.block.open || t.role == dialect.WrapClose
+		isClosed := t.closesCall() || t.cut || p.cut || result == absent && p.options.Dialect.Messages != nil
+		p.closeCall(end, isClosed)
+	default:
+		return p.readTextAfterObject(&c, end)
+	}
+	return true
+}
+
+// endsUnmarked reports whether a call with no opener has a closer, or is the whole answer.
+func (p *Parser) endsUnmarked(t *tag, result finding, end int) bool {
+	if result == found {
+		return t.closesCall() || t.opensCall() || t.cut
+	}
+	return !p.saved.speech.started[Content] && p.eof && end == p.pos && len(bytes.TrimSpace(p.buf[end:])) == 0
+}
+
+func (p *Parser) readTextAfterObject(c *cursor, end int) bool {
+	call, start := &p.call, c.at
+	if call.object.envelope && p.block.open {
+		c.take(",")
+		c.takeWhile(maxPadding, isSpace)
+		if c.peek() == '{' {
+			p.closeCall(c.at, true)
+			return true
+		}
+	}
+	c.at = start
+	line := c.takeWhile(maxPadding, func(b byte) bool { return b != '\n' && b != '<' })
+	switch {
+	case c.ranOut && !p.eof:
+		return false
+	case p.buf[start] == '<':
+		p.closeCall(end, false)
+	case p.buf[start] == ',' || p.buf[start] == '{' || bytes.ContainsAny(line, `"}`):
+		p.reject(BadArguments, start)
+	default:
+		p.closeCall(end, false)
+	}
+	return true
+}

@@ -1,0 +1,174 @@
+package parser
+
+import (
+	"bytes"
+	"strings"
+
+	"gasket/internal/dialect"
+)
+
+// readBetweenArguments reads what follows a call's name or one of its tagged arguments.
+func (p *Parser) readBetweenArguments() bool {
+	c := &p.call
+	at, t, result := p.next(p.pos)
+	switch {
+	case result == undecided:
+		return false
+	case result == absent && at < len(p.buf):
+		return p.readArgumentText(at)
+	case c.loose:
+		p.reject(NoCall, at)
+	case result == absent && p.cut:
+		p.dropCutCall()
+	case result == absent:
+		// The stop token that the engine kept to itself is a message's closer.
+		p.closeCall(at, p.options.Dialect.Messages != nil)
+	case t.cut && t.closer && c.tool != nil:
+		c.note(CutMarker)
+		p.closeCall(t.End, true)
+	case t.cut:
+		p.dropCutCall()
+	default:
+		p.takeArgumentTag(&t)
+	}
+	return true
+}
+
+func (p *Parser) takeArgumentTag(t *tag) {
+	c := &p.call
+	switch {
+	case t.opensArgument():
+		c.confirm()
+		c.noteSpelling(t)
+		if p.pos = t.End; t.role == dialect.KeyOpen {
+			p.mode = inKey
+		} else {
+			p.beginParameter(t)
+		}
+	case t.role == dialect.ArgumentsOpen:
+		c.noteSpelling(t)
+		p.pos = t.End
+	case t.role == dialect.CallClose:
+		c.noteSpelling(t)
+		p.closeCall(t.End, t.exact || len(c.keys) > 0)
+	case p.repeatsOpener(t) || t.role == dialect.ValueClose || t.role == dialect.Noise:
+		c.note(StrayMarker)
+		p.pos = t.End
+	case t.role == dialect.KeyClose || t.role == dialect.ValueOpen:
+		p.reject(BadArguments, t.Start)
+	default:
+		p.closeCall(p.pos, t.endsMessage())
+	}
+}
+
+// repeatsOpener reports whether t is the call's own opener again.
+func (p *Parser) repeatsOpener(t *tag) bool {
+	return t.role == dialect.NamedCallOpen && len(p.call.keys) == 0 && string(p.buf[t.name.Start:t.name.End]) == p.call.name
+}
+
+// readArgumentText handles text where a tag is due: a JSON body, a key that lost its opener, or junk.
+func (p *Parser) readArgumentText(at int) bool {
+	call, c := &p.call, cursor{text: p.buf, at: at}
+	isFirst := len(call.keys) == 0
+	switch {
+	case isFirst && (c.take("{") || p.calls.Style == dialect.BareKeyArguments && c.take("(")):
+		p.beginObject(at)
+	case isFirst && p.takeCodeFence(&c):
+		call.note(StrayMarker)
+		p.pos = c.at
+	case c.ranOut && !p.eof:
+		return false
+	case call.value.proseFollows:
+		p.closeCall(p.pos, false)
+	case p.lexicon.hasRole(dialect.KeyOpen) && !call.loose && !call.unmarked:
+		call.note(MissingOpener)
+		p.pos, p.mode = at, inKey
+	default:
+		p.reject(BadArguments, at)
+	}
+	return true
+}
+
+func (p *Parser) beginParameter(t *tag) {
+	key := strings.Trim(string(p.buf[t.name.Start:t.name.End]), ` "'`)
+	// With no bracket, only a line break or a closing quote says where the value begins.
+	isClear := !t.unclosed || p.calls.Parameter.Padded() && bytes.HasPrefix(p.buf[t.End:], []byte("\n")) ||
+		!t.ragged && p.buf[t.End-1] == '"' && !bytes.HasPrefix(p.buf[t.End:], []byte("\n"))
+	if key == "" || !isClear || !t.exact && t.trust != bare && p.call.isForeignKey(key) {
+		p.reject(BadArguments, t.Start)
+		return
+	}
+	p.beginValue(key, t)
+	if t.selfClosed {
+		p.endValue(Span{t.End, t.End}, t.End)
+	}
+}
+
+// isForeignKey reports whether the tool declares keys, and not this one.
+func (c *call) isForeignKey(key string) bool {
+	return c.tool != nil && len(c.tool.schema.Keys()) > 0 && !c.tool.schema.Has(key)
+}
+
+// readKey reads from after a KeyOpen to the start of the value.
+func (p *Parser) readKey() bool {
+	call, c := &p.call, cursor{text: p.buf, at: p.pos}
+	key := strings.TrimSpace(string(c.takeWhile(maxName, func(b byte) bool { return b != '<' })))
+	if c.ranOut && !p.eof {
+		return false
+	}
+	opener, result := p.valueOpener(c.at)
+	switch {
+	case result == undecided:
+		return false
+	case c.ranOut && p.cut && !strings.ContainsAny(key, " \n") || opener.cut:
+		p.dropCutCall()
+	case key == "" && opener.role == dialect.KeyOpen:
+		call.note(StrayMarker)
+		p.pos = opener.End
+	case key == "" || result == absent || !opener.exact && call.isForeignKey(key):
+		p.reject(BadArguments, p.pos)
+	default:
+		call.confirm()
+		if !opener.exact {
+			call.note(MissingOpener)
+		}
+		p.beginValue(key, &opener)
+	}
+	return true
+}
+
+// valueOpener reads the tags between a key and its value as one, which is exact if both are there.
+// If it finds neither, it returns the tag that stands there.
+func (p *Parser) valueOpener(from int) (opener tag, result finding) {
+	const mostTags = 4
+	var closers, openers int
+	opener = tag{Span: Span{from, from}, role: dialect.ValueOpen, trust: certain, exact: true, sameWord: true}
+	for range mostTags {
+		at, t, result := p.next(opener.End)
+		switch {
+		case result == undecided:
+			return t, undecided
+		case t.cut || at == len(p.buf) && p.cut:
+			return p.cutTag(at, false), absent
+		case result == found && t.unclosed && (t.role == dialect.KeyClose || t.role == dialect.ValueOpen) && openers == 0:
+			// Its end may have eaten the start of the value.
+			if _, after, next := p.next(t.End); next == undecided {
+				return t, undecided
+			} else if after.role != dialect.ValueOpen {
+				return t, absent
+			}
+			closers++
+		case result == found && t.role == dialect.KeyClose && openers == 0:
+			closers++
+		case result == found && t.role == dialect.ValueOpen && (openers == 0 || at == opener.End && t.trust == certain):
+			openers++
+		case closers+openers == 0:
+			return t, absent
+		default:
+			opener.exact = opener.exact && closers == 1 && openers == 1
+			return opener, found
+		}
+		opener.End, opener.exact = t.End, opener.exact && t.exact
+	}
+	return tag{}, absent
+}
