@@ -77,8 +77,8 @@ type Vocabulary interface {
 	Size() int
 	// Bytes returns what a token spells, for a control token too, and nothing for an unknown id.
 	Bytes(id int32) []byte
-	// EncodePlain appends the ids of text, in which nothing is taken for a control token.
-	EncodePlain(ids []int32, text string) []int32
+	// EncodePlain returns the ids of text, in which nothing is taken for a control token.
+	EncodePlain(text string) []int32
 }
 
 // Grammar is one constraint in the spellings that engines take. It ends before the stop token.
