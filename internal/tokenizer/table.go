@@ -1,0 +1,131 @@
+package tokenizer
+
+import (
+	"hash/maphash"
+	"math"
+	"math/bits"
+)
+
+// The tables hold no pointers, so the garbage collector never walks them, and they pack ids and ranks into words.
+const (
+	idBits    = 21
+	maxTokens = 1<<idBits - 1
+	rankBits  = 64 - 2*idBits
+	maxMerges = 1<<rankBits - 1
+)
+
+// tokenTable maps ids to bytes and back.
+type tokenTable struct {
+	arena []byte
+	spans []span
+	// slots is a hash table. A slot has id+1 in its low bits, and some bits of the hash above them.
+	slots []uint32
+}
+
+type span struct{ start, size uint32 }
+
+var tokenSeed = maphash.MakeSeed()
+
+// set stores the bytes of id, which must be from 0 to below maxTokens.
+func (t *tokenTable) set(id int32, text []byte) {
+	if missing := int(id) + 1 - len(t.spans); missing > 0 {
+		t.spans = append(t.spans, make([]span, missing)...)
+	}
+	t.spans[id] = span{uint32(len(t.arena)), uint32(len(text))}
+	t.arena = append(t.arena, text...)
+}
+
+func (t *tokenTable) bytes(id int32) []byte {
+	start, end := t.spans[id].start, t.spans[id].start+t.spans[id].size
+	return t.arena[start:end:end]
+}
+
+// index lets find see every token but those that are hidden, which may be nil.
+func (t *tokenTable) index(hidden []bool) {
+	t.slots = make([]uint32, 1<<bits.Len(uint(2*len(t.spans))))
+	mask := uint64(len(t.slots) - 1)
+	for id, span := range t.spans {
+		if span.size == 0 || hidden != nil && hidden[id] {
+			continue
+		}
+		hash := maphash.Bytes(tokenSeed, t.bytes(int32(id)))
+		at := hash & mask
+		for t.slots[at] != 0 {
+			at = (at + 1) & mask
+		}
+		t.slots[at] = uint32(hash>>32)&^maxTokens | uint32(id+1)
+	}
+}
+
+// find returns the id of text, or none.
+func (t *tokenTable) find(text []byte) int32 {
+	return probe(t, text, maphash.Bytes(tokenSeed, text))
+}
+
+func (t *tokenTable) findString(text string) int32 {
+	return probe(t, text, maphash.String(tokenSeed, text))
+}
+
+func probe[Text string | []byte](t *tokenTable, text Text, hash uint64) int32 {
+	mask := uint64(len(t.slots) - 1)
+	for at := hash & mask; t.slots[at] != 0; at = (at + 1) & mask {
+		if slot := t.slots[at]; (slot^uint32(hash>>32))&^maxTokens == 0 {
+			if id := int32(slot&maxTokens) - 1; string(t.bytes(id)) == string(text) {
+				return id
+			}
+		}
+	}
+	return none
+}
+
+// noRank is the rank of a pair that does not merge. Lower ranks merge first.
+const noRank = math.MaxUint32
+
+// merge says that left followed by right becomes result.
+type merge struct {
+	left, right, result int32
+	rank                uint32
+}
+
+// mergeTable maps a pair of tokens to its rank, and a rank to the merged token.
+type mergeTable struct {
+	// slots is a hash table. A slot has the pair in its high bits, and rank+1 below them.
+	slots   []uint64
+	results []int32
+}
+
+func newMergeTable(merges []merge) mergeTable {
+	ranks := uint32(0)
+	for _, m := range merges {
+		ranks = max(ranks, m.rank+1)
+	}
+	t := mergeTable{slots: make([]uint64, 2*len(merges)+1), results: make([]int32, ranks)}
+	for _, m := range merges {
+		pair := pairKey(m.left, m.right)
+		t.slots[t.locate(pair)] = pair<<rankBits | uint64(m.rank+1)
+		t.results[m.rank] = m.result
+	}
+	return t
+}
+
+func pairKey(left, right int32) uint64 { return uint64(left)<<idBits | uint64(right) }
+
+// locate returns the slot that holds pair, or the empty one where it belongs.
+func (t *mergeTable) locate(pair uint64) uint64 {
+	size := uint64(len(t.slots))
+	at, _ := bits.Mul64(pair*goldenRatio, size)
+	for t.slots[at] != 0 && t.slots[at]>>rankBits != pair {
+		if at++; at == size {
+			at = 0
+		}
+	}
+	return at
+}
+
+// rank relies on an empty slot's zero wrapping round to noRank.
+func (t *mergeTable) rank(left, right int32) uint32 {
+	return uint32(t.slots[t.locate(pairKey(left, right))]&maxMerges) - 1
+}
+
+// goldenRatio spreads a key over the high bits of its product.
+const goldenRatio = 0x9e3779b97f4a7c15
