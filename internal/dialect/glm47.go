@@ -1,11 +1,20 @@
 package dialect
 
-import "slices"
+import (
+	"slices"
+
+	"gasket/internal/prompt"
+)
 
 // glm47 is Z.ai's format for GLM 4.5 to 5.
 var glm47 = &Dialect{
 	Name:  "glm47",
 	Signs: []Sign{{Template: []string{"<arg_key>"}}},
+	Prompt: prompt.Template{
+		Switches: []string{"enable_thinking"},
+		Efforts:  prompt.Levels("low", "high", "max"), DefaultEffort: "max",
+		ThinkOpen: "<think>", ThinkClose: "</think>",
+	}.Format,
 	// There is no end-of-turn token: the model opens the next speaker's turn.
 	StopTokens: []string{"<|user|>", "<|observation|>", "<|endoftext|>"},
 	Markers: Markers{

@@ -1,11 +1,21 @@
 package dialect
 
-import "slices"
+import (
+	"slices"
+
+	"gasket/internal/prompt"
+)
 
 // hermes is Nous Research's format, as Qwen2.5 and Qwen3 use it.
 var hermes = &Dialect{
-	Name:       "hermes",
-	Signs:      []Sign{{Template: []string{"<tool_call>"}}},
+	Name:  "hermes",
+	Signs: []Sign{{Template: []string{"<tool_call>"}}},
+	Prompt: prompt.Template{
+		Switches:  []string{"enable_thinking"},
+		Efforts:   prompt.Levels("low", "medium", "high"),
+		ThinkOpen: "<think>", ThinkClose: "</think>",
+		ToolText: hermesToolText,
+	}.Format,
 	StopTokens: chatMLStops,
 	Markers: Markers{
 		Bar: "|",
@@ -30,3 +40,12 @@ var (
 	chatMLStops     = []string{"<|im_end|>", "<|endoftext|>"}
 	toolCallWrapper = []Marker{{Text: "<tool_call>", Role: WrapOpen}, {Text: "</tool_call>", Role: WrapClose}}
 )
+
+// hermesToolText teaches the format to a model whose template has no tools. Small models need the example.
+var hermesToolText = &prompt.ToolText{
+	ListOpen: "You can call these functions:\n<tools>\n",
+	ListClose: "</tools>\n\nTo call a function, reply with its name and arguments as JSON between <tool_call> and </tool_call>. Example:\n" +
+		"<tool_call>\n{\"name\": \"function_name\", \"arguments\": {\"argument_name\": \"value\"}}\n</tool_call>",
+	CallOpen: "<tool_call>\n{\"name\": \"", CallArguments: "\", \"arguments\": ", CallClose: "}\n</tool_call>",
+	ResultOpen: "<tool_response>\n", ResultClose: "\n</tool_response>",
+}

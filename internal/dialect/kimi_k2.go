@@ -1,11 +1,23 @@
 package dialect
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+
+	"gasket/internal/prompt"
+)
 
 // kimiK2 is Moonshot AI's format for Kimi K2 and K2.5.
 var kimiK2 = &Dialect{
-	Name:       "kimi_k2",
-	Signs:      []Sign{{Template: []string{"<|tool_calls_section_begin|>"}}},
+	Name:  "kimi_k2",
+	Signs: []Sign{{Template: []string{"<|tool_calls_section_begin|>"}}},
+	Prompt: prompt.Template{
+		Switches:  []string{"thinking"},
+		ThinkOpen: "<think>", ThinkClose: "</think>",
+		// The id is the only place where a call names its tool, and the model copies the ids that it sees.
+		CallID:          kimiCallID,
+		TypeScriptTools: "tools_ts_str",
+	}.Format,
 	StopTokens: []string{"<|im_end|>", "[EOS]"},
 	Markers: Markers{
 		Bar: "|",
@@ -25,4 +37,8 @@ var kimiK2 = &Dialect{
 		Tail:       "<|tool_call_end|>",
 		NamePrefix: "functions.",
 	},
+}
+
+func kimiCallID(name string, index int) string {
+	return "functions." + name + ":" + strconv.Itoa(index)
 }

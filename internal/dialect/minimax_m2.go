@@ -1,11 +1,16 @@
 package dialect
 
-import "slices"
+import (
+	"slices"
+
+	"gasket/internal/prompt"
+)
 
 // miniMaxM2 is MiniMax's format for M2 to M2.7.
 var miniMaxM2 = &Dialect{
 	Name:       "minimax_m2",
 	Signs:      []Sign{{Template: []string{"<minimax:tool_call>"}}},
+	Prompt:     prompt.Template{ThinkOpen: "<think>", ThinkClose: "</think>"}.Format,
 	StopTokens: []string{"[e~["},
 	Markers: Markers{
 		Sigils: []string{"minimax:"},

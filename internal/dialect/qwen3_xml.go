@@ -1,11 +1,20 @@
 package dialect
 
-import "slices"
+import (
+	"slices"
+
+	"gasket/internal/prompt"
+)
 
 // qwen3XML is Alibaba's format for Qwen3-Coder, and for Qwen3.5 and later.
 var qwen3XML = &Dialect{
-	Name:       "qwen3_xml",
-	Signs:      []Sign{{Template: []string{"<tool_call>", "<function="}}},
+	Name:  "qwen3_xml",
+	Signs: []Sign{{Template: []string{"<tool_call>", "<function="}}},
+	Prompt: prompt.Template{
+		Switches: []string{"enable_thinking"},
+		Efforts:  prompt.Levels("low", "medium", "xhigh"), DefaultEffort: "xhigh",
+		ThinkOpen: "<think>", ThinkClose: "</think>",
+	}.Format,
 	StopTokens: chatMLStops,
 	Markers:    qwenXMLMarkers,
 	Reasoning:  thinkTags("\n</think>\n\n"),

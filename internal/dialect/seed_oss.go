@@ -1,9 +1,12 @@
 package dialect
 
+import "gasket/internal/prompt"
+
 // seedOSS is ByteDance's format for Seed-OSS: qwen3_xml in other wrappers, with no padding on values.
 var seedOSS = &Dialect{
 	Name:       "seed_oss",
 	Signs:      []Sign{{Template: []string{"<seed:tool_call>"}}},
+	Prompt:     prompt.Template{Budget: "thinking_budget", ThinkOpen: "<seed:think>", ThinkClose: "</seed:think>"}.Format,
 	StopTokens: []string{"<seed:eos>"},
 	Markers: Markers{
 		Sigils: []string{"seed:"},

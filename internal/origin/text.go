@@ -14,6 +14,23 @@ type Text struct {
 // Span is the bytes from Start up to End.
 type Span struct{ Start, End int }
 
+// Prefix returns the first n bytes with their marks.
+func (t Text) Prefix(n int) Text {
+	prefix := Text{String: t.String[:n]}
+	for _, span := range t.Foreign {
+		if span.Start < n {
+			prefix.Foreign = append(prefix.Foreign, Span{span.Start, min(span.End, n)})
+		}
+	}
+	return prefix
+}
+
+// HasTrustedSuffix reports whether the text ends with suffix, and no byte of that is foreign.
+func (t Text) HasTrustedSuffix(suffix string) bool {
+	last := len(t.Foreign) - 1
+	return strings.HasSuffix(t.String, suffix) && (last < 0 || t.Foreign[last].End <= len(t.String)-len(suffix))
+}
+
 // Builder assembles a Text. Its zero value is ready to use.
 type Builder struct {
 	text    strings.Builder

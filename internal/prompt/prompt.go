@@ -3,6 +3,7 @@ package prompt
 
 import (
 	"gasket/internal/chat"
+	"gasket/internal/jinja"
 	"gasket/internal/origin"
 )
 
@@ -17,8 +18,12 @@ type Renderer interface {
 type Files struct {
 	// Template is the Jinja source of the chat template, or empty.
 	Template string
+	// ToolTemplate, if there is one, takes its place for a request with tools.
+	ToolTemplate string
 	// SpecialTokens holds the template's bos_token, eos_token and the like.
 	SpecialTokens map[string]string
+	// Limits bound the work of the template for one request.
+	Limits jinja.Limits
 }
 
 // Format makes the Renderer of one family for a checkpoint.
