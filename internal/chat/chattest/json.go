@@ -66,7 +66,7 @@ func (g *generator) schema(depth int) string {
 	if g.chance(25) {
 		members += `,"default":` + g.value(maxDepth-1)
 	}
-	if g.chance(15) {
+	if g.chance(15) && !strings.Contains(members, `"enum"`) && !strings.Contains(members, `"nullable"`) {
 		members += g.pick(`,"title":"A title"`, `,"examples":["x",2]`, `,"nullable":true`, `,"enum":["a",1]`)
 	}
 	return "{" + members + "}"
