@@ -181,6 +181,7 @@ func (r reader) readObject() {
 		own.Keys = append(own.Keys, key)
 		put(&own.properties, key, r.child(source))
 	}
+	own.Listed = r.get("properties").is(Object)
 	own.Required = r.get("required").strings()
 	for text, source := range r.get("patternProperties").members {
 		pattern, err := regexp.Compile(goPattern(text))

@@ -36,8 +36,10 @@ type Shape struct {
 	// Keys are an object's declared properties. Additional describes those that nothing else does.
 	Keys, Required []string
 	Additional     *Node
-	properties     map[string]*Node
-	patterns       []patternProperty
+	// Listed is set if the schema lists the properties, even if there are none.
+	Listed     bool
+	properties map[string]*Node
+	patterns   []patternProperty
 }
 
 // Span is a range of lengths.
@@ -189,8 +191,8 @@ func merge(a, b *Shape) []*Shape {
 		Min: a.Min.tighter(b.Min, +1), Max: a.Max.tighter(b.Max, -1),
 		Items: both(a.Items, b.Items), Count: a.Count.within(b.Count),
 		Keys: union(a.Keys, b.Keys), Required: union(a.Required, b.Required),
-		Additional: both(a.Additional, b.Additional),
-		patterns:   slices.Concat(a.patterns, b.patterns),
+		Listed: a.Listed || b.Listed, Additional: both(a.Additional, b.Additional),
+		patterns: slices.Concat(a.patterns, b.patterns),
 	}
 	if len(a.Enum) > 0 && len(b.Enum) > 0 {
 		shared := identities(b.Enum)

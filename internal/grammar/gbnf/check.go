@@ -185,6 +185,8 @@ func (e *Expr) holds(rules map[string]bool, terminals bool) bool {
 		return e.Min == 0 || e.Items[0].holds(rules, terminals)
 	case Reference:
 		return rules[e.Text]
+	case FreeText:
+		return true
 	case Literal:
 		return terminals || strings.Trim(e.Text, "\x00") == ""
 	}

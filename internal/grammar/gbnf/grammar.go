@@ -28,6 +28,7 @@ type Expr struct {
 	Text  string
 	Chars Set
 	IDs   []int32
+	Words []string
 	Items []Expr
 	// Min and Max belong to Repetition.
 	Min, Max int
@@ -50,6 +51,8 @@ const (
 	// Token matches one token among IDs, and OtherToken one that is not.
 	Token
 	OtherToken
+	// FreeText matches any text that has none of Words in it. Only xgrammar has it, as the whole body of a rule.
+	FreeText
 )
 
 // Text returns an expression for exactly this text.

@@ -136,11 +136,9 @@ func number(digits string) int {
 func (p *parser) atom(depth int) Expr {
 	switch {
 	case p.take(`"`):
-		var text []rune
-		for p.err == nil && !p.take(`"`) {
-			text = append(text, p.char())
-		}
-		return Text(string(text))
+		return Text(p.quoted())
+	case p.take(freeTextOpen):
+		return p.freeText()
 	case p.take("["):
 		return p.class()
 	case p.take("."):
@@ -163,6 +161,26 @@ func (p *parser) atom(depth int) Expr {
 	}
 	p.fail("expected a string, a class, a token, a rule's name or a group")
 	return Expr{}
+}
+
+func (p *parser) quoted() string {
+	var text []rune
+	for p.err == nil && !p.take(`"`) {
+		text = append(text, p.char())
+	}
+	return string(text)
+}
+
+func (p *parser) freeText() Expr {
+	e := Expr{Kind: FreeText}
+	for ; p.take(`"`); p.skipSpace() {
+		e.Words = append(e.Words, p.quoted())
+		p.take(",")
+	}
+	if !p.take("))") {
+		p.fail("expected a list of strings")
+	}
+	return e
 }
 
 func tokenRule(negated bool, ids, spelling string) Expr {

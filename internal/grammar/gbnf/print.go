@@ -10,6 +10,7 @@ import (
 // GBNF returns the grammar as llama.cpp reads it. A token rule that would make it abort is written as its spelling.
 func (g *Grammar) GBNF() string {
 	safe := g.Reachable()
+	safe.SpellOutFreeText()
 	for _, token := range safe.exposedTokens() {
 		if token.Kind == Token && token.Text != "" {
 			*token = Text(token.Text)
@@ -53,18 +54,31 @@ func (p *printer) expr(e *Expr) {
 	case Reference:
 		p.WriteString(e.Text)
 	case Literal:
-		p.WriteByte('"')
-		for _, char := range e.Text {
-			if char != 0 || !p.llama {
-				p.char(char, `"`)
+		p.literal(e.Text)
+	case FreeText:
+		p.WriteString(freeTextOpen)
+		for i, word := range e.Words {
+			if i > 0 {
+				p.WriteString(", ")
 			}
+			p.literal(word)
 		}
-		p.WriteByte('"')
+		p.WriteString("))")
 	case Class:
 		p.class(e.Chars)
 	case Token, OtherToken:
 		p.tokens(e)
 	}
+}
+
+func (p *printer) literal(text string) {
+	p.WriteByte('"')
+	for _, char := range text {
+		if char != 0 || !p.llama {
+			p.char(char, `"`)
+		}
+	}
+	p.WriteByte('"')
 }
 
 func (p *printer) list(e *Expr) {

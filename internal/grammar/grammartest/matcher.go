@@ -44,6 +44,7 @@ func Compile(source string, vocabulary gbnf.Vocabulary) (Matcher, error) {
 	if err != nil {
 		return Matcher{}, err
 	}
+	g.SpellOutFreeText()
 	t := &tables{bodies: g.Bodies(), frames: map[frame]*frame{}, closures: map[*frame][]*frame{}}
 	return Matcher{tables: t, stacks: t.closure(t.push(t.bodies[gbnf.Root], 0, nil))}, nil
 }

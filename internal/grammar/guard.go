@@ -1,0 +1,101 @@
+package grammar
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"gasket/internal/dialect"
+	"gasket/internal/grammar/gbnf"
+)
+
+// guard keeps markup out of free text. An engine matches a control token by its spelling too,
+// so keeping a word out refuses both the token and the word in pieces.
+type guard struct {
+	words  []string
+	states []gbnf.State
+	// starts has the characters that begin a word.
+	starts gbnf.Set
+}
+
+var noGuard = newGuard(nil, target{})
+
+func newGuard(words []string, target target) *guard {
+	words = shortest(words)
+	g := &guard{words: words}
+	if target.freeText {
+		// States are dear, and serve only until gbnf.FreeText takes over, so they refuse a word by its start.
+		words = slices.Clone(words)
+		for i, word := range words {
+			chars := []rune(word)
+			words[i] = string(chars[:min(len(chars), 4)])
+		}
+	}
+	g.states = gbnf.Avoiding(words)
+	g.starts = gbnf.AnyChar.Minus(g.states[0].Edges[0].Chars)
+	return g
+}
+
+// shortest leaves out each word that begins with another.
+func shortest(words []string) []string {
+	var kept []string
+	for _, word := range slices.Sorted(slices.Values(words)) {
+		if len(kept) == 0 || !strings.HasPrefix(word, kept[len(kept)-1]) {
+			kept = append(kept, word)
+		}
+	}
+	return kept
+}
+
+// dataWords are what no value may hold. Values are often code, so the list is no wider than the markup.
+func dataWords(d *dialect.Dialect) []string {
+	var words []string
+	for _, marker := range d.Markers.List {
+		switch {
+		case marker.Kind == dialect.Borrowed:
+		case strings.TrimRightFunc(marker.Text, unicode.IsLetter) != marker.Text:
+			// The marker is the start of a tag, which a longer name does not open.
+			words = append(words, marker.Text+" ", marker.Text+"=", marker.Text+">")
+		default:
+			words = append(words, marker.Text)
+		}
+	}
+	for _, sigil := range d.Markers.Sigils {
+		words = append(words, "<"+sigil, "</"+sigil)
+		if bar := d.Markers.Bar; bar != "" && strings.HasPrefix(sigil, bar) {
+			// Such a sigil means nothing else, and models misspell its bars.
+			core := strings.Trim(sigil, bar)
+			words = append(words, bar+core, "</"+bar, "<"+core, "</"+core, "<|"+core, "</|"+core)
+		}
+	}
+	switch bar := d.Markers.Bar; bar {
+	case "":
+	case "|":
+		// By itself, <| is an operator in several languages.
+		for letter := 'a'; letter <= 'z'; letter++ {
+			words = append(words, "<|"+string(letter))
+		}
+	default:
+		words = append(words, "<"+bar)
+	}
+	return words
+}
+
+// proseWords also has the first word of each tag, so that a misspelt opener cannot pass as prose.
+func proseWords(d *dialect.Dialect) []string {
+	words := dataWords(d)
+	if d.Markers.Bar != "" {
+		words = append(words, "<|", "</|")
+	}
+	for _, marker := range d.Markers.List {
+		name, isTag := strings.CutPrefix(marker.Text, "<")
+		name = strings.TrimPrefix(name, "/")
+		if end := strings.IndexFunc(name, func(char rune) bool { return !unicode.IsLetter(char) }); end >= 0 {
+			name = name[:end]
+		}
+		if isTag && name != "" {
+			words = append(words, "<"+name, "</"+name)
+		}
+	}
+	return words
+}
