@@ -114,7 +114,7 @@ func (d *decoder) appendLost(ids []int32, id int32, skipped bool) ([]int32, erro
 	}
 	own := vocabulary.Bytes(id)
 	// Under speculative decoding the count runs ahead, so the text must tell; but not where it stands for invalid bytes.
-	if len(d.text) == 0 || !skipped && (len(d.text) <= len(own) || bytes.ContainsRune(d.text, utf8.RuneError)) {
+	if len(d.text) == 0 || !skipped && (len(own) == 0 || len(d.text) <= len(own) || bytes.ContainsRune(d.text, utf8.RuneError)) {
 		return append(ids, id), nil
 	}
 	// A control token's text is left out, and bytes that are invalid are in the text as U+FFFD.

@@ -33,7 +33,7 @@ func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, err
 		request.Path, request.Decode = completionsRoute, wire.ChoicesDecoder(leg)
 		s.addCompletion(body, leg)
 	} else {
-		request.Path, request.Decode = generateRoute, generateDecoder(leg, s.incremental)
+		request.Path, request.Decode = generateRoute, decoder{leg, s.incremental}.decode
 		s.addGenerate(body, leg)
 	}
 	return s.client.Start(ctx, request)
@@ -92,39 +92,43 @@ func addSampling(body *wire.Body, leg *engine.Leg, seedName string) {
 	}
 }
 
-func generateDecoder(leg *engine.Leg, incremental bool) func([]byte, *engine.Chunk) error {
-	return func(event []byte, chunk *engine.Chunk) (err error) {
-		var ids, meta []byte
-		for key, value := range wire.Members(event) {
-			switch string(key) {
-			case "error", "message":
-				return wire.ReadFault(event)
-			case "output_ids":
-				ids = value
-			case "meta_info":
-				meta = value
-			}
+// decoder reads the events of /generate.
+type decoder struct {
+	leg         *engine.Leg
+	incremental bool
+}
+
+func (d decoder) decode(event []byte, chunk *engine.Chunk) (err error) {
+	var ids, meta []byte
+	for key, value := range wire.Members(event) {
+		switch string(key) {
+		case "error", "message":
+			return wire.ReadFault(event)
+		case "output_ids":
+			ids = value
+		case "meta_info":
+			meta = value
 		}
-		if meta == nil {
-			return wire.ErrMalformed
-		}
-		if err := decodeMeta(meta, chunk); err != nil {
-			return err
-		}
-		held, repeated := len(chunk.IDs), 0
-		if chunk.IDs, err = wire.AppendIDs(chunk.IDs, ids); err != nil {
-			return err
-		}
-		if !incremental {
-			repeated = min(chunk.Generated, len(chunk.IDs)-held)
-			chunk.IDs = append(chunk.IDs[:held], chunk.IDs[held+repeated:]...)
-		}
-		chunk.Generated += len(chunk.IDs) - held
-		if leg.Logprobs {
-			decodeLogprobs(meta, repeated, leg.TopLogprobs, chunk)
-		}
-		return nil
 	}
+	if meta == nil {
+		return wire.ErrMalformed
+	}
+	if err := decodeMeta(meta, chunk); err != nil {
+		return err
+	}
+	held, repeated := len(chunk.IDs), 0
+	if chunk.IDs, err = wire.AppendIDs(chunk.IDs, ids); err != nil {
+		return err
+	}
+	if !d.incremental {
+		repeated = min(chunk.Generated, len(chunk.IDs)-held)
+		chunk.IDs = append(chunk.IDs[:held], chunk.IDs[held+repeated:]...)
+	}
+	chunk.Generated += len(chunk.IDs) - held
+	if d.leg.Logprobs {
+		decodeLogprobs(meta, repeated, d.leg.TopLogprobs, chunk)
+	}
+	return nil
 }
 
 func decodeMeta(meta []byte, chunk *engine.Chunk) (err error) {

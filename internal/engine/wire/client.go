@@ -106,10 +106,23 @@ func (c *Client) Post(ctx context.Context, path string, request, reply any) erro
 // Tokenize asks the /tokenize route, whose reply is the same on every engine.
 func (c *Client) Tokenize(ctx context.Context, request any) ([]int32, error) {
 	var reply struct {
-		Tokens []int32 `json:"tokens"`
+		Tokens jsontext.Value `json:"tokens"`
 	}
-	err := c.Post(ctx, "/tokenize", request, &reply)
-	return reply.Tokens, err
+	if err := c.Post(ctx, "/tokenize", request, &reply); err != nil {
+		return nil, err
+	}
+	var ids []int32
+	for token := range Elements(reply.Tokens) {
+		if token[0] == '{' { // llama.cpp can give each id with its piece.
+			token = Member(token, "id")
+		}
+		id, ok := Int(token)
+		if !ok {
+			return nil, c.Errorf(engine.Failed, "POST /tokenize: the reply holds something other than ids")
+		}
+		ids = append(ids, int32(id))
+	}
+	return ids, nil
 }
 
 func (c *Client) call(ctx context.Context, method, path string, body []byte, reply any) error {

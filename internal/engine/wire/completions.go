@@ -15,27 +15,30 @@ var ErrNoIDs = errors.New("it streams text but no token ids, so it is too old fo
 // ChoicesDecoder reads the events of the routes that are shaped like OpenAI's completions:
 // both of vLLM's, and SGLang's /v1/completions.
 func ChoicesDecoder(leg *engine.Leg) func([]byte, *engine.Chunk) error {
-	return func(event []byte, chunk *engine.Chunk) error {
-		err := ErrMalformed
-		for key, value := range Members(event) {
-			switch string(key) {
-			case "error", "message":
-				if !IsNull(value) {
-					return ReadFault(event)
-				}
-			case "choices":
-				err = nil
-				for choice := range Elements(value) {
-					err = decodeChoice(choice, leg, chunk)
-				}
-			case "usage":
-				if cached, ok := Int(Member(Member(value, "prompt_tokens_details"), "cached_tokens")); ok {
-					chunk.Cached, chunk.CachedKnown = cached, true
-				}
+	return func(event []byte, chunk *engine.Chunk) error { return decodeChoices(event, leg, chunk) }
+}
+
+// decodeChoices has a name because loops over iterators allocate inside a closure that gets inlined.
+func decodeChoices(event []byte, leg *engine.Leg, chunk *engine.Chunk) error {
+	err := ErrMalformed
+	for key, value := range Members(event) {
+		switch string(key) {
+		case "error", "message":
+			if !IsNull(value) {
+				return ReadFault(event)
+			}
+		case "choices":
+			err = nil
+			for choice := range Elements(value) {
+				err = decodeChoice(choice, leg, chunk)
+			}
+		case "usage":
+			if cached, ok := Int(Member(Member(value, "prompt_tokens_details"), "cached_tokens")); ok {
+				chunk.Cached, chunk.CachedKnown = cached, true
 			}
 		}
-		return err
 	}
+	return err
 }
 
 func decodeChoice(choice []byte, leg *engine.Leg, chunk *engine.Chunk) (err error) {
