@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -27,7 +28,8 @@ type Sign struct {
 type Evidence struct {
 	Template      string
 	Architectures []string
-	HasToken      func(text string) bool
+	// Tokens lists the vocabulary's control tokens.
+	Tokens []string
 }
 
 // All returns every dialect.
@@ -53,14 +55,39 @@ func Named(name string) (*Dialect, error) {
 	return nil, fmt.Errorf("unknown dialect %q: choose from %s", name, strings.Join(Names(), ", "))
 }
 
-// Detect returns the family that the evidence shows, or nil.
-func Detect(evidence Evidence) *Dialect {
-	for _, d := range all {
-		if slices.ContainsFunc(d.Signs, evidence.shows) {
-			return d
+// lookalikes are families that show a known one's signs, but write other markup.
+var lookalikes = []struct {
+	name string
+	sign Sign
+}{
+	{"MiniMax M3", Sign{Template: []string{"]<]minimax[>["}}},
+}
+
+var (
+	markupInTemplate = regexp.MustCompile(`(?i)\btools\b|(tool|function).?call|think[>\]|]|thinking|reasoning`)
+	markupInToken    = regexp.MustCompile(`(?i)tool|function|think|reason|python_tag`)
+)
+
+// Detect returns the family that the evidence shows, or Plain if it shows no markup for tools or reasoning.
+// For markup of an unknown family, the error says what was found.
+func Detect(evidence Evidence) (*Dialect, error) {
+	for _, other := range lookalikes {
+		if evidence.shows(other.sign) {
+			return nil, fmt.Errorf("there is no dialect for the markup of %s", other.name)
 		}
 	}
-	return nil
+	for _, d := range all {
+		if slices.ContainsFunc(d.Signs, evidence.shows) {
+			return d, nil
+		}
+	}
+	if i := slices.IndexFunc(evidence.Tokens, markupInToken.MatchString); i >= 0 {
+		return nil, fmt.Errorf("its vocabulary has %q, but it shows the signs of no known dialect", evidence.Tokens[i])
+	}
+	if markup := markupInTemplate.FindString(evidence.Template); markup != "" {
+		return nil, fmt.Errorf("its chat template has %q, but shows the signs of no known dialect", markup)
+	}
+	return Plain, nil
 }
 
 func (e Evidence) shows(sign Sign) bool {
@@ -70,7 +97,7 @@ func (e Evidence) shows(sign Sign) bool {
 		}
 	}
 	for _, token := range sign.Tokens {
-		if !e.HasToken(token) {
+		if !slices.Contains(e.Tokens, token) {
 			return false
 		}
 	}

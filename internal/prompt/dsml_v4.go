@@ -62,7 +62,7 @@ Do not stop reasoning until you have independently verified the solution from mu
 `
 )
 
-type dsmlV4Renderer struct{}
+type dsmlV4Renderer struct{ builtIn }
 
 // Reasoning is on unless the request switches it off, at the effort low, high or max.
 func (dsmlV4Renderer) Reasoning(req *chat.Request) (on bool, effort string) {
@@ -176,7 +176,7 @@ func (d dsmlV4Draft) header() {
 	}
 }
 
-type dsmlV41Renderer struct{}
+type dsmlV41Renderer struct{ builtIn }
 
 // Reasoning is as V4's, with the effort as a number from 1 to 100.
 func (dsmlV41Renderer) Reasoning(req *chat.Request) (on bool, effort string) {

@@ -12,12 +12,15 @@ import (
 // Harmony returns OpenAI's format for gpt-oss, byte for byte as the openai-harmony library writes it.
 // The prompt's date comes from now, unless the template argument current_date gives one.
 func Harmony(now func() time.Time) Format {
-	return func(Files) (Renderer, error) { return harmonyRenderer{now}, nil }
+	return func(Files) (Renderer, error) { return harmonyRenderer{now: now}, nil }
 }
 
 const harmonyIdentity = "You are ChatGPT, a large language model trained by OpenAI."
 
-type harmonyRenderer struct{ now func() time.Time }
+type harmonyRenderer struct {
+	builtIn
+	now func() time.Time
+}
 
 func (h harmonyRenderer) Render(req *chat.Request) (origin.Text, error) {
 	d := harmonyDraft{newDraft(req)}

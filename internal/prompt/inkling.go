@@ -16,7 +16,7 @@ const inklingEnd = "<|end_message|>"
 
 var inklingEfforts = map[string]string{"minimal": "0.1", "low": "0.2", "medium": "0.7", "high": "0.9", "xhigh": "0.99", "max": "0.99"}
 
-type inklingRenderer struct{}
+type inklingRenderer struct{ builtIn }
 
 // Reasoning gives the effort as a number from 0 to 1, or none if the request leaves it to the model.
 func (inklingRenderer) Reasoning(req *chat.Request) (on bool, effort string) {

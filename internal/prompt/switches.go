@@ -6,6 +6,20 @@ import (
 	"gasket/internal/chat"
 )
 
+// BuiltIn is a Renderer written in Go, which reads no chat template.
+type BuiltIn interface {
+	Renderer
+	// Reasoning returns the thinking mode and the effort that the prompt for req would ask for.
+	Reasoning(req *chat.Request) (on bool, effort string)
+
+	ignoresTemplate()
+}
+
+// builtIn marks a renderer as BuiltIn.
+type builtIn struct{}
+
+func (builtIn) ignoresTemplate() {}
+
 // Thinking returns what a request asks of the model's reasoning, through its own fields or else its template
 // arguments. on is nil, and effort empty, where it leaves that to the model. Asking for an effort switches
 // reasoning on, and the effort "none" switches it off. An effort that was given as a number comes as its digits.

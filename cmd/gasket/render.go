@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json"
+
+	"gasket/internal/api/completions"
+	"gasket/internal/chat"
+	"gasket/internal/hub"
+)
+
+type renderCommand struct {
+	modelFlags
+	IDs  bool   `name:"ids" help:"Print the token ids as a JSON array, not the text."`
+	File string `arg:"" optional:"" help:"A Chat Completions request. Standard input is read if there is none, or it is -."`
+}
+
+// Run prints the prompt exactly, with no newline after it.
+func (c *renderCommand) Run(ctx context.Context, term *console) error {
+	if c.Model == "" {
+		return usageError{errors.New("render needs --model: a model folder, a GGUF file or a Hub id")}
+	}
+	m, err := c.load(ctx, hub.FromEnv(term.err), c.Model)
+	if err != nil {
+		return err
+	}
+	req, err := c.request(term.in)
+	if err != nil {
+		return err
+	}
+	prompt, err := m.Prompt(req)
+	if err != nil {
+		return err
+	}
+	if !c.IDs {
+		_, err = io.WriteString(term.out, prompt.Text.String)
+		return err
+	}
+	ids, err := json.Marshal(prompt.IDs)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(term.out, "%s\n", ids)
+	return err
+}
+
+func (c *renderCommand) request(stdin io.Reader) (*chat.Request, error) {
+	var body []byte
+	var err error
+	if c.File == "" || c.File == "-" {
+		body, err = io.ReadAll(stdin)
+	} else {
+		body, err = os.ReadFile(c.File)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return completions.Decode(body)
+}
