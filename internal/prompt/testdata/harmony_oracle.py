@@ -1,0 +1,91 @@
+"""Renders Chat Completions requests, one a line, with openai-harmony. Usage: harmony_oracle.py TOKENIZER_JSON"""
+
+import base64
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import openai_harmony as harmony
+from openai_harmony import Author, Message, Role
+
+
+def load_encoding(tokenizer: Path) -> Any:
+    """The library downloads its vocabulary unless it finds it in a folder. It checks the file's hash."""
+    printable = [b for b in range(256) if 0x20 < b < 0x7F or (b > 0xA0 and b != 0xAD)]
+    others = [b for b in range(256) if b not in printable]
+    to_latin1 = {256 + i: b for i, b in enumerate(others)}
+    vocabulary = json.loads(tokenizer.read_bytes())["model"]["vocab"]
+    with tempfile.TemporaryDirectory() as folder:
+        with open(Path(folder, "o200k_base.tiktoken"), "wb") as ranks:
+            for token, rank in sorted(vocabulary.items(), key=lambda item: item[1]):
+                ranks.write(b"%s %d\n" % (base64.b64encode(token.translate(to_latin1).encode("latin-1")), rank))
+        os.environ["TIKTOKEN_ENCODINGS_BASE"] = folder
+        return harmony.load_harmony_encoding(harmony.HarmonyEncodingName.HARMONY_GPT_OSS)
+
+
+def preamble(request: dict[str, Any], instructions: list[str]) -> list[Message]:
+    system = harmony.SystemContent.new().with_conversation_start_date("2026-01-02")
+    if "reasoning_effort" in request:
+        system = system.with_reasoning_effort(harmony.ReasoningEffort[request["reasoning_effort"].upper()])
+    messages = [Message.from_role_and_content(Role.SYSTEM, system)]
+    developer = harmony.DeveloperContent.new()
+    if instructions:
+        developer = developer.with_instructions("\n\n".join(instructions))
+    functions = [tool["function"] for tool in request.get("tools", [])]
+    if functions:
+        developer = developer.with_function_tools(
+            [harmony.ToolDescription.new(f["name"], f.get("description", ""), f.get("parameters")) for f in functions]
+        )
+    if instructions or functions:
+        messages.append(Message.from_role_and_content(Role.DEVELOPER, developer))
+    return messages
+
+
+def said(channel: str, text: str) -> Message:
+    return Message.from_role_and_content(Role.ASSISTANT, text).with_channel(channel)
+
+
+def convert(request: dict[str, Any]) -> list[Message]:
+    turns, instructions = list(request["messages"]), []
+    while turns and turns[0]["role"] == "system":
+        instructions.append(turns.pop(0)["content"])
+    messages, names = preamble(request, instructions), {}
+    for turn in turns:
+        role, content = turn["role"], turn["content"]
+        if role == "system":
+            developer = harmony.DeveloperContent.new().with_instructions(content)
+            messages.append(Message.from_role_and_content(Role.DEVELOPER, developer))
+        elif role == "user":
+            messages.append(Message.from_role_and_content(Role.USER, content))
+        elif role == "tool":
+            author = Author.new(Role.TOOL, names[turn["tool_call_id"]])
+            messages.append(Message.from_author_and_content(author, content).with_channel("commentary").with_recipient("assistant"))
+        elif "tool_calls" not in turn:
+            # The documented rule: an answer drops all reasoning before it.
+            messages = [m for m in messages if m.channel != "analysis"] + [said("final", content)]
+        else:
+            if "reasoning_content" in turn:
+                messages.append(said("analysis", turn["reasoning_content"]))
+            if content:
+                messages.append(said("commentary", content))
+            for call in turn["tool_calls"]:
+                names[call["id"]] = "functions." + call["function"]["name"]
+                message = said("commentary", call["function"]["arguments"])
+                messages.append(message.with_recipient(names[call["id"]]).with_content_type("<|constrain|>json"))
+    return messages
+
+
+def main() -> None:
+    encoding = load_encoding(Path(sys.argv[1]))
+    keep_all = harmony.RenderConversationConfig(auto_drop_analysis=False)
+    for line in sys.stdin.buffer:
+        conversation = harmony.Conversation.from_messages(convert(json.loads(line)))
+        ids = encoding.render_conversation_for_completion(conversation, Role.ASSISTANT, keep_all)
+        print(json.dumps({"text": encoding.decode(ids), "ids": ids}))
+
+
+if __name__ == "__main__":
+    main()
