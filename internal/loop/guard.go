@@ -6,8 +6,8 @@ const (
 	// adds nothing to the first (a third round), and the last a loop that begins in the middle of an honest copy.
 	levels = 3
 
-	// thirdRound is the percentage of its third round that a cycle must complete.
-	thirdRound = 85
+	// A cycle must complete this percentage of its third round. A draft of code may be revised near its end.
+	thirdRoundOfProse, thirdRoundOfCode = 85, 95
 	// shortestThirdRound keeps a few repeated lines from passing for one.
 	shortestThirdRound = 300
 )
@@ -47,30 +47,25 @@ func (g *Guard) Add(id int32, text []byte) bool {
 		g.endPiece()
 	}
 	token := classify(text)
-	code := scramble(uint64(id) + 1)
 	g.total.add(token)
-	g.piece.add(code, token, text)
+	g.piece.add(id, token, text)
 	if g.loose {
-		g.phrases.add(code, token, text, g.total.tokens, &g.runs)
+		g.phrases.add(text, g.total.tokens, &g.runs)
 	}
-	endsLine := token.class&newline != 0
 	switch {
-	case (endsLine || g.piece.fullStop) && g.piece.letters > 0:
+	case (token.class&newline != 0 || g.piece.fullStop) && g.piece.letters > 0:
 		g.endPiece()
 	case g.piece.sampled():
-		g.judge(g.pieces.swap(scramble(g.piece.hash), g.total.tokens))
+		g.judge(g.pieces.swap(scramble(g.piece.recent), g.total.tokens))
 	case g.piece.unjudged >= longestUnjudged:
 		// Only a short cycle goes this long with no sample.
 		g.judge(g.total.tokens)
-	}
-	if endsLine {
-		g.piece.line = lineUnknown
 	}
 	return g.fired
 }
 
 func (g *Guard) endPiece() {
-	g.judge(g.pieces.swap(scramble(g.piece.hash), g.total.tokens))
+	g.judge(g.pieces.swap(g.piece.whole, g.total.tokens))
 	g.piece.restart()
 }
 
@@ -99,11 +94,16 @@ func (g *Guard) judge(seenAt int) {
 
 // novelty weighs tokens whose piece is new. fresh says that they are more than a variation on old prose.
 func (g *Guard) novelty(level int, prose bool) (credit int, fresh bool) {
-	tokens := g.piece.unjudged
+	tokens, numbers := g.piece.unjudged, &g.phrases.numbers
 	switch {
+	case prose && numbers.surprising && numbers.count > 1:
+		return tokens * tokenCredit, true
 	case prose:
-		unseen := tokens - g.phrases.covered[level]
-		return unseen*tokenCredit + g.phrases.numbers.credit(), unseen*2 > tokens
+		unseen := g.phrases.unseen(level, tokens)
+		if numbers.surprising {
+			unseen += 2
+		}
+		return unseen * tokenCredit, unseen*2 > tokens
 	case g.piece.symbols > 0 || g.piece.letters == 0:
 		return tokens * tokenCredit, true
 	}
@@ -118,7 +118,11 @@ func (g *Guard) goesRound(outer, inner *run) bool {
 		return false
 	}
 	secondRound, thirdSoFar := inner.start.tokens-outer.start.tokens, g.total.tokens-inner.start.tokens
-	return thirdSoFar >= max(shortestThirdRound, secondRound*thirdRound/100) && inner.debt*4 >= thirdSoFar &&
+	share := thirdRoundOfCode
+	if outer.proseLead > 0 {
+		share = thirdRoundOfProse
+	}
+	return thirdSoFar >= max(shortestThirdRound, secondRound*share/100) && inner.debt*4 >= thirdSoFar &&
 		length >= g.patience.with(g.total.since(outer.start))
 }
 

@@ -25,7 +25,7 @@ type token struct {
 
 type vocabulary func(text string) []token
 
-var wordPattern = regexp.MustCompile(`\p{Han}{1,2}|\p{Thai}{1,3}| ?\pL+|\pN| ?[^\s\pL\pN]+\n*|\s+`)
+var wordPattern = regexp.MustCompile(strings.Join(languages["thai"].words, "|") + `| ?\p{Han}{1,2}| ?\pL+|\pN| ?[^\s\pL\pN]+\n*|\s+`)
 
 // words stands in for a tokenizer where none is installed.
 func words(text string) []token {
@@ -73,7 +73,7 @@ func cycleDelay(guard *loop.Guard, split vocabulary, w writer, shape string, per
 		return 0, 0
 	}
 	round := w.sentences(period)
-	truePeriod = w.count(cycles[shape](w, round, 0))
+	truePeriod = w.count(cycles[shape](w, round, 2))
 	return firesAt(guard, split(repeat(length/truePeriod+2, func(i int) string { return cycles[shape](w, round, i) }))), truePeriod
 }
 
@@ -152,6 +152,18 @@ func TestAnEndlessGridEnds(t *testing.T) {
 	}
 	if at := firesAt(loop.NewAnswer(), zeros); at < 32000 || at > 32500 {
 		t.Errorf("the answer fired after %d", at)
+	}
+}
+
+func TestProseComesThroughAVocabularyOfBytes(t *testing.T) {
+	for name := range languages {
+		var tokens []token
+		for _, b := range []byte(newWriter(8, name, words).prose(10_000)) {
+			tokens = append(tokens, token{int32(b), []byte{b}})
+		}
+		if at := firesAt(loop.NewReasoning(), tokens); at >= 0 {
+			t.Errorf("%s fired after %d", name, at)
+		}
 	}
 }
 

@@ -56,27 +56,42 @@ const (
 // piece is the line or sentence being read. One without letters runs on into the next,
 // so that a column of numbers is judged by their order.
 type piece struct {
-	hash                             uint64
+	// whole is the hash of all its tokens, and recent that of the last window of them.
+	whole, recent                    uint64
 	tokens, letters, digits, symbols int
-	unjudged                         int
+	// gaps counts spaces, and the bytes of scripts that may do without them.
+	gaps     int
+	unjudged int
 	// tail holds the last bytes that were not space.
 	tail uint32
 	// stop is set after ".", "!" or "?", which end a sentence if space follows. fullStop ends it in any case.
 	stop, fullStop bool
-	line           lineKind
+	// code is set if the piece stands in a line of code or of a table, whatever words it holds.
+	code bool
+	line line
 }
 
-type lineKind uint8
+// line tells by its start whether a line is code: it is indented, a comment, a heading or a row of a table.
+type line struct {
+	begun, code bool
+	indent      int
+}
 
-const (
-	lineUnknown lineKind = iota
-	lineText
-	// lineCode is a row of a table, a comment or a heading, whatever words it holds.
-	lineCode
-)
+func (l *line) add(b byte) {
+	switch {
+	case b == '\n':
+		*l = line{}
+	case l.begun:
+	case b == ' ':
+		l.indent++
+	default:
+		l.begun, l.code = true, l.indent > 1 || b == '\t' || b == '|' || b == '/' || b == '#'
+	}
+}
 
-func (p *piece) add(code uint64, t token, text []byte) {
-	p.hash = p.hash<<(64/window) + code
+func (p *piece) add(id int32, t token, text []byte) {
+	code := scramble(uint64(id) + 1)
+	p.whole, p.recent = scramble(p.whole+code), p.recent<<(64/window)+code
 	p.tokens++
 	p.unjudged++
 	p.letters += t.letters
@@ -85,16 +100,13 @@ func (p *piece) add(code uint64, t token, text []byte) {
 		p.symbols++
 	}
 	for _, b := range text {
-		if classes[b]&space != 0 {
-			continue
+		p.line.add(b)
+		if b == ' ' || b >= 0x80 {
+			p.gaps++
 		}
-		if p.line == lineUnknown {
-			p.line = lineText
-			if b == '|' || b == '/' || b == '#' {
-				p.line = lineCode
-			}
+		if classes[b]&space == 0 {
+			p.tail, p.code = p.tail<<8|uint32(b), p.line.code
 		}
-		p.tail = p.tail<<8 | uint32(b)
 	}
 	switch last := byte(p.tail); last {
 	case '.', '!', '?':
@@ -113,18 +125,18 @@ func (p *piece) endsBefore(next []byte) bool {
 	return p.stop && p.letters > 0 && len(next) > 0 && next[0] == ' '
 }
 
-func (p *piece) sampled() bool { return p.tokens >= window && scramble(p.hash)>>32%sampleRate == 0 }
+func (p *piece) sampled() bool { return p.tokens >= window && scramble(p.recent)>>32%sampleRate == 0 }
 
 func (p *piece) restart() { *p = piece{line: p.line} }
 
 func (p *piece) isProse() bool {
 	switch {
-	case p.line == lineCode || p.letters < 2*p.digits:
+	case p.code || p.letters < 2*p.digits:
 		return false
 	case p.stop || p.fullStop:
 		return p.symbols*4 <= p.tokens
 	}
-	return p.letters >= 16 && p.symbols*16 <= p.tokens
+	return p.letters >= 16 && p.gaps > 1 && p.symbols*16 <= p.tokens
 }
 
 // scramble spreads the bits of x over the whole word.

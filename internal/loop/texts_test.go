@@ -135,7 +135,7 @@ func honestTexts(w writer) map[string]string {
 		"python tests": rows(300, "def test_case_%[1]d():\n    \"\"\"Check that the parser accepts a valid input and returns its value.\"\"\"\n"+
 			"    parser = Parser()\n    assert parser.parse(\"%[1]d\") == %[1]d\n\n"),
 		"revised code": repeat(6, func(i int) string {
-			code[[]int{1, 1, 118, 2, 117, 61}[i]] = fmt.Sprintf("    %s = %s(%d)\n", w.word(), w.word(), i)
+			code[[]int{1, 1, 110, 2, 111, 61}[i]] = fmt.Sprintf("    %s = %s(%d)\n", w.word(), w.word(), i)
 			return "Let me revise it.\n```python\n" + strings.Join(code, "") + "```\n"
 		}),
 		"one long copy": strings.Repeat(w.prose(9000)+"\n", 2),
