@@ -22,6 +22,7 @@ const (
 // Run(context.Context, *console) error.
 type commands struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
+	Render  renderCommand    `cmd:"" help:"Print the prompt for a Chat Completions request."`
 
 	Parse  parseCommand  `cmd:"" help:"Parse raw model outputs, with no model or engine."`
 	Verify verifyCommand `cmd:"" help:"Check a model's files for damage."`

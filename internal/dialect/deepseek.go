@@ -9,7 +9,7 @@ import (
 // DeepSeek's DSML comes in three versions, which differ in the block's name and in a space after the sigil.
 var (
 	deepSeekV32 = dsml("deepseek_v32", "function_calls", "", prompt.DeepSeekV32,
-		Sign{Architecture: "DeepseekV32", Tokens: []string{dsmlSigil}},
+		Sign{Tokens: []string{dsmlSigil}},
 		Sign{Template: []string{dsmlSigil, "function_calls"}})
 	deepSeekV4 = dsml("deepseek_v4", "tool_calls", "", prompt.DeepSeekV4,
 		Sign{Architecture: "DeepseekV4"},

@@ -4,8 +4,12 @@ import "gasket/internal/prompt"
 
 // inkling is Thinking Machines' format.
 var inkling = &Dialect{
-	Name:       "inkling",
-	Signs:      []Sign{{Template: []string{"<|content_invoke_tool_json|>"}}, {Architecture: "Inkling"}},
+	Name: "inkling",
+	Signs: []Sign{
+		{Architecture: "Inkling"},
+		{Template: []string{"<|content_invoke_tool_json|>"}},
+		{Tokens: []string{"<|content_invoke_tool_json|>"}},
+	},
 	Prompt:     prompt.Inkling,
 	StopTokens: []string{"<|content_model_end_sampling|>"},
 	Markers: Markers{

@@ -42,6 +42,9 @@ func (defaults templateArgs) fill(req *chat.Request) *chat.Request {
 	if effort != "" || on != nil && (!*on || string(args["reasoning_effort"]) == `"none"`) {
 		delete(args, "reasoning_effort")
 	}
+	if req.ThinkingBudget != nil || on != nil && (!*on || string(args["thinking_budget"]) == "0") {
+		delete(args, "thinking_budget")
+	}
 	lenient := json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	var own templateArgs
 	if len(req.TemplateArgs) > 0 && json.Unmarshal(req.TemplateArgs, &own, lenient) != nil {

@@ -1,19 +1,27 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"gasket/internal/chat"
+	"gasket/internal/parser"
 )
 
-// tidyHistory returns req itself if no message needs a change, and otherwise a copy.
+// tidyHistory puts notes in the place of media, and takes leaked markup out of old replies.
+// It returns req itself if no message needs a change, and otherwise a copy.
 func (m *Model) tidyHistory(req *chat.Request) *chat.Request {
 	tidy := req
 	for i := range req.Messages {
 		message, changed := req.Messages[i], false
 		if len(message.Media) > 0 {
 			message.Content, message.Media, changed = withMediaNotes(message.Content, message.Media), nil, true
+		}
+		if continued := req.Ending == chat.ContinueMessage && i == len(req.Messages)-1; message.Role == chat.Assistant && !continued {
+			if reasoning, text := parser.Clean(m.Dialect, message.Content); text != message.Content {
+				message.Reasoning, message.Content, changed = cmp.Or(message.Reasoning, reasoning), text, true
+			}
 		}
 		if !changed {
 			continue

@@ -164,6 +164,9 @@ func (p *Parts) dialect() (*dialect.Dialect, error) {
 	return d, nil
 }
 
+// standIn runs an operator's template for a family that otherwise has a renderer in Go.
+var standIn = prompt.Template{Switches: []string{"thinking", "enable_thinking"}, Efforts: prompt.Levels("low", "medium", "high")}
+
 func (m *Model) setRenderer(p *Parts) error {
 	c := &p.Checkpoint
 	files := prompt.Files{Template: c.Template, ToolTemplate: c.ToolTemplate, SpecialTokens: c.SpecialTokens, Limits: p.TemplateLimits}
@@ -171,15 +174,15 @@ func (m *Model) setRenderer(p *Parts) error {
 	if m.renderer, err = m.Dialect.Prompt(files); err != nil {
 		return err
 	}
-	if _, builtIn := m.renderer.(prompt.BuiltIn); builtIn && p.ChatTemplate != "" {
-		if m.renderer, err = dialect.Plain.Prompt(files); err != nil {
+	builtIn := prompt.IsBuiltIn(m.renderer)
+	if builtIn && p.ChatTemplate != "" {
+		if m.renderer, err = standIn.Format(files); err != nil {
 			return err
 		}
 	}
 	if closer := m.Dialect.Reasoning.Close; closer != "" {
 		_, inVocabulary := m.Tokenizer.Control(closer)
-		_, builtIn := m.renderer.(prompt.BuiltIn)
-		m.reasons = inVocabulary || builtIn || strings.Contains(c.Template, closer)
+		m.reasons = builtIn || inVocabulary || strings.Contains(c.Template, closer)
 		m.switched = !builtIn && strings.Contains(c.Template, "enable_thinking")
 	}
 	_, err = m.Prompt(greeting())
@@ -222,22 +225,18 @@ func (m *Model) Describe() []any {
 	return attrs
 }
 
-// defaultReasoning says whether thinking is on, off, or "auto": left to the model.
+// defaultReasoning says whether thinking is on or off, and at which effort.
 func (m *Model) defaultReasoning() (thinking, effort string) {
-	req := m.defaultArgs.fill(greeting())
-	_, effort = prompt.Thinking(req)
-	if renderer, builtIn := m.renderer.(prompt.BuiltIn); builtIn {
-		var on bool
-		if on, effort = renderer.Reasoning(req); on {
-			return "on", effort
-		}
-		return "off", effort
-	}
-	switch p, err := m.Prompt(greeting()); {
-	case err != nil || !p.MayReason:
+	_, effort = m.reasoning(m.defaultArgs.fill(greeting()))
+	if p, err := m.Prompt(greeting()); err != nil || !p.MayReason {
 		return "off", ""
-	case p.Start == InReasoning:
-		return "on", effort
 	}
-	return "auto", effort
+	return "on", effort
+}
+
+func (m *Model) reasoning(req *chat.Request) (on bool, effort string) {
+	if renderer, ok := m.renderer.(prompt.Reasoner); ok {
+		return renderer.Reasoning(req)
+	}
+	return true, ""
 }

@@ -6,7 +6,6 @@ import (
 	"gasket/internal/chat"
 	"gasket/internal/dialect"
 	"gasket/internal/origin"
-	"gasket/internal/prompt"
 )
 
 // Prompt is a rendered request.
@@ -53,8 +52,9 @@ func (m *Model) Prompt(req *chat.Request) (*Prompt, error) {
 	case InReasoning:
 		p.MayReason = true
 	case Fresh:
-		on, _ := prompt.Thinking(req)
-		p.MayReason = m.reasons && (!m.switched || on == nil || *on)
+		if p.MayReason = m.reasons; m.reasons && m.switched {
+			p.MayReason, _ = m.reasoning(req)
+		}
 	}
 	return p, nil
 }

@@ -168,7 +168,7 @@ func TestThinking(t *testing.T) {
 		{chat.Request{Effort: "low"}, new(true), "low"},
 		{chat.Request{Effort: "none"}, new(false), ""},
 		{chat.Request{Effort: "none", Thinking: new(true)}, new(true), ""},
-		{chat.Request{Effort: "low", TemplateArgs: jsontext.Value(`{"enable_thinking":false,"reasoning_effort":"max"}`)}, new(false), "low"},
+		{chat.Request{Effort: "low", TemplateArgs: jsontext.Value(`{"enable_thinking":false,"reasoning_effort":"max"}`)}, new(false), "max"},
 		{chat.Request{TemplateArgs: jsontext.Value(`{"thinking":"yes","reasoning_effort":null}`)}, nil, ""},
 	} {
 		if on, effort := prompt.Thinking(&c.req); !reflect.DeepEqual(on, c.on) || effort != c.effort {

@@ -6,28 +6,31 @@ import (
 	"gasket/internal/chat"
 )
 
-// BuiltIn is a Renderer written in Go, which reads no chat template.
-type BuiltIn interface {
-	Renderer
-	// Reasoning returns the thinking mode and the effort that the prompt for req would ask for.
+// Reasoner is a Renderer that can say what its prompts ask of the model's reasoning. All in this package can.
+type Reasoner interface {
+	// Reasoning returns the thinking mode and the effort in force for req.
 	Reasoning(req *chat.Request) (on bool, effort string)
-
-	ignoresTemplate()
 }
 
-// builtIn marks a renderer as BuiltIn.
+// builtIn marks a renderer that is written in Go.
 type builtIn struct{}
 
 func (builtIn) ignoresTemplate() {}
 
-// Thinking returns what a request asks of the model's reasoning, through its own fields or else its template
-// arguments. on is nil, and effort empty, where it leaves that to the model. Asking for an effort switches
+// IsBuiltIn reports whether r is written in Go, and so reads no chat template.
+func IsBuiltIn(r Renderer) bool {
+	_, ok := r.(interface{ ignoresTemplate() })
+	return ok
+}
+
+// Thinking returns what a request asks of the model's reasoning, through its template arguments or else its own
+// fields. on is nil, and effort empty, where it leaves that to the model. Asking for an effort switches
 // reasoning on, and the effort "none" switches it off. An effort that was given as a number comes as its digits.
 func Thinking(req *chat.Request) (on *bool, effort string) {
 	args := parseJSONNode(string(req.TemplateArgs))
-	on = cmp.Or(req.Thinking, args.get("thinking").boolean(), args.get("enable_thinking").boolean())
+	on = cmp.Or(args.get("enable_thinking").boolean(), args.get("thinking").boolean(), req.Thinking)
 	effort = req.Effort
-	if arg := args.get("reasoning_effort"); effort == "" && (arg.isString() || arg.kind == '0') {
+	if arg := args.get("reasoning_effort"); arg.isString() || arg.kind == '0' {
 		effort = arg.text
 	}
 	switch effort {
