@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/internal/engine"
+	"gasket/internal/quickconn"
 )
 
 const (
@@ -52,7 +53,7 @@ func NewClient(rawURL, key string) (*Client, error) {
 	root.Path, root.RawPath = strings.TrimSuffix(strings.TrimRight(root.Path, "/"), "/v1"), ""
 	client := &Client{URL: root.String(), key: key, transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment, // It never applies to loopback.
-		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialContext:         dial,
 		TLSHandshakeTimeout: dialTimeout,
 		IdleConnTimeout:     idleTimeout,
 		MaxIdleConnsPerHost: maxIdleConns,
@@ -61,6 +62,14 @@ func NewClient(rawURL, key string) (*Client, error) {
 	root.User = nil
 	client.Address = root.String()
 	return client, nil
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return quickconn.Wrap(conn), nil
 }
 
 // CloseIdle closes the connections that no request is using.
