@@ -74,7 +74,7 @@ func (b *Bar) Done() {
 }
 
 func (b *Bar) drawBar(out io.Writer) {
-	screen := mpb.New(mpb.WithOutput(out), mpb.WithRefreshRate(frameInterval), mpb.WithWidth(40))
+	screen := mpb.New(mpb.WithOutput(out), mpb.WithAutoRefresh(), mpb.WithRefreshRate(frameInterval), mpb.WithWidth(40))
 	bar := screen.AddBar(0,
 		mpb.PrependDecorators(decor.Name(b.label)),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return b.amount() })),

@@ -51,6 +51,8 @@ func (t *target) checkParts(names []string) {
 	whole := true
 	for i, name := range names {
 		switch f := t.byName[name]; {
+		case f == nil && len(names) == 1:
+			t.missing(name, MissingFile, "it is not there")
 		case f == nil:
 			t.missing(name, MissingShard, fmt.Sprintf("part %d of %d is not there", i+1, len(names)))
 		case f.split.count == 0:

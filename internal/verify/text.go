@@ -79,7 +79,7 @@ func (r *rationed) Read(p []byte) (int, error) {
 	if r.left <= 0 {
 		return 0, errTooLarge
 	}
-	n, err := r.Reader.Read(p)
+	n, err := r.Reader.Read(p[:min(len(p), r.left)])
 	r.left -= n
 	return n, err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,9 @@ import (
 
 // unknownRepo stands in a repair command for a model whose files do not say where they came from.
 const unknownRepo = "ORG/REPO"
+
+// plainWord needs no quotes in a shell.
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
 
 // Options says what to check, and how far.
 type Options struct {
@@ -156,7 +160,9 @@ func (t *target) repair(client *hub.Client) string {
 	}
 	words = append(words, names...)
 	for i, word := range words {
-		words[i] = escape.Shell(word)
+		if !plainWord.MatchString(word) {
+			words[i] = escape.Shell(word)
+		}
 	}
 	return strings.Join(words, " ")
 }

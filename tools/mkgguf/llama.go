@@ -61,8 +61,7 @@ func (m llama) weights() []weight {
 	return all
 }
 
-// build describes the model, whose tensors will come from values.
-func (m llama) build(name string, values func(weight) ([]float32, error)) *gguf.Builder {
+func (m llama) describe(name string) *gguf.Builder {
 	const mostlyQ8 = 7
 	b := &gguf.Builder{}
 	b.String("general.architecture", "llama")
@@ -77,6 +76,12 @@ func (m llama) build(name string, values func(weight) ([]float32, error)) *gguf.
 	b.Uint32("llama.attention.head_count_kv", m.KVHeads)
 	b.Float32("llama.attention.layer_norm_rms_epsilon", m.Epsilon)
 	b.Float32("llama.rope.freq_base", m.RopeBase)
+	return b
+}
+
+// build lays out the model, whose tensors will come from values.
+func (m llama) build(name string, values func(weight) ([]float32, error)) *gguf.Builder {
+	b := m.describe(name)
 	for _, w := range m.weights() {
 		kind, shape, encode := gguf.Q8, []uint64{uint64(w.columns), uint64(w.rows)}, quantize
 		if w.rows == 1 {
