@@ -25,6 +25,8 @@ type Info struct {
 	Name, Root string
 	// ContextLength bounds the prompt and the output of one leg together.
 	ContextLength int
+	// TakesMedia says that the engine's chat route takes images or audio. vLLM does not tell.
+	TakesMedia bool
 }
 
 // Kind is a make of engine.

@@ -44,9 +44,9 @@ func connectError(t *testing.T, url, key string) error {
 
 func TestURLsAndKeys(t *testing.T) {
 	for _, kind := range []engine.Kind{engine.VLLM, engine.SGLang, engine.LlamaCpp, engine.ChatOnly} {
-		url := scripted(t, enginetest.Config{Kind: kind, Key: "right"}).URL
+		url := scripted(t, enginetest.Config{Kind: kind, Key: "right", TakesMedia: true}).URL
 		for _, spelling := range []string{url, url + "/", url + "/v1", url + "/v1/", strings.TrimPrefix(url, "http://")} {
-			if _, info := mustConnect(t, spelling, "right"); info.Kind != kind {
+			if _, info := mustConnect(t, spelling, "right"); info.Kind != kind || info.TakesMedia != (kind == engine.SGLang || kind == engine.LlamaCpp) {
 				t.Errorf("%s: %+v", spelling, info)
 			}
 		}

@@ -34,7 +34,7 @@ func (s *Server) routes() http.Handler {
 		}
 	case engine.SGLang:
 		fixed("/v1/models", models, name, "sglang", fmt.Sprintf(`,"root":%s,"parent":null,"max_model_len":%d`, name, length))
-		fixed("/model_info", `{"model_path":%s,"served_model_name":%s}`, root, name)
+		fixed("/model_info", `{"model_path":%s,"served_model_name":%s,"has_image_understanding":%t}`, root, name, s.config.TakesMedia)
 		fixed("/server_info", `{"incremental_streaming_output":%t,"speculative_num_steps":null}`, s.config.Incremental)
 		mux.HandleFunc("GET /ready", s.health)
 		mux.HandleFunc("POST /abort_request", s.abort)
@@ -42,7 +42,7 @@ func (s *Server) routes() http.Handler {
 		mux.HandleFunc("POST /generate", s.leg(128, func() voice { return sglangVoice{} }))
 	case engine.LlamaCpp:
 		fixed("/v1/models", models, name, "llamacpp", fmt.Sprintf(`,"meta":{"n_ctx":%d}`, length))
-		fixed("/props", `{"default_generation_settings":{"n_ctx":%d},"model_path":%s}`, length, root)
+		fixed("/props", `{"default_generation_settings":{"n_ctx":%d},"model_path":%s,"modalities":{"vision":%t}}`, length, root, s.config.TakesMedia)
 		mux.HandleFunc("POST /completion", s.leg(math.MaxInt, func() voice { return &llamaVoice{} }))
 	case engine.ChatOnly:
 		fixed("/v1/models", models, name, "library", "")

@@ -37,6 +37,8 @@ type Config struct {
 	Name, Root    string
 	ContextLength int
 	Key           string
+	// TakesMedia is reported by SGLang and llama.cpp.
+	TakesMedia bool
 	// Listen is a free port on loopback by default.
 	Listen string
 

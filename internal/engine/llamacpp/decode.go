@@ -2,6 +2,7 @@ package llamacpp
 
 import (
 	"bytes"
+	"cmp"
 	"unicode/utf8"
 
 	"gasket/internal/chat"
@@ -77,9 +78,10 @@ func (d *decoder) addTokens(e *event, chunk *engine.Chunk) (err error) {
 	if chunk.IDs, err = wire.AppendIDs(chunk.IDs, e.tokens); err != nil {
 		return err
 	}
+	expected := chunk.Generated + len(chunk.IDs) - held
 	predicted, _ := wire.Int(e.predicted)
-	skipped := predicted > chunk.Generated+len(chunk.IDs)-held
-	chunk.Generated = predicted
+	skipped := predicted > expected
+	chunk.Generated = cmp.Or(predicted, expected)
 	d.text = wire.AppendString(d.text[:0], e.content)
 	switch {
 	case len(chunk.IDs) == held && len(d.text) > 0:

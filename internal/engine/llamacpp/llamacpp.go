@@ -22,10 +22,17 @@ func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine
 		Slot struct {
 			Context int `json:"n_ctx"`
 		} `json:"default_generation_settings"`
+		Takes struct {
+			Images bool `json:"vision"`
+			Audio  bool `json:"audio"`
+		} `json:"modalities"`
 	}
 	// Unlike /v1/models, this route wants the key.
 	err := client.Get(ctx, "/props", &props)
-	return &server{client}, engine.Info{Kind: engine.LlamaCpp, Name: model.ID, Root: props.Path, ContextLength: props.Slot.Context}, err
+	return &server{client}, engine.Info{
+		Kind: engine.LlamaCpp, Name: model.ID, Root: props.Path, ContextLength: props.Slot.Context,
+		TakesMedia: props.Takes.Images || props.Takes.Audio,
+	}, err
 }
 
 func (s *server) Health(ctx context.Context) error { return s.client.Get(ctx, "/health", nil) }

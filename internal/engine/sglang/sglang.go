@@ -32,7 +32,9 @@ type settings struct {
 // Connect learns what the server offers. The model is its entry in /v1/models.
 func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine.Engine, engine.Info, error) {
 	var loaded struct {
-		Path string `json:"model_path"`
+		Path   string `json:"model_path"`
+		Images bool   `json:"has_image_understanding"`
+		Audio  bool   `json:"has_audio_understanding"`
 	}
 	var launch settings
 	if err := describe(ctx, client, "model_info", &loaded); err != nil {
@@ -45,7 +47,7 @@ func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine
 	room := model.MaxModelLen - max(launch.DraftTokens, launch.DraftSteps*launch.DraftWidth)
 	info := engine.Info{
 		Kind: engine.SGLang, Name: model.ID, Root: cmp.Or(loaded.Path, model.Root),
-		ContextLength: min(room, cmp.Or(launch.MaxInput, room)),
+		ContextLength: min(room, cmp.Or(launch.MaxInput, room)), TakesMedia: loaded.Images || loaded.Audio,
 	}
 	// /health may run a generation, so it serves only where /ready is missing.
 	s := &server{client: client, name: model.ID, healthRoute: "/ready", incremental: launch.Incremental}
