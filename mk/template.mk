@@ -1,6 +1,4 @@
 BENCHES += bench-template
 
-.PHONY: bench-template
-bench-template:
-	scripts/test-deps python templates
+bench-template: test-deps
 	go test -run '^$$' -bench BenchmarkTemplate -benchmem ./internal/dialect

@@ -18,7 +18,7 @@ var seedOSS = &Dialect{
 	},
 	Reasoning: Reasoning{Open: "<seed:think>", Close: "</seed:think>", Leave: "</seed:think>"},
 	Calls: Calls{
-		Lead:      "\n",
+		Lead:      "\n\n",
 		Head:      "<seed:tool_call>\n<function={name}>\n",
 		Tail:      "</function>\n</seed:tool_call>",
 		Between:   "\n",

@@ -116,8 +116,8 @@ func TestLlamaCppTemplatesEqualPython(t *testing.T) {
 				refused++
 			case want.Error == "" && err == nil && got.String == want.Text:
 				equal++
-			case strings.Contains(want.Error, "from_json"):
-				refused++ // Only Python lacks that filter.
+			case strings.Contains(want.Error, "from_json") || strings.Contains(want.Error, "generator is not JSON"):
+				refused++ // Written for llama.cpp, these work here and not in Python.
 			default:
 				t.Errorf("%s, seed %d: %v, and Python's error %q%s", filepath.Base(path), n, err, want.Error, jinjatest.Difference(got.String, want.Text))
 			}

@@ -90,6 +90,11 @@ func (r *templateRenderer) wishes(req *chat.Request, args *jinja.Dict) (*bool, E
 			asked.Thinking = new(bool(value))
 		}
 	}
+	if budget, ok := args.Get(r.family.Budget).(jinja.Int); ok && r.family.Budget != "" {
+		asked.Thinking = new(budget != 0)
+	} else if r.family.Budget != "" && req.ThinkingBudget != nil && *req.ThinkingBudget == 0 {
+		asked.Thinking = new(false)
+	}
 	if level, ok := jinja.AsString(args.Get(templateEffortVariable)); ok {
 		asked.Effort = level
 	}

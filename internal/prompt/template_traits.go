@@ -20,6 +20,8 @@ type templateTraits struct {
 	bareTools bool
 	// calls covers calls and their results, and looseResults a result that does not directly follow its call.
 	calls, looseResults bool
+	// namedResults is set if a result with an unknown id needs a name.
+	namedResults bool
 	// textArguments is set if arguments must be JSON in a string.
 	textArguments bool
 
@@ -33,8 +35,11 @@ type templateTrial struct{ *templateRenderer }
 
 const templateTrialTool = "trial_tool"
 
-// templateCaller is, in a trial, an assistant that calls the tool.
-const templateCaller chat.Role = "caller"
+// In a trial, templateCaller is an assistant that calls the tool, and templateStray a result with an unknown id.
+const (
+	templateCaller chat.Role = "caller"
+	templateStray  chat.Role = "stray"
+)
 
 // conversation returns the texts that a faithful prompt has in this order.
 func (templateTrial) conversation(roles []chat.Role) (entries []historyEntry, texts []string) {
@@ -42,7 +47,10 @@ func (templateTrial) conversation(roles []chat.Role) (entries []historyEntry, te
 	for i, role := range roles {
 		text := "trial_text_" + string(rune('a'+i))
 		m := chat.Message{Role: role, Content: text, CallID: id}
-		if role == templateCaller {
+		switch role {
+		case templateStray:
+			m.Role, m.CallID = chat.ToolResult, "trial0002"
+		case templateCaller:
 			m = chat.Message{Role: chat.Assistant, Calls: []chat.Call{{ID: id, Name: templateTrialTool, Arguments: `{"key": "` + text + `"}`}}}
 		}
 		entries, texts = append(entries, historyEntry{Message: m}), append(texts, text)
@@ -106,6 +114,7 @@ func (r *templateRenderer) discover() error {
 		traits.calls = trial.keeps(user, caller, result)
 		traits.textArguments = traits.calls
 	}
+	traits.namedResults = !trial.keeps(user, caller, templateStray)
 	traits.looseResults = trial.keeps(user, result, assistant, result) && trial.keeps(user, caller, user, result)
 	trial.reasoning(usual)
 	return nil

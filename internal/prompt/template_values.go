@@ -53,6 +53,8 @@ func (r *templateRenderer) message(e *historyEntry) *jinja.Dict {
 	}
 	if e.Name != "" {
 		message.Set(keys.name, jinja.Foreign(e.Name))
+	} else if e.Role == chat.ToolResult && r.traits.namedResults {
+		message.Set(keys.name, jinja.Trusted("unknown"))
 	}
 	if e.Role == chat.ToolResult {
 		message.Set(keys.callID, jinja.Foreign(e.CallID))

@@ -76,7 +76,7 @@ def typescript_encoder(path: str) -> Any:
 
 @functools.cache
 def tokenizer(path: str) -> Any:
-    return tokenizers.Tokenizer.from_file(path)
+    return tokenizers.Tokenizer.from_file(path).compile()
 
 
 def variables_of(job: dict[str, Any]) -> dict[str, Any]:
