@@ -61,6 +61,7 @@ var lookalikes = []struct {
 	sign Sign
 }{
 	{"MiniMax M3", Sign{Template: []string{"]<]minimax[>["}}},
+	{"Apriel", Sign{Template: []string{"[BEGIN FINAL RESPONSE]"}}},
 }
 
 var (

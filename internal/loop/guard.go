@@ -7,7 +7,7 @@ const (
 	levels = 3
 
 	// A cycle must complete this percentage of its third round. A draft of code may be revised near its end.
-	thirdRoundOfProse, thirdRoundOfCode = 85, 95
+	thirdRoundOfProse, thirdRoundOfCode = 50, 95
 	// shortestThirdRound keeps a few repeated lines from passing for one.
 	shortestThirdRound = 300
 )

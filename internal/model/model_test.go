@@ -69,6 +69,7 @@ func TestOtherFamiliesAreUnsupported(t *testing.T) {
 		"meta-llama-Llama-3.1-8B-Instruct": "", "mistralai-Mistral-Nemo-Instruct-2407": "", "mistralai-Ministral-3-14B-Reasoning-2512": "",
 		"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B": "", "deepseek-ai-DeepSeek-V3.1": "", "Kimi-K3": "", "MiniMax-M3": "", "MiniMax-M1": "",
 		"muse-glimmer": "", "NVIDIA-Nemotron-Nano-v2": "", "Cohere2MoE": "", "LFM2-8B-A1B": "", "tencent-Hy3": "",
+		"unsloth-Apriel-1.5": "",
 	} {
 		source, err := os.ReadFile(filepath.Join(folder, file+".jinja"))
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,12 +26,29 @@ type jsonNode struct {
 	items []jsonNode
 }
 
+// jsonReader is reused, since a history has hundreds of calls and each request brings them all again.
+type jsonReader struct {
+	input   bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+const largestPooledJSON = 64 << 10
+
+var jsonReaders = sync.Pool{New: func() any { return new(jsonReader) }}
+
 // parseJSONNode returns the zero value if source is not JSON.
 func parseJSONNode(source string) jsonNode {
 	if source == "" {
 		return jsonNode{}
 	}
-	dec := jsontext.NewDecoder(bytes.NewBufferString(source), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	reader := jsonReaders.Get().(*jsonReader)
+	if len(source) <= largestPooledJSON {
+		defer jsonReaders.Put(reader)
+	}
+	reader.input.Reset()
+	reader.input.WriteString(source)
+	dec := &reader.decoder
+	dec.Reset(&reader.input, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	node, err := readJSONNode(dec, source)
 	if err != nil {
 		return jsonNode{}
