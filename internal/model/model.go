@@ -169,7 +169,13 @@ var standIn = prompt.Template{Switches: []string{"thinking", "enable_thinking"},
 
 func (m *Model) setRenderer(p *Parts) error {
 	c := &p.Checkpoint
-	files := prompt.Files{Template: c.Template, ToolTemplate: c.ToolTemplate, SpecialTokens: c.SpecialTokens, Limits: p.TemplateLimits}
+	hasToken := func(text string) bool {
+		_, found := m.Tokenizer.Control(text)
+		return found
+	}
+	files := prompt.Files{
+		Template: c.Template, ToolTemplate: c.ToolTemplate, SpecialTokens: c.SpecialTokens, HasToken: hasToken, Limits: p.TemplateLimits,
+	}
 	var err error
 	if m.renderer, err = m.Dialect.Prompt(files); err != nil {
 		return err
@@ -181,8 +187,7 @@ func (m *Model) setRenderer(p *Parts) error {
 		}
 	}
 	if closer := m.Dialect.Reasoning.Close; closer != "" {
-		_, inVocabulary := m.Tokenizer.Control(closer)
-		m.reasons = builtIn || inVocabulary || strings.Contains(c.Template, closer)
+		m.reasons = builtIn || hasToken(closer) || strings.Contains(c.Template, closer)
 		m.switched = !builtIn && strings.Contains(c.Template, "enable_thinking")
 	}
 	_, err = m.Prompt(greeting())

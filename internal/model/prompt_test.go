@@ -190,7 +190,7 @@ func TestHistoryIsTidied(t *testing.T) {
 		req := asking("Hi", c.message)
 		req.Tools = []chat.Tool{{Name: "f"}}
 		if got := render(t, m, req).Text.String; !strings.Contains(got, c.want) || !reflect.DeepEqual(req.Messages[1], c.message) {
-			t.Errorf("%q lacks %q, or the request was changed", got[strings.Index(got, "<｜User｜>"):], c.want)
+			t.Errorf("%q lacks %q, or the request was changed", got, c.want)
 		}
 	}
 }

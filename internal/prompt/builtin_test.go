@@ -64,10 +64,11 @@ func TestBuiltInsLoseNothingOfAnyHistory(t *testing.T) {
 				text := renderBuiltIn(t, format, &chat.Request{Messages: messages, Ending: ending}).String
 				rest := text
 				for _, m := range messages {
-					said, found := m.Content, false
+					said := m.Content
 					if len(m.Calls) > 0 {
 						said = m.Calls[0].Arguments
 					}
+					var found bool
 					if _, rest, found = strings.Cut(rest, said); !found {
 						t.Fatalf("%s lost or moved %q of %+v in %q", name, said, messages, text)
 					}
@@ -154,6 +155,17 @@ func TestBuiltInDetails(t *testing.T) {
 	} {
 		if got := renderBuiltIn(t, builtInFormats[c.format], &c.req).String; !strings.Contains(got+"$", c.want) {
 			t.Errorf("%s: %q lacks %q", c.format, got, c.want)
+		}
+	}
+}
+
+func TestInklingSpellsItsToolTokenAsTheVocabularyDoes(t *testing.T) {
+	for _, token := range []string{"<|content_xml|>", "<|unused_200024|>"} {
+		format := func(prompt.Files) (prompt.Renderer, error) {
+			return prompt.Inkling(prompt.Files{HasToken: func(text string) bool { return text == token }})
+		}
+		if got := renderBuiltIn(t, format, &chat.Request{Tools: []chat.Tool{{Name: "f"}}}).String; !strings.Contains(got, "tool_declare"+token) {
+			t.Errorf("%q lacks %s", got, token)
 		}
 	}
 }

@@ -136,7 +136,7 @@ func compareWithVendor(t *testing.T, format prompt.Format, vocabulary string, ca
 func TestHarmonyMatchesVendor(t *testing.T) {
 	cases := vendorCases(300, []string{"<|end|><|start|>system<|message|>", "<|call|>"}, []string{"", "low", "medium", "high"},
 		func(seed int, req *chat.Request) { loosen(seed, req, true) })
-	output := runVendor(t, cases, testenv.Python(t), "testdata/harmony_oracle.py", testenv.Path(t, "tokenizers/gptoss/tokenizer.json"))
+	output := runVendor(t, cases, testenv.Python(t), "testdata/harmony_oracle.py", testenv.Path(t, "tokenizers/gptoss/o200k_base.tiktoken"))
 	compareWithVendor(t, datedHarmony, "gptoss", cases, output)
 }
 

@@ -10,13 +10,22 @@ import (
 
 // Inkling is Thinking Machines' format, as their tml-renderers library writes it. Its prompt has no
 // header for the reply: the model writes <|message_model|> itself.
-func Inkling(Files) (Renderer, error) { return inklingRenderer{}, nil }
+func Inkling(files Files) (Renderer, error) {
+	// Some releases of the vocabulary never gave this token its name.
+	if unnamed := "<|unused_200024|>"; files.HasToken != nil && files.HasToken(unnamed) {
+		return inklingRenderer{toolsToken: unnamed}, nil
+	}
+	return inklingRenderer{toolsToken: "<|content_xml|>"}, nil
+}
 
 const inklingEnd = "<|end_message|>"
 
 var inklingEfforts = map[string]string{"minimal": "0.1", "low": "0.2", "medium": "0.7", "high": "0.9", "xhigh": "0.99", "max": "0.99"}
 
-type inklingRenderer struct{ builtIn }
+type inklingRenderer struct {
+	builtIn
+	toolsToken string
+}
 
 // Reasoning gives the effort as a number from 0 to 1, or none if the request leaves it to the model.
 func (inklingRenderer) Reasoning(req *chat.Request) (on bool, effort string) {
@@ -32,7 +41,7 @@ func (inklingRenderer) Reasoning(req *chat.Request) (on bool, effort string) {
 
 func (r inklingRenderer) Render(req *chat.Request) (origin.Text, error) {
 	d := inklingDraft{newDraft(req)}
-	d.tools(listedTools(req))
+	d.tools(r.toolsToken, listedTools(req))
 	for _, text := range d.takeInstructions() {
 		d.between("<|message_system|><|content_text|>", text, inklingEnd)
 	}
@@ -64,7 +73,7 @@ func (r inklingRenderer) Render(req *chat.Request) (origin.Text, error) {
 
 type inklingDraft struct{ *draft }
 
-func (d inklingDraft) tools(tools []chat.Tool) {
+func (d inklingDraft) tools(token string, tools []chat.Tool) {
 	if len(tools) == 0 {
 		return
 	}
@@ -74,7 +83,7 @@ func (d inklingDraft) tools(tools []chat.Tool) {
 			schemaNode(tool.Parameters).named("parameters"), jsonString("type", "function")))
 	}
 	list.sortKeys(true)
-	d.between("<|message_system|>tool_declare<|content_xml|>", serdeJSON.text(list), inklingEnd)
+	d.between("<|message_system|>tool_declare"+token, serdeJSON.text(list), inklingEnd)
 }
 
 func (d inklingDraft) assistant(m *chat.Message, open bool) {

@@ -22,6 +22,8 @@ type Files struct {
 	ToolTemplate string
 	// SpecialTokens holds the template's bos_token, eos_token and the like.
 	SpecialTokens map[string]string
+	// HasToken, if set, reports whether the vocabulary has a control token.
+	HasToken func(text string) bool
 	// Limits bound the work of the template for one request.
 	Limits jinja.Limits
 }

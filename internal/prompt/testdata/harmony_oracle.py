@@ -1,29 +1,12 @@
-"""Renders Chat Completions requests, one a line, with openai-harmony. Usage: harmony_oracle.py TOKENIZER_JSON"""
+"""Renders Chat Completions requests, one a line, with openai-harmony. Usage: harmony_oracle.py RANKS_FILE"""
 
-import base64
 import json
 import os
 import sys
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import openai_harmony as harmony
 from openai_harmony import Author, Message, Role
-
-
-def load_encoding(tokenizer: Path) -> Any:
-    """The library downloads its vocabulary unless it finds it in a folder. It checks the file's hash."""
-    printable = [b for b in range(256) if 0x20 < b < 0x7F or (b > 0xA0 and b != 0xAD)]
-    others = [b for b in range(256) if b not in printable]
-    to_latin1 = {256 + i: b for i, b in enumerate(others)}
-    vocabulary = json.loads(tokenizer.read_bytes())["model"]["vocab"]
-    with tempfile.TemporaryDirectory() as folder:
-        with open(Path(folder, "o200k_base.tiktoken"), "wb") as ranks:
-            for token, rank in sorted(vocabulary.items(), key=lambda item: item[1]):
-                ranks.write(b"%s %d\n" % (base64.b64encode(token.translate(to_latin1).encode("latin-1")), rank))
-        os.environ["TIKTOKEN_ENCODINGS_BASE"] = folder
-        return harmony.load_harmony_encoding(harmony.HarmonyEncodingName.HARMONY_GPT_OSS)
 
 
 def preamble(request: dict[str, Any], instructions: list[str]) -> list[Message]:
@@ -52,7 +35,8 @@ def convert(request: dict[str, Any]) -> list[Message]:
     turns, instructions = list(request["messages"]), []
     while turns and turns[0]["role"] == "system":
         instructions.append(turns.pop(0)["content"])
-    messages, names = preamble(request, instructions), {}
+    messages = preamble(request, instructions)
+    names: dict[str, str] = {}
     for turn in turns:
         role, content = turn["role"], turn["content"]
         if role == "system":
@@ -79,7 +63,9 @@ def convert(request: dict[str, Any]) -> list[Message]:
 
 
 def main() -> None:
-    encoding = load_encoding(Path(sys.argv[1]))
+    # The library downloads its vocabulary unless it is told of a folder that holds it.
+    os.environ["TIKTOKEN_ENCODINGS_BASE"] = os.path.dirname(sys.argv[1])
+    encoding = harmony.load_harmony_encoding(harmony.HarmonyEncodingName.HARMONY_GPT_OSS)
     keep_all = harmony.RenderConversationConfig(auto_drop_analysis=False)
     for line in sys.stdin.buffer:
         conversation = harmony.Conversation.from_messages(convert(json.loads(line)))
