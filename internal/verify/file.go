@@ -146,7 +146,9 @@ func (f *file) failed(err error) {
 	case err == nil:
 	case errors.Is(err, fs.ErrPermission):
 		f.limits = append(f.limits, "no permission to read")
-	case errors.Is(err, safetensors.ErrTooLarge), errors.Is(err, errTooLarge), errors.Is(err, gguf.ErrTrailingBytes):
+	case errors.Is(err, errTooLarge):
+		f.limits = append(f.limits, errTooLarge.Error())
+	case errors.Is(err, safetensors.ErrTooLarge), errors.Is(err, gguf.ErrTrailingBytes):
 		f.limits = append(f.limits, err.Error())
 	case fromDisk:
 		f.fault = &Damage{Kind: Unreadable, Detail: pathError.Err.Error()}

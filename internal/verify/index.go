@@ -100,7 +100,7 @@ func (t *target) soundIndex(f *file) *index {
 	}
 	x, err := readIndex(f)
 	if errors.Is(err, errTooLarge) {
-		t.unchecked("its shards were not compared with it: "+err.Error(), f.name)
+		t.unchecked("its shards were not compared with it: "+errTooLarge.Error(), f.name)
 	} else if err != nil {
 		t.damaged(Damage{File: f.name, Kind: Malformed, Detail: err.Error(), Published: f.matched()})
 	}

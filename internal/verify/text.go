@@ -48,10 +48,12 @@ func (f *file) checkText(file io.ReaderAt, head []byte) error {
 		return err
 	case base == "tokenizer.json":
 		return walkJSON(text, "model", nil)
+	case base == "vocab.json":
+		return walkJSON(text, "", nil)
 	case isIndex(base):
 		return walkJSON(text, weightMap, nil)
 	}
-	return walkJSON(text, "", nil)
+	return walkJSON(checkpoint.PythonJSON(text), "", nil)
 }
 
 // text reads a file as UTF-8, and fails at a zero byte.
@@ -87,7 +89,7 @@ func (r *rationed) Read(p []byte) (int, error) {
 // walkJSON streams one object, which must have an object named field unless that is empty.
 // If visit is not nil, it gets each member of that inner object whose value is a string.
 func walkJSON(text io.Reader, field string, visit func(name, value string) error) error {
-	source := &rationed{checkpoint.PythonJSON(text), maxTokenBytes}
+	source := &rationed{text, maxTokenBytes}
 	in := jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true))
 	var outer, inner string
 	found := field == ""

@@ -213,8 +213,7 @@ func FuzzWalkJSON(f *testing.F) {
 		value := jsontext.Value(data)
 		sound := value.Kind() == '{' && value.IsValid(jsontext.AllowDuplicateNames(true))
 		err := walkJSON(bytes.NewReader(data), "", func(string, string) error { return nil })
-		python := bytes.Contains(data, []byte("NaN")) || bytes.Contains(data, []byte("Infinity"))
-		if !python && !errors.Is(err, errTooLarge) && sound != (err == nil) {
+		if !errors.Is(err, errTooLarge) && sound != (err == nil) {
 			t.Errorf("%q: got %v", data, err)
 		}
 	})
