@@ -84,8 +84,8 @@ func (s *Server) streamReply(x *exchange, reply *chat.Reply, encoder api.Encoder
 	})
 	defer x.stream.stop()
 	err := reply.Run(ctx, x.stream.emit)
-	if broken := x.stream.stop(); broken != nil {
-		return broken
+	if x.stream.stop(); x.stream.broken != nil {
+		return x.stream.broken
 	}
 	return progress.outcome(err)
 }

@@ -174,7 +174,7 @@ func (r *rig) send(line, body string, headers ...string) response {
 		req.Header.Set(headers[i], headers[i+1])
 	}
 	req.Host = req.Header.Get("Host")
-	resp, err := r.client.Do(req) //nolint:bodyclose // the cleanup closes it
+	resp, err := r.client.Do(req)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -189,7 +189,7 @@ func (r *rig) raw(request string) string {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	if _, err := io.WriteString(conn, request); err != nil {
 		r.t.Fatal(err)
 	}

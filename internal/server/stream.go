@@ -111,13 +111,12 @@ func (s *stream) send(flush bool) error {
 	return s.broken
 }
 
-// stop ends the ticks, and returns the error of a failed write. After it only the handler's goroutine writes.
-func (s *stream) stop() error {
+// stop ends the ticks. After it, only the handler's goroutine touches the stream.
+func (s *stream) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopped = true
 	s.timer.Stop()
-	return s.broken
 }
 
 // fail ends a stopped stream with the API's error event.

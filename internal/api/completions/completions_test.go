@@ -42,7 +42,7 @@ func TestEveryField(t *testing.T) {
 }
 
 func TestUnsetFields(t *testing.T) {
-	nulls := `"tools":[],"tool_choice":"auto","max_tokens":-1,"stop":"","response_format":{"type":"text"}`
+	nulls := `"tools":[],"tool_choice":"auto","stop":"","response_format":{"type":"text"}`
 	for name := range strings.FieldsSeq("model stream stream_options n seed top_p logit_bias logprobs reasoning_effort chat_template functions other") {
 		nulls += `,"` + name + `":null`
 	}
@@ -123,7 +123,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		cases[with(members)] = field
 	}
 	for _, members := range []string{
-		`"temperature":"hot"`, `"temperature":-1`, `"top_p":2`, `"repetition_penalty":0`, `"seed":1.5`, `"max_tokens":0`, `"max_tokens":1.5`, `"n":0`, `"n":129`,
+		`"temperature":"hot"`, `"temperature":-1`, `"top_p":2`, `"repetition_penalty":0`, `"seed":1.5`, `"max_tokens":0`, `"max_completion_tokens":-1`, `"max_tokens":1.5`, `"n":0`, `"n":129`,
 		`"stream":"yes"`, `"top_logprobs":21,"logprobs":true`, `"top_logprobs":1`, `"min_tokens":9,"max_tokens":3`, `"reasoning_effort":"some"`,
 		`"tool_choice":"required"`, `"tool_choice":"maybe"`, `"response_format":{"type":"xml"}`, `"response_format":{"type":"json_schema"}`,
 		`"continue_final_message":true,"add_generation_prompt":true`, `"chat_template_kwargs":[]`, `"stop":"` + strings.Repeat("a", 1025) + `"`,

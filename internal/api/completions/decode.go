@@ -68,9 +68,9 @@ func (d *decoder) field(name []byte) bool {
 	case "response_format":
 		d.Format()
 	case "max_tokens":
-		d.maxTokens = d.limit()
+		d.maxTokens = d.Int(1)
 	case "max_completion_tokens":
-		d.maxCompletion = d.limit()
+		d.maxCompletion = d.Int(1)
 	case "n":
 		req.Choices = d.Bounded(1, d.Limits.MaxChoices, "--max-choices")
 	case "logprobs":
@@ -103,15 +103,6 @@ func (d *decoder) tools() {
 	declared := d.Tools()
 	api.Undefer(declared)
 	d.Declare(declared)
-}
-
-// limit reads a limit on output tokens. llama.cpp's clients write -1 for none.
-func (d *decoder) limit() int {
-	n := d.Int(-1)
-	if n == 0 {
-		d.Failf("must be at least 1")
-	}
-	return max(n, 0)
 }
 
 // reasoning reads the object that OpenRouter's clients send.

@@ -29,7 +29,8 @@ func (r *Reader) unquote() (text []byte, borrowed bool) {
 		r.pos = i + 1
 		return data[start:i], true
 	}
-	out := append(r.scratch[:0], data[start:i]...)
+	out := r.scratch[:0]
+	out = append(out, data[start:i]...)
 	for i+1 < len(data) && data[i] == '\\' {
 		if c := shortEscapes[data[i+1]]; c != 0 {
 			out, i = append(out, c), i+2
