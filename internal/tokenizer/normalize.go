@@ -17,6 +17,7 @@ const spaceMark = "▁"
 func unmarkSpaces(s string) string { return strings.ReplaceAll(s, spaceMark, " ") }
 
 // nfc returns s in Normalization Form C. Unlike norm.NFC, it puts no U+034F into a long run of combining marks.
+// The tables are those of Go's Unicode version, so marks newer than that stay where they are.
 func nfc(s string) string {
 	var out []byte
 	done := 0

@@ -66,6 +66,7 @@ var ggufSchemes = map[string]scheme{
 	"llama-bpe":        {split: splitCL100K, ignoreMerges: true},
 	"smaug-bpe":        {split: splitCL100K, ignoreMerges: true},
 	"glm4":             {split: splitCL100K, ignoreMerges: true},
+	"glm5":             {split: splitCL100K, ignoreMerges: true},
 	"chatglm-bpe":      {split: splitCL100K, ignoreMerges: true},
 	"dbrx":             {split: splitCL100K},
 	"qwen2":            {split: splitQwen2, normalize: nfc},

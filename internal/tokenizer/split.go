@@ -108,13 +108,13 @@ func (p *caseSplitter) headEnd(s string, i int) int {
 	}
 }
 
-// splitDeepSeek does three splits at once: numbers, then ideographs and kana, then what lies between them.
+// splitDeepSeek does three splits at once: it sets apart numbers, then ideographs and kana, and then splits every part.
 func splitDeepSeek(s string) int {
 	const wordly = letter | mark
 	c, size := classAt(s, 0)
 	switch {
 	case c&cjk != 0:
-		return skip(s, size, cjk, 0)
+		return cjkEnd(s, c)
 	case c&wordly != 0:
 		return skip(s, size, wordly, cjk)
 	case c&number != 0:
@@ -141,6 +141,25 @@ func splitDeepSeek(s string) int {
 	end := skip(s, size, other, cjk)
 	if next, _ = classAt(s, end); next&wordly != 0 && next&cjk == 0 {
 		return lastStart(s[:end])
+	}
+	return end
+}
+
+// cjkEnd is DeepSeek's last split within a run of ideographs and kana, whose blocks also hold punctuation and gaps.
+func cjkEnd(s string, first class) int {
+	run := func(i int, in class) int {
+		for c, size := classAt(s, i); c&cjk != 0 && c&in != 0; c, size = classAt(s, i) {
+			i += size
+		}
+		return i
+	}
+	if first&symbol != 0 {
+		return run(0, symbol)
+	}
+	gap := run(0, other)
+	end := run(gap, letter|mark)
+	if last := lastStart(s[:gap]); end > gap && last > 0 {
+		return last
 	}
 	return end
 }

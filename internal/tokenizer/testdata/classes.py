@@ -25,12 +25,16 @@ def members(characters: list[str], pattern: str) -> list[int]:
     """Returns the places of the characters that survive a split which keeps only the matches."""
     vocabulary = {character: place for place, character in enumerate(characters)}
     tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token=characters[0]))
-    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(f"[{pattern}]"), "removed", invert=True)
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(
+        Regex(f"[{pattern}]"), "removed", invert=True
+    )
     return list(tokenizer.compile().encode("".join(characters)).ids)
 
 
 def main() -> None:
-    points = [point for point in range(sys.maxunicode + 1) if not 0xD800 <= point < 0xE000]
+    points = [
+        point for point in range(sys.maxunicode + 1) if not 0xD800 <= point < 0xE000
+    ]
     characters = [chr(point) for point in points]
     classes = [0] * (sys.maxunicode + 1)
     for bit, pattern in enumerate(CLASSES):

@@ -1,0 +1,5 @@
+BENCHES += bench-tokenizer
+
+bench-tokenizer:
+	scripts/test-deps python tokenizers
+	go test ./internal/tokenizer -run '^$$' -bench . -cpu 1
