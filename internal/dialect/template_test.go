@@ -106,9 +106,9 @@ func eachRelease(t *testing.T, releases []release, test func(*testing.T, release
 }
 
 func TestTemplatesAreDetected(t *testing.T) {
-	eachRelease(t, releases, func(t *testing.T, r release) {
-		if got := dialect.Detect(dialect.Evidence{Template: r.source(t), HasToken: func(string) bool { return false }}); got != r.dialect(t) {
-			t.Errorf("detected %+v", got)
+	eachRelease(t, append([]release{{template: "smollm2", family: "plain"}}, releases...), func(t *testing.T, r release) {
+		if got, err := dialect.Detect(dialect.Evidence{Template: r.source(t)}); got != r.dialect(t) {
+			t.Errorf("detected %+v, %v", got, err)
 		}
 	})
 }

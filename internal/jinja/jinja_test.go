@@ -239,6 +239,41 @@ func TestErrorsHoldNoRequestText(t *testing.T) {
 	}
 }
 
+func TestNoOperationPanicsOnAnyType(t *testing.T) {
+	sources := []string{`a[b]`, `a[b:c]`, `a[::b]`, `range(a, b, c)`, `dict(a)`, `namespace(a)`, `strftime_now(a)`, `a(b)`, `{a: b}[c]`}
+	for _, table := range []map[string]operator{operators, comparisons} {
+		for sign := range table {
+			sources = append(sources, "a "+sign+" b")
+		}
+	}
+	for _, arguments := range []string{"()", "(b)", "(b, c)"} {
+		for name := range filters {
+			sources = append(sources, "a|"+name+arguments)
+		}
+		for name := range methods {
+			sources = append(sources, "a."+name+arguments)
+		}
+		for name := range tests {
+			sources = append(sources, "[a]|select('"+name+"', "+arguments[1:])
+		}
+	}
+	values := append(variablesOf(t, `{"v": ["", "é %s{}", -9223372036854775808, 0, 2, 1e999, null, [], [[1], "a"], {"k": {}}]}`).Get("v").(*List).Items, missing)
+	for _, source := range sources {
+		template, err := Parse("{{ " + source + " }}")
+		if err != nil {
+			t.Fatalf("%s: %v", source, err)
+		}
+		for i, a := range values {
+			for j, b := range values {
+				variables := &Dict{entries: []entry{{Trusted("a"), a}, {Trusted("b"), b}, {Trusted("c"), values[(i+2*j)%len(values)]}}}
+				if text, err := template.Render(variables, Limits{Steps: 1000}); err != nil && text.String != "" {
+					t.Errorf("%s gave both text and %v", source, err)
+				}
+			}
+		}
+	}
+}
+
 // FuzzRender checks that nothing panics, and that a character which only the request holds is foreign wherever it lands.
 func FuzzRender(f *testing.F) {
 	for _, source := range samples(f) {

@@ -70,7 +70,7 @@ def typescript_encoder(path: str) -> Any:
     source = source.replace("else json.dumps(e)", "else str(e)")
     source = source.replace("default_repr = json", "default_repr = repr(self.default) if isinstance(self.default, bool) else json")
     scope: dict[str, Any] = {"json": json}
-    exec("from __future__ import annotations\n" + source, scope)
+    exec("from __future__ import annotations\n" + source, scope)  # noqa: S102 (a pinned package)
     return scope["_encode_tools_typescript"]
 
 
@@ -104,7 +104,7 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
     try:
         template = compiled(source)
         result: dict[str, Any] = {"text": template.render(variables)}
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (a template can raise anything)
         return {"error": f"{type(error).__name__}: {error}"}
     if "tokenizer" in job:
         result["ids"] = list(tokenizer(job["tokenizer"]).encode(result["text"], add_special_tokens=False).ids)
