@@ -30,6 +30,8 @@ type Reasoning struct {
 	Open, Close string
 	// Leave is what the model writes from its last thought up to the answer or the first call.
 	Leave string
+	// PromptOpens is set if the family's prompts open it, so that the output has only its closer.
+	PromptOpens bool
 }
 
 // Messages is how a series of messages is framed.

@@ -72,5 +72,5 @@ const (
 var thinkMarkers = []Marker{{Text: "<think>", Role: ThinkOpen}, {Text: "</think>", Role: ThinkClose}}
 
 func thinkTags(leave string) Reasoning {
-	return Reasoning{Open: "<think>", Close: "</think>", Leave: leave}
+	return Reasoning{Open: "<think>", Close: "</think>", Leave: leave, PromptOpens: true}
 }

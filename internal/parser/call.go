@@ -84,12 +84,17 @@ func (p *Parser) beginCall(start int) {
 // openCall starts a call at its opener in prose.
 func (p *Parser) openCall(t *tag) {
 	p.beginCall(t.Start)
-	if p.options.PauseAtCall && p.section == Content && p.mayCall() {
+	switch {
+	case p.isSurplusCall():
+		p.endTurn()
+	case p.section == Content && p.pausesAtCall():
 		p.pauseAt(CallBegins, "")
-		return
+	default:
+		p.takeOpener(t)
 	}
-	p.takeOpener(t)
 }
+
+func (p *Parser) isSurplusCall() bool { return p.options.SingleCall && p.delivered > 0 }
 
 func (p *Parser) takeOpener(t *tag) {
 	c := &p.call
@@ -228,6 +233,7 @@ func (p *Parser) deliver(event Event) {
 		p.repair(ForbiddenCall)
 	case p.section == Reasoning:
 		p.drafts = append(p.drafts, draft{event, p.call.repairs})
+		p.events = append(p.events, Event{Kind: Draft, Name: event.Name, Text: event.Text})
 	default:
 		p.dropDrafts()
 		p.send(event, p.call.repairs)
@@ -236,6 +242,10 @@ func (p *Parser) deliver(event Event) {
 }
 
 func (p *Parser) send(event Event, repairs []Repair) {
+	if p.isSurplusCall() {
+		p.overrun()
+		return
+	}
 	for _, repair := range repairs {
 		p.repair(repair)
 	}
@@ -267,6 +277,8 @@ func (p *Parser) readAfterCall() bool {
 	switch {
 	case result == undecided:
 		return false
+	case t.opensCall() && p.isSurplusCall():
+		p.endTurn()
 	case result == absent && at < len(p.buf) && p.buf[at] == '{' && p.calls.Enveloped:
 		p.beginFurtherCall(at)
 		p.beginObject(at)

@@ -24,6 +24,8 @@ const (
 	// Arguments is the next piece of a call that is still being written, under Options.Preview.
 	// The pieces never close the object. If the call turns out healthy they are a prefix of its Call.
 	Arguments
+	// Draft is a whole call in the reasoning. If it turns out to count, it comes again as a Call.
+	Draft
 	// Repaired reports what was mended or dropped.
 	Repaired
 )

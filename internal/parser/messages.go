@@ -116,7 +116,7 @@ func (p *Parser) openMessageCall(h *header, isReasoning bool) {
 	case h.ambiguous:
 		p.reject(BadName, h.end)
 	case h.recipient != "" && !p.setName([]byte(h.recipient), h.end):
-	case p.options.PauseAtCall && p.mayCall() && !c.tentative:
+	case p.pausesAtCall() && !c.tentative:
 		p.pauseAt(CallBegins, "")
 	}
 }

@@ -16,6 +16,8 @@ type Options struct {
 	Tools   []chat.Tool
 	// NoCalls drops every call, as having no tools does.
 	NoCalls bool
+	// SingleCall ends the turn where a second call begins.
+	SingleCall bool
 	Start   Start
 	// IsControl says whether text is a control token of the model. It is nil where ids are not known.
 	IsControl func(text string) bool
@@ -27,6 +29,7 @@ type Options struct {
 	// Strictness says on which faults the parser pauses.
 	Strictness Strictness
 	// PauseAtAnswer and PauseAtCall pause once, where the answer or its first call begins.
+	// A forbidden call pauses only if no answer has come before it.
 	PauseAtAnswer, PauseAtCall bool
 	// Verbatim takes all that follows the answer's first character for text.
 	Verbatim bool
@@ -244,12 +247,12 @@ func (p *Parser) Place() (Place, EventKind) {
 // Output returns all that was fed and kept.
 func (p *Parser) Output() []byte { return p.buf }
 
-// Held returns the number of bytes of the call that is being read.
-func (p *Parser) Held() int {
-	if place, _ := p.Place(); place == Calling {
-		return len(p.buf) - p.saved.pos
+// Settled returns the length of the output that is final. The rest is held.
+func (p *Parser) Settled() int {
+	if p.pause == nil && (p.mode == inProse || p.mode == inLabel || p.mode == afterCall || p.mode == afterTurn) {
+		return p.pos
 	}
-	return 0
+	return p.saved.pos
 }
 
 // Answered reports whether there has been any content or call.

@@ -78,6 +78,8 @@ func (p *Parser) mayPause(level Strictness) bool {
 	return p.options.Strictness >= level || c.tool != nil && c.tool.Strict
 }
 
+func (p *Parser) pausesAtCall() bool { return p.options.PauseAtCall && (p.mayCall() || !p.Answered()) }
+
 func (p *Parser) mustValidate() bool { return p.mayPause(Parameter) }
 
 // pauseForSchema pauses on whole arguments that fail together, though none fails alone.
@@ -98,7 +100,7 @@ func (p *Parser) pauseAt(cause Cause, fault Fault) {
 		InBlock: c.follows, Index: p.options.EarlierCalls + p.delivered,
 	}
 	p.pause = pause
-	if c.tool == nil || cause == AnswerBegins {
+	if c.tool == nil || cause == AnswerBegins || !p.mayCall() {
 		return
 	}
 	pause.Tool = c.tool.Tool
@@ -116,7 +118,6 @@ func (p *Parser) pauseAt(cause Cause, fault Fault) {
 
 // awaitAnswer pauses at the answer, unless reasoning opens first.
 func (p *Parser) awaitAnswer() bool {
-	reasoning := p.options.Dialect.Reasoning
 	if p.options.Dialect.Messages != nil {
 		return p.skipToHeader()
 	}
@@ -130,16 +131,28 @@ func (p *Parser) awaitAnswer() bool {
 			return true
 		}
 	}
-	if p.cut {
-		return false
+	if !p.cut {
+		p.BeginAnswer()
+	}
+	return false
+}
+
+// BeginAnswer pauses at the answer without waiting for the model to begin it. Any reasoning must have been closed.
+func (p *Parser) BeginAnswer() {
+	if p.pause != nil {
+		return
 	}
 	p.dropDrafts()
-	p.beginCall(p.pos)
+	switch m := p.options.Dialect.Messages; {
+	case m == nil:
+		p.beginCall(p.pos)
+	case p.mode != inHeader:
+		p.beginHeader(m.Close + m.Open)
+	}
 	p.pauseAt(AnswerBegins, "")
-	if len(p.thoughts) > 0 {
+	if reasoning := p.options.Dialect.Reasoning; len(p.thoughts) > 0 && p.options.Dialect.Messages == nil {
 		_, p.pause.Markup, _ = strings.Cut(reasoning.Leave, reasoning.Close)
 	}
-	return true
 }
 
 // skipToHeader steps over the closer of a message that had no body.
@@ -163,18 +176,20 @@ func (p *Parser) Rewind(offset int) int {
 
 // Waive ends the pause and lets the rules decide the paused call.
 func (p *Parser) Waive() {
-	p.state, p.waived = p.saved, p.pause.Start
+	if p.state = p.saved; p.pause.Cause == Broken {
+		p.waived = p.pause.Start
+	}
 	p.resume()
 }
 
-// Retry forgets the call that begins at the pause's Start, and lets the rules decide whatever is fed in its place.
+// Retry forgets the call that is being read, and lets the rules decide whatever is fed in its place.
 func (p *Parser) Retry() {
-	p.waived = p.pause.Start
+	p.waived = p.saved.pos
 	p.Rewind(0)
 }
 
 func (p *Parser) resume() {
-	if p.pause.Cause != Broken {
+	if p.pause != nil && p.pause.Cause != Broken {
 		p.options.PauseAtAnswer, p.options.PauseAtCall = false, false
 	}
 	p.pause, p.call = nil, call{start: p.pos, listed: p.call.listed}
@@ -204,6 +219,3 @@ func (p *Parser) ReopenReasoning() int {
 	p.quotes.reset(end)
 	return end
 }
-
-// Reopen lets an output that has finished go on.
-func (p *Parser) Reopen() { p.eof, p.cut = false, false }

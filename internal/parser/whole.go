@@ -31,7 +31,7 @@ func (f *Folder) Add(events []Event) {
 			f.result.Calls = append(f.result.Calls, chat.Call{Name: event.Name, Arguments: string(event.Text)})
 		case Repaired:
 			f.result.Repairs = append(f.result.Repairs, event.Repair)
-		case Arguments:
+		case Arguments, Draft:
 		}
 	}
 }

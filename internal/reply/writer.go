@@ -1,0 +1,191 @@
+// Package reply turns what the parser finds into the events that a client gets, and records what that took.
+// Raw turns and chat upstreams share it.
+package reply
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/internal/chat"
+	"gasket/internal/loop"
+	"gasket/internal/parser"
+)
+
+// Writer makes the events of one choice. It matches stop strings, names calls, and holds back repeated ones.
+type Writer struct {
+	// Generated is the number of tokens so far. The caller keeps it current.
+	Generated int
+
+	choice  int
+	request *chat.Request
+	report  *Report
+	events  []chat.Event
+
+	stops   stopMatcher
+	repeats loop.Calls[chat.Call]
+	// streamed is what the client has of the call that is open, if one is.
+	streamed []byte
+	// started counts the calls that were begun, and calls those that were whole.
+	started, calls int
+	ended          bool
+}
+
+// NewWriter returns the writer of one choice, which notes its repairs and guards in report.
+func NewWriter(req *chat.Request, choice int, report *Report) *Writer {
+	return &Writer{choice: choice, request: req, report: report, stops: stopMatcher{stops: req.Stop, include: req.IncludeStop}}
+}
+
+// Ended reports whether a stop string or a runaway of calls has ended the reply.
+func (w *Writer) Ended() bool { return w.ended }
+
+// Calls returns the number of whole calls sent.
+func (w *Writer) Calls() int { return w.calls }
+
+// Events returns the events that are ready. They are the caller's to change until the next write.
+func (w *Writer) Events() []chat.Event { return w.events }
+
+// Flush emits the events that are ready.
+func (w *Writer) Flush(emit chat.Emit) error {
+	if len(w.events) == 0 {
+		return nil
+	}
+	err := emit(w.events)
+	clear(w.events)
+	w.events = w.events[:0]
+	return err
+}
+
+// Write takes the parser's next events.
+func (w *Writer) Write(events []parser.Event) {
+	for i := 0; i < len(events) && !w.ended; i++ {
+		switch event := &events[i]; event.Kind {
+		case parser.Content:
+			w.Content(string(event.Text))
+		case parser.Reasoning:
+			w.Reasoning(string(event.Text))
+		case parser.Arguments:
+			w.stream(event.Name, event.Text)
+		case parser.Call:
+			w.Call(chat.Call{Name: event.Name, Arguments: string(event.Text)})
+		case parser.Repaired:
+			w.report.Repairs.Add(string(event.Repair))
+			if event.Repair == parser.UnreadableCall {
+				w.streamed = nil
+			}
+		case parser.Draft:
+		}
+	}
+}
+
+// Content adds to the answer, up to a stop string.
+func (w *Writer) Content(text string) {
+	if w.ended {
+		return
+	}
+	if w.Generated > w.request.MinTokens || w.request.MinTokens == 0 {
+		text, w.ended = w.stops.pass(text)
+	}
+	w.text(chat.Content, text)
+}
+
+// Reasoning adds to the reasoning.
+func (w *Writer) Reasoning(text string) {
+	if !w.ended {
+		w.text(chat.Content, w.stops.flush())
+		w.text(chat.Reasoning, text)
+	}
+}
+
+func (w *Writer) text(kind chat.EventKind, text string) {
+	if text != "" {
+		w.streamed = nil
+		w.add(chat.Event{Kind: kind, Text: text})
+	}
+}
+
+func (w *Writer) add(event chat.Event) {
+	event.Choice, event.Generated = w.choice, w.Generated
+	w.events = append(w.events, event)
+}
+
+// Call adds a whole call. It is given an id if it has none.
+func (w *Writer) Call(call chat.Call) {
+	if w.ended || w.request.SingleCall && w.calls > 0 {
+		return
+	}
+	release, runaway := []chat.Call{call}, false
+	if !w.request.IgnoreEOS {
+		release, runaway = w.repeats.Add(CallKey(call.Name, []byte(call.Arguments)), call)
+	}
+	if rest, ok := bytes.CutPrefix([]byte(call.Arguments), w.streamed); ok && w.streamed != nil && !runaway {
+		// The client has most of it already, so it cannot be held.
+		w.endCall(string(rest))
+		w.repeats.Flush()
+		release = nil
+	}
+	w.streamed = nil
+	w.send(release)
+	if runaway {
+		w.report.Guards.Add(RepeatedCalls)
+		w.ended = true
+	}
+}
+
+// CallKey is the same for calls that differ only in spacing or in the order of their keys.
+func CallKey(name string, arguments []byte) string {
+	canonical := jsontext.Value(bytes.Clone(arguments))
+	if canonical.Format(jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true)) != nil {
+		canonical = arguments
+	}
+	return name + "\x00" + string(canonical)
+}
+
+func (w *Writer) send(calls []chat.Call) {
+	for _, call := range calls {
+		w.startCall(call.ID, call.Name)
+		w.endCall(call.Arguments)
+	}
+}
+
+func (w *Writer) stream(name string, piece []byte) {
+	if w.streamed == nil {
+		w.send(w.repeats.Flush())
+		w.startCall("", name)
+	}
+	w.streamed = append(w.streamed, piece...)
+	w.add(chat.Event{Kind: chat.CallArguments, Text: string(piece)})
+}
+
+func (w *Writer) startCall(id, name string) {
+	w.text(chat.Content, w.stops.flush())
+	if id == "" {
+		// DeepSeek's prompt orders a message's calls by their ids.
+		id = fmt.Sprintf("call_%03d_%s", w.started, rand.Text()[:20])
+	}
+	w.started++
+	w.add(chat.Event{Kind: chat.CallStart, CallID: id, CallName: name})
+}
+
+func (w *Writer) endCall(arguments string) {
+	w.add(chat.Event{Kind: chat.CallArguments, Text: arguments})
+	w.add(chat.Event{Kind: chat.CallEnd})
+	w.calls++
+}
+
+// Done releases what is held and ends the choice. cut says that the token limit, or a guard, cut the turn short.
+func (w *Writer) Done(cut bool, usage chat.Usage) {
+	w.text(chat.Content, w.stops.flush())
+	w.send(w.repeats.Flush())
+	done := chat.Event{Kind: chat.Done, Finish: chat.FinishStop, Usage: usage, Text: w.stops.matched}
+	switch {
+	case cut && !w.ended:
+		done.Finish = chat.FinishLength
+	case w.calls > 0:
+		done.Finish = chat.FinishToolCalls
+	}
+	w.Generated, w.report.Usage = usage.Completion, usage
+	w.add(done)
+}
