@@ -1,0 +1,92 @@
+package upstream
+
+import (
+	"cmp"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/internal/chat"
+)
+
+// chunk is one event of an upstream's stream.
+type chunk struct {
+	Choices []choice `json:"choices"`
+	Usage   *struct {
+		Prompt        int `json:"prompt_tokens"`
+		Completion    int `json:"completion_tokens"`
+		PromptDetails struct {
+			Cached *int `json:"cached_tokens"`
+		} `json:"prompt_tokens_details"`
+		CompletionDetails struct {
+			Reasoning int `json:"reasoning_tokens"`
+		} `json:"completion_tokens_details"`
+	} `json:"usage"`
+	Error jsontext.Value `json:"error"`
+	// Object is "error" in SGLang's flat errors.
+	Object string `json:"object"`
+}
+
+type choice struct {
+	Delta struct {
+		Content          string     `json:"content"`
+		Reasoning        string     `json:"reasoning"`
+		ReasoningContent string     `json:"reasoning_content"`
+		ToolCalls        []toolCall `json:"tool_calls"`
+	} `json:"delta"`
+	FinishReason string  `json:"finish_reason"`
+	TokenIDs     []int32 `json:"token_ids"`
+	Logprobs     struct {
+		Content []score `json:"content"`
+	} `json:"logprobs"`
+}
+
+type score struct {
+	Token   string  `json:"token"`
+	Bytes   []int   `json:"bytes"`
+	Logprob float64 `json:"logprob"`
+	Top     []score `json:"top_logprobs"`
+}
+
+func (c *chunk) isError() bool {
+	return c.Object == "error" || len(c.Error) > 0 && c.Error.Kind() != 'n'
+}
+
+func (c *chunk) usage() chat.Usage {
+	u := c.Usage
+	usage := chat.Usage{Prompt: u.Prompt, Completion: u.Completion, Reasoning: u.CompletionDetails.Reasoning}
+	if cached := u.PromptDetails.Cached; cached != nil {
+		usage.Cached, usage.CachedKnown = *cached, true
+	}
+	return usage
+}
+
+func (c *choice) reasoning() string { return cmp.Or(c.Delta.ReasoningContent, c.Delta.Reasoning) }
+
+func (c *choice) appendTokens(tokens []chat.Token) []chat.Token {
+	for i := range max(len(c.Logprobs.Content), len(c.TokenIDs)) {
+		var token chat.Token
+		if i < len(c.Logprobs.Content) {
+			token = c.Logprobs.Content[i].token()
+		}
+		if i < len(c.TokenIDs) {
+			token.ID = c.TokenIDs[i]
+		}
+		tokens = append(tokens, token)
+	}
+	return tokens
+}
+
+func (s *score) token() chat.Token {
+	token := chat.Token{Text: s.Token, Logprob: s.Logprob}
+	if s.Bytes != nil {
+		text := make([]byte, len(s.Bytes))
+		for i, b := range s.Bytes {
+			text[i] = byte(b)
+		}
+		token.Text = string(text)
+	}
+	for i := range s.Top {
+		token.Top = append(token.Top, s.Top[i].token())
+	}
+	return token
+}
