@@ -24,6 +24,7 @@ type commands struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 	Render  renderCommand    `cmd:"" help:"Print the prompt for a Chat Completions request."`
 
+	Serve  serveCommand  `cmd:"" help:"Serve Chat Completions, Responses and Messages in front of an engine."`
 	Parse  parseCommand  `cmd:"" help:"Parse raw model outputs, with no model or engine."`
 	Verify verifyCommand `cmd:"" help:"Check a model's files for damage."`
 }

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"gasket/internal/capture"
+	"gasket/internal/gateway"
+	"gasket/internal/hub"
+	"gasket/internal/metrics"
+	"gasket/internal/model"
+	"gasket/internal/quickconn"
+	"gasket/internal/reply"
+	"gasket/internal/server"
+	"gasket/internal/supervise"
+	"gasket/internal/verify"
+)
+
+func (c *serveCommand) Run(ctx context.Context, term *console) error {
+	config, err := c.gatewayConfig()
+	if err != nil {
+		return err
+	}
+	log, counts := c.logger(term.err), metrics.New()
+	files := hub.FromEnv(term.err)
+	files.Log = log
+	config.Load = func(ctx context.Context, spec string) (*model.Model, error) { return c.load(ctx, files, spec) }
+	// Reading a vocabulary leaves several times its size in garbage.
+	config.Loaded = debug.FreeOSMemory
+	config.Turn.Log, config.Turn.Observe = log, counts.Reply
+	if c.Capture != "" {
+		file, err := capture.Open(c.Capture, c.CaptureMaxMiB<<20)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }() // every line is written by then
+		config.Turn.Capture = capturer(file, counts, log)
+	}
+
+	listener, err := net.Listen("tcp", c.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	defer func() { _ = listener.Close() }() // the server has, unless it never ran
+	log.Info("listening", "url", "http://"+listener.Addr().String(), "version", buildVersion())
+	var child *supervise.Server
+	if len(c.Engine) == 0 {
+		if child, config.Model, err = c.supervisor(ctx, files, log); err != nil {
+			return err
+		}
+		config.Pool.URLs, config.Pool.Key = []string{child.URL}, child.Key
+	}
+	source, err := gateway.New(config)
+	if err != nil {
+		return usageError{err}
+	}
+	counts.WatchReplicas(source.ReplicasUp)
+	front := server.New(c.Server, server.Options{
+		Source: source, Logger: log, Metrics: counts.Handler(), Observe: counts.Request,
+		Forward: server.NewForwarder(source.EngineURL, config.Pool.Key),
+	})
+	return serve(ctx, front, quickconn.Listener(listener), source, child)
+}
+
+// serve runs until ctx ends or a part fails. The engines stay until the last reply has been sent.
+func serve(ctx context.Context, front *server.Server, listener net.Listener, source *gateway.Gateway, child *supervise.Server) error {
+	parts, ctx := errgroup.WithContext(ctx)
+	backstage, dismiss := context.WithCancel(context.WithoutCancel(ctx))
+	parts.Go(func() error {
+		defer dismiss()
+		return front.Serve(ctx, listener)
+	})
+	parts.Go(func() error { return source.Run(backstage) })
+	if child != nil {
+		parts.Go(func() error { return child.Run(backstage) })
+	}
+	return parts.Wait()
+}
+
+// supervisor finds and checks the GGUF that llama-server is to run, and returns its path.
+func (c *serveCommand) supervisor(ctx context.Context, files *hub.Client, log *slog.Logger) (*supervise.Server, string, error) {
+	path, err := files.GGUF(ctx, c.Model)
+	if err != nil {
+		return nil, "", fmt.Errorf("with no --engine, gasket runs llama-server on a GGUF: %w", err)
+	}
+	if err := verify.QuickGGUF(path); err != nil {
+		return nil, "", err
+	}
+	child, err := supervise.New(supervise.Config{Program: c.LlamaServer, Model: path, Args: c.engineArgs(), Log: log})
+	return child, path, err
+}
+
+func capturer(file *capture.File, counts *metrics.Metrics, log *slog.Logger) reply.Capturer {
+	var warned sync.Once
+	return func(line capture.Line) {
+		result, err := "written", file.Append(line)
+		if err != nil {
+			if result = "failed"; errors.Is(err, capture.ErrFull) {
+				result = "full"
+			}
+			warned.Do(func() { log.Warn("faulty outputs are not being captured", "error", err) })
+		}
+		counts.Capture(result)
+	}
+}

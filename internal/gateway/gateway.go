@@ -1,0 +1,169 @@
+// Package gateway joins a model to its engines. It finds out what they serve as they come up,
+// and gives each request to the raw turn or to the chat upstream.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"gasket/internal/chat"
+	"gasket/internal/dialect"
+	"gasket/internal/engine"
+	"gasket/internal/model"
+	"gasket/internal/pool"
+	"gasket/internal/reply"
+	"gasket/internal/turn"
+	"gasket/internal/upstream"
+)
+
+// Config describes a gateway.
+type Config struct {
+	Pool pool.Config
+	// Mode forces one way of serving; if empty, the model and the engine decide.
+	Mode chat.Mode
+	// Model is what the operator named, if anything, and Dialect the family that they named.
+	Model   string
+	Dialect *dialect.Dialect
+	// Load reads a model folder, a GGUF file or a Hub id.
+	Load func(ctx context.Context, spec string) (*model.Model, error)
+	// Loaded is called once the model is in memory.
+	Loaded func()
+	Turn   turn.Config
+}
+
+// Gateway is the chat.Source of a server.
+type Gateway struct {
+	config Config
+	pool   *pool.Pool
+	log    *slog.Logger
+
+	// settingUp is held while the sources are chosen, which happens once.
+	settingUp sync.Mutex
+	named     loadResult
+	sources   atomic.Pointer[sources]
+	// forwarded spreads the requests that are passed on over the replicas.
+	forwarded atomic.Uint64
+}
+
+// sources are the ways in which requests are served. raw is nil in chat mode.
+type sources struct {
+	model *model.Model
+	raw   *turn.Source
+	chat  *upstream.Source
+	// name replaces the engine's name for the model.
+	name string
+}
+
+// source is either of them.
+type source interface {
+	Open(*chat.Request, chat.Model) (*chat.Reply, error)
+	CountTokens(context.Context, *chat.Request, chat.Model) (int, error)
+}
+
+// New checks the configuration. Nothing is loaded or sent before Run.
+func New(config Config) (*Gateway, error) {
+	g := &Gateway{config: config, log: config.Turn.Log}
+	config.Pool.Admit, config.Pool.Log = g.admit, g.log
+	var err error
+	g.pool, err = pool.New(config.Pool)
+	return g, err
+}
+
+// Run watches the engines until ctx ends. It returns an error at once if they can never be served as configured.
+func (g *Gateway) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+
+	err := g.loadNamed(ctx)
+	if err == nil {
+		watching.Go(func() { g.pool.Run(ctx) })
+		err = g.pool.Wait(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		return err
+	}
+	if err == nil {
+		g.log.Info("ready")
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// Model describes what is served, or says why nothing can be yet.
+func (g *Gateway) Model() (chat.Model, error) {
+	s, info := g.sources.Load(), g.pool.Info()
+	if err := g.pool.Ready(); err != nil {
+		return chat.Model{}, reply.Unavailable(err)
+	}
+	if s == nil || info.Kind == "" {
+		return chat.Model{}, reply.Unavailable(errors.New("an engine has only just come up"))
+	}
+	served := chat.Model{Name: info.Name, Root: info.Root, ContextLength: info.ContextLength}
+	if s.name != "" {
+		served.Name = s.name
+	}
+	if d := g.dialectOf(s.model); d != nil {
+		served.Dialect = d.Name
+	}
+	return served, nil
+}
+
+func (g *Gateway) dialectOf(m *model.Model) *dialect.Dialect {
+	if m != nil {
+		return m.Dialect
+	}
+	return g.config.Dialect
+}
+
+// Open gives a request to the source that can serve it.
+func (g *Gateway) Open(_ context.Context, req *chat.Request) (*chat.Reply, error) {
+	served, err := g.Model()
+	if err != nil {
+		return nil, err
+	}
+	return g.sourceFor(req).Open(req, served)
+}
+
+// CountTokens returns the length of the request's prompt.
+func (g *Gateway) CountTokens(ctx context.Context, req *chat.Request) (int, error) {
+	served, err := g.Model()
+	if err != nil {
+		return 0, err
+	}
+	return g.sourceFor(req).CountTokens(ctx, req, served)
+}
+
+// sourceFor leaves images and sound to the engine's chat route, which alone can prepare them.
+func (g *Gateway) sourceFor(req *chat.Request) source {
+	s := g.sources.Load()
+	if s.raw == nil || g.config.Mode != chat.ModeRaw && req.HasMedia() && g.takesMedia(s.model) {
+		return s.chat
+	}
+	return s.raw
+}
+
+// takesMedia believes llama.cpp, which sees only with a projector file, and otherwise the model's config.
+func (g *Gateway) takesMedia(m *model.Model) bool {
+	if info := g.pool.Info(); info.Kind == engine.LlamaCpp {
+		return info.TakesMedia
+	}
+	return m.TakesMedia
+}
+
+// EngineURL returns an engine for a request that is passed on unchanged.
+func (g *Gateway) EngineURL() (string, error) {
+	replica, release, err := g.pool.Pick(g.forwarded.Add(1))
+	if err != nil {
+		return "", reply.Unavailable(err)
+	}
+	release()
+	return replica.URL, nil
+}
+
+// ReplicasUp counts the replicas that can take a leg.
+func (g *Gateway) ReplicasUp() int { return len(g.pool.Replicas()) }

@@ -1,0 +1,145 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"gasket/internal/chat"
+	"gasket/internal/engine"
+	"gasket/internal/identity"
+	"gasket/internal/model"
+	"gasket/internal/pool"
+	"gasket/internal/turn"
+	"gasket/internal/upstream"
+)
+
+type loadResult struct {
+	model *model.Model
+	err   error
+}
+
+// loadNamed loads the model that the operator named, without waiting for an engine.
+func (g *Gateway) loadNamed(ctx context.Context) error {
+	if g.config.Model == "" || g.config.Mode == chat.ModeChat {
+		return nil
+	}
+	g.named = g.load(ctx, g.config.Model)
+	if g.mayFallBack(g.named.err) {
+		return nil
+	}
+	return g.named.err
+}
+
+func (g *Gateway) load(ctx context.Context, spec string) loadResult {
+	m, err := g.config.Load(ctx, spec)
+	if err == nil {
+		g.log.Info("model loaded", append([]any{"model", spec}, m.Describe()...)...)
+	}
+	g.config.Loaded()
+	return loadResult{m, err}
+}
+
+func (g *Gateway) mayFallBack(err error) bool {
+	return errors.Is(err, model.ErrUnsupported) && g.config.Mode != chat.ModeRaw
+}
+
+// admit runs whenever an engine has come up.
+func (g *Gateway) admit(ctx context.Context, replica *pool.Replica) error {
+	s, err := g.setUp(ctx, replica.Info)
+	if err != nil {
+		return err
+	}
+	if s.raw != nil {
+		if err := s.raw.Admit(ctx, replica); err != nil {
+			return err
+		}
+		g.compareContexts(s.model, replica)
+	}
+	if warning := identity.Mismatch(replica.Info.Name, replica.Info.Root); warning != "" {
+		g.log.Warn("WRONG MODEL? "+warning, "engine", replica.Address)
+	}
+	return s.chat.Admit(ctx, replica)
+}
+
+func (g *Gateway) compareContexts(m *model.Model, replica *pool.Replica) {
+	if m.ContextLength > 0 && replica.Info.ContextLength != m.ContextLength {
+		g.log.Info("the engine's context length is not the model's, and is the one that counts",
+			"engine", replica.Address, "engine_tokens", replica.Info.ContextLength, "model_tokens", m.ContextLength)
+	}
+}
+
+// setUp chooses the sources when the first engine has said what it is.
+func (g *Gateway) setUp(ctx context.Context, info engine.Info) (*sources, error) {
+	g.settingUp.Lock()
+	defer g.settingUp.Unlock()
+	if s := g.sources.Load(); s != nil {
+		return s, nil
+	}
+	m, err := g.modelFor(ctx, info)
+	if err != nil {
+		return nil, pool.Permanent(err)
+	}
+	settings := &g.config.Turn
+	relay := upstream.Config{
+		Dialect: g.dialectOf(cmp.Or(m, g.named.model)), Key: g.config.Pool.Key, Observe: settings.Observe, Capture: settings.Capture,
+		LoopGuard: settings.LoopGuard, StallTimeout: settings.StallTimeout, MaxHeldBytes: settings.MaxHeldBytes,
+	}
+	s := &sources{model: cmp.Or(m, g.named.model)}
+	if m != nil {
+		s.raw = turn.New(m, g.pool, *settings)
+	} else if info.Kind == engine.ChatOnly && g.config.Mode == chat.ModeChat {
+		s.name, relay.Model = g.config.Model, g.config.Model
+	}
+	s.chat = upstream.New(g.pool, relay)
+	g.sources.Store(s)
+	return s, nil
+}
+
+// modelFor returns the model to serve raw, or nil for chat mode.
+func (g *Gateway) modelFor(ctx context.Context, info engine.Info) (*model.Model, error) {
+	const cost = "gasket cannot rewind there, and mends markup only with --dialect"
+	switch {
+	case g.config.Mode == chat.ModeChat:
+		g.log.Info("serving in chat mode: " + cost)
+		return nil, nil
+	case info.Kind == engine.ChatOnly && g.config.Mode == chat.ModeRaw:
+		return nil, errors.New("the engine is not vLLM, SGLang or llama.cpp, and takes no token ids: use --mode chat")
+	case info.Kind == engine.ChatOnly:
+		g.log.Warn("serving in chat mode, since the engine takes no token ids: " + cost)
+		return nil, nil
+	}
+	loaded := g.named
+	if g.config.Model == "" {
+		loaded = g.discover(ctx, info)
+	}
+	if g.mayFallBack(loaded.err) {
+		g.log.Warn("serving in chat mode: "+cost, "reason", loaded.err)
+		return nil, nil
+	}
+	return loaded.model, loaded.err
+}
+
+// discover loads the root that the engine reports or, if that cannot be read here, its served name as a Hub id.
+func (g *Gateway) discover(ctx context.Context, info engine.Info) loadResult {
+	var failures []error
+	specs := []string{info.Root, info.Name}
+	if _, err := os.Stat(info.Name); err == nil || info.Name == info.Root {
+		// A served name is never taken for a path.
+		specs = specs[:1]
+	}
+	for _, spec := range specs {
+		if spec == "" {
+			continue
+		}
+		loaded := g.load(ctx, spec)
+		if loaded.err == nil || errors.Is(loaded.err, model.ErrUnsupported) {
+			return loaded
+		}
+		failures = append(failures, loaded.err)
+	}
+	return loadResult{err: fmt.Errorf("cannot find the model's tokenizer and configs from the engine's root %q or its served name %q: "+
+		"add --model DIR, --model ORG/NAME or --model FILE.gguf\n%w", info.Root, info.Name, errors.Join(failures...))}
+}
