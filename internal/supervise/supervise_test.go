@@ -134,8 +134,10 @@ func TestNoOrphanAfterSIGKILL(t *testing.T) {
 		t.Fatal(err)
 	}
 	lines := bufio.NewScanner(output)
-	if !lines.Scan() || !lines.Scan() {
-		t.Fatal("the child did not start")
+	for range 2 { // The parent and the child each print a line.
+		if !lines.Scan() {
+			t.Fatal("the child did not start")
+		}
 	}
 	if err := parent.Process.Kill(); err != nil {
 		t.Fatal(err)

@@ -1,4 +1,4 @@
-package enginetest_test
+package enginetest
 
 import (
 	"errors"
@@ -12,7 +12,6 @@ import (
 	"gasket/internal/chat"
 	"gasket/internal/engine"
 	"gasket/internal/engine/connect"
-	. "gasket/internal/engine/enginetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -82,7 +81,7 @@ func (r rig) run(leg *engine.Leg, enough int) (text string, all engine.Chunk, er
 		for _, id := range chunk.IDs {
 			text += string(tokens.Bytes(id))
 		}
-		ids, logprobs := append(all.IDs, chunk.IDs...), append(all.Logprobs, chunk.Logprobs...) //nolint:gocritic // They are assigned below.
+		ids, logprobs := slices.Concat(all.IDs, chunk.IDs), slices.Concat(all.Logprobs, chunk.Logprobs)
 		all = *chunk
 		all.IDs, all.Logprobs = ids, logprobs
 	}

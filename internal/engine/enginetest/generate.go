@@ -151,16 +151,16 @@ func (s *Server) end(g *generation) {
 	}
 }
 
-// tokens is an output as a function of the position.
-type tokens struct {
+// sequence is an output as a function of the position.
+type sequence struct {
 	request    *Request
 	once, loop []int32
 	stop       int32
 }
 
-func (s *Server) plan(request *Request, output Output) (tokens, error) {
+func (s *Server) plan(request *Request, output Output) (sequence, error) {
 	encode := s.config.Tokenizer.EncodeString
-	t := tokens{request: request, once: slices.Concat(output.IDs, encode(output.Text)), loop: encode(output.Repeat), stop: s.stops[0]}
+	t := sequence{request: request, once: slices.Concat(output.IDs, encode(output.Text)), loop: encode(output.Repeat), stop: s.stops[0]}
 	if output.Mistake != nil {
 		return t, output.Mistake
 	}
@@ -176,7 +176,7 @@ func (s *Server) plan(request *Request, output Output) (tokens, error) {
 	return t, nil
 }
 
-func (t tokens) at(i int) (id int32, stops bool) {
+func (t sequence) at(i int) (id int32, stops bool) {
 	switch {
 	case i < len(t.once):
 		id = t.once[i]
@@ -225,7 +225,7 @@ func (s *Server) write(ctx context.Context, g *generation, output Output) {
 }
 
 // next appends up to n ids from position from.
-func (t tokens) next(ids []int32, from, n, limit int) ([]int32, engine.Finish) {
+func (t sequence) next(ids []int32, from, n, limit int) ([]int32, engine.Finish) {
 	for i := from; i < from+n; i++ {
 		id, stops := t.at(i)
 		if ids = append(ids, id); stops {
