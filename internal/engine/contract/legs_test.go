@@ -30,6 +30,7 @@ var clauses = []struct {
 	{"logprobs", (*running).logprobs},
 	{"bad prompts", (*running).badPrompts},
 	{"abort and resume", (*running).abortAndResume},
+	{"through gasket", (*running).throughGasket},
 }
 
 const (
