@@ -72,9 +72,9 @@ func TestFolder(t *testing.T) {
 		}, Checkpoint{Architectures: []string{"Outer", "Inner"}, ContextLength: 512, Images: true, Audio: true, EOS: []int32{1}}},
 		"what Python and Windows write": {files{
 			configFile:          utf16,
-			generationFile:      byteOrderMark + `{"limit":[-Infinity,NaN],"top_k":1,"top_k":2}`,
+			generationFile:      byteOrderMark + `{"limit":[-Infinity,NaN],"top_k":1,"top_k":2.0,"eos_token_id":3.0}`,
 			tokenizerConfigFile: `{"model_max_length":Infinity,"chat_template":"\"NaN\" Infinity"}`,
-		}, Checkpoint{Architectures: []string{"A"}, Template: `"NaN" Infinity`, Generation: Generation{TopK: new(2)}}},
+		}, Checkpoint{Architectures: []string{"A"}, EOS: []int32{3}, Template: `"NaN" Infinity`, Generation: Generation{TopK: new(2)}}},
 		"special tokens": {files{
 			specialTokensFile:   `{"bos_token":"old","unk_token":"<unk>"}`,
 			tokenizerConfigFile: `{"add_bos_token":true,"bos_token":{"content":"<s>"},"eos_token":"</s>","pad_token":null}`,

@@ -102,6 +102,28 @@ func toUTF8(data []byte) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte(byteOrderMark)), nil
 }
 
+// lenient reads what Python's programs accept.
+var lenient = json.JoinOptions(
+	jsontext.AllowDuplicateNames(true),
+	jsontext.AllowInvalidUTF8(true),
+	json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(readWhole[int]), json.UnmarshalFromFunc(readWhole[int32]))),
+)
+
+// readWhole takes 20.0 for 20.
+func readWhole[T int | int32](in *jsontext.Decoder, n *T) error {
+	if in.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	var number float64
+	if err := json.UnmarshalDecode(in, &number); err != nil {
+		return err
+	}
+	if *n = T(number); float64(*n) != number {
+		return fmt.Errorf("%v is not a whole number in range", number)
+	}
+	return nil
+}
+
 // readJSON fills each target from one file, and leaves them alone if there is no such file.
 func readJSON(path string, targets ...any) error {
 	data, err := readText(path)
@@ -114,7 +136,7 @@ func readJSON(path string, targets ...any) error {
 		}
 	}
 	for _, target := range targets {
-		if err := json.Unmarshal(data, target, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+		if err := json.Unmarshal(data, target, lenient); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}

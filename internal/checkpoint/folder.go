@@ -113,7 +113,7 @@ func (l *idList) UnmarshalJSON(data []byte) error {
 	if kind := jsontext.Value(data).Kind(); kind != '[' && kind != 'n' {
 		data = slices.Concat([]byte("["), data, []byte("]"))
 	}
-	return json.Unmarshal(data, (*[]int32)(l))
+	return json.Unmarshal(data, (*[]int32)(l), lenient)
 }
 
 // token is a token's text, or an object that describes it.

@@ -16,7 +16,7 @@ import (
 )
 
 // briefWait is all the time that the hub gets when the cache could do without it.
-const briefWait = 5 * time.Second
+const briefWait = 10 * time.Second
 
 // Model turns a folder, a GGUF file or a Hub id into a path for checkpoint.Open.
 // It downloads no weights.
@@ -54,7 +54,9 @@ func (c *Client) complete(ctx context.Context, id ID, s Snapshot) (string, error
 	}
 	brief, cancel := context.WithTimeout(ctx, briefWait)
 	defer cancel()
-	_, _, err := c.Fetch(brief, ID{Repo: id.Repo, Revision: s.Commit}, pickSmallFiles)
+	hasty := *c
+	hasty.Backoff = 0
+	_, _, err := hasty.Fetch(brief, ID{Repo: id.Repo, Revision: s.Commit}, pickSmallFiles)
 	if err != nil && ctx.Err() == nil {
 		c.Log.Warn("using the model as it is in the cache", "folder", s.Dir(), "without", strings.Join(lacking, ","), "reason", err)
 	}

@@ -20,7 +20,7 @@ const (
 	weightMap   = "weight_map"
 	indexSuffix = ".index.json"
 
-	maxIndexTensors = 1 << 20
+	maxIndexTensors = 1 << 19
 	maxIndexShards  = 1 << 12
 	maxPathBytes    = 1 << 10
 )

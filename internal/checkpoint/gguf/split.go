@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// maxParts is enough for a part for each tensor.
+const maxParts = 4096
+
 var splitName = regexp.MustCompile(`(?s)^(.*)-(\d{5})-of-(\d{5})(\.(?i:gguf))$`)
 
 // HasExtension reports whether a path is named like a GGUF file.
@@ -23,7 +26,7 @@ func Parts(path string) []string {
 	}
 	number, _ := strconv.Atoi(match[2])
 	count, _ := strconv.Atoi(match[3])
-	if number < 1 || number > count {
+	if number < 1 || number > count || count > maxParts {
 		return []string{path}
 	}
 	parts := make([]string, count)

@@ -19,8 +19,8 @@ const (
 	// formatLimit is the longest header that the format allows.
 	formatLimit = 100_000_000
 	// These bound memory. A real shard's header has a few thousand tensors in under a megabyte.
-	maxHeaderBytes = 16 << 20
-	maxTensors     = 1 << 17
+	maxHeaderBytes = 8 << 20
+	maxTensors     = 1 << 16
 	maxEntryBytes  = 4 << 10
 )
 
@@ -122,7 +122,7 @@ func parse(text []byte) ([]Tensor, error) {
 		case len(tensors) == maxTensors:
 			return nil, fmt.Errorf("%w: over %d tensors", ErrTooLarge, maxTensors)
 		case len(entry)+len(t.Name) > maxEntryBytes:
-			return nil, fmt.Errorf("the entry of %.80q takes %d bytes", t.Name, len(entry))
+			return nil, fmt.Errorf("the entry of %.80q takes %d bytes", t.Name, len(t.Name)+len(entry))
 		}
 		if err := t.fill(entry); err != nil {
 			return nil, fmt.Errorf("the tensor %q: %w", t.Name, err)
