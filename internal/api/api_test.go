@@ -31,16 +31,7 @@ var formats = []struct {
 
 func TestEveryAPIGivesTheSameRequest(t *testing.T) {
 	for seed := range uint64(200) {
-		want := chattest.Conversation(seed, chattest.Options{})
-		for _, m := range want.Messages {
-			for i := range m.Calls {
-				// Messages carries arguments as an object, which has no white space of its own.
-				m.Calls[i].Arguments = string(api.ObjectOf([]byte(m.Calls[i].Arguments), 128))
-			}
-		}
-		for i := range want.Tools {
-			want.Tools[i].Parameters = api.ObjectOf(want.Tools[i].Parameters, 128)
-		}
+		want := apitest.Conversation(seed)
 		for _, format := range formats {
 			body := jsontext.Value(format.body(want))
 			apitest.Equal(t, apitest.Decode(t, format.api, string(body)), want)

@@ -3,8 +3,25 @@ package apitest
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gasket/internal/api"
 	"gasket/internal/chat"
+	"gasket/internal/chat/chattest"
 )
+
+// Conversation returns a seeded request that every API can state exactly.
+// Its JSON is compact, because an object, unlike a string of arguments, has no spelling of its own.
+func Conversation(seed uint64) *chat.Request {
+	req, nesting := chattest.Conversation(seed, chattest.Options{}), api.DefaultLimits().MaxNesting
+	for _, m := range req.Messages {
+		for i := range m.Calls {
+			m.Calls[i].Arguments = string(api.ObjectOf([]byte(m.Calls[i].Arguments), nesting))
+		}
+	}
+	for i := range req.Tools {
+		req.Tools[i].Parameters = api.ObjectOf(req.Tools[i].Parameters, nesting)
+	}
+	return req
+}
 
 // object sorts its keys when it is marshalled, which puts tools after messages and a type after its object's other members.
 type object = map[string]any
