@@ -51,13 +51,16 @@ func shortest(words []string) []string {
 func dataWords(d *dialect.Dialect) []string {
 	var words []string
 	for _, marker := range d.Markers.List {
+		stem := strings.TrimRight(marker.Text, ">=")
 		switch {
 		case marker.Kind == dialect.Borrowed:
-		case strings.TrimRightFunc(marker.Text, unicode.IsLetter) != marker.Text:
-			// The marker is the start of a tag, which a longer name does not open.
-			words = append(words, marker.Text+" ", marker.Text+"=", marker.Text+">")
+		case strings.Trim(strings.TrimLeft(stem, "</"), "abcdefghijklmnopqrstuvwxyz") != "":
+			words = append(words, stem)
 		default:
-			words = append(words, marker.Text)
+			// A plain word also begins other people's tags, such as <parameters>.
+			for _, end := range ">=<|/ \t\n" {
+				words = append(words, stem+string(end))
+			}
 		}
 	}
 	for _, sigil := range d.Markers.Sigils {

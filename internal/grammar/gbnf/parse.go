@@ -11,12 +11,10 @@ import (
 const maxNesting = 100
 
 var (
-	namePattern     = regexp.MustCompile(`^[A-Za-z0-9_-]+`)
-	rulePattern     = regexp.MustCompile(`^([A-Za-z0-9_-]+)\s*::=`)
-	boundsPattern   = regexp.MustCompile(`^\{\s*(\d{1,9})\s*(?:(,)\s*(\d{0,9})\s*)?\}`)
-	tokenPattern    = regexp.MustCompile(`^(!?)(?:<\[(\d{1,9})\]>|(<[^\[>][^>]*>))`)
-	tokenSetPattern = regexp.MustCompile(`^(Exclude)?Token\(\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)\s*\)`)
-	codePattern     = regexp.MustCompile(`^(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8})`)
+	boundsPattern = regexp.MustCompile(`^\{\s*(\d{1,9})\s*(?:(,)\s*(\d{0,9})\s*)?\}`)
+	tokenPattern  = regexp.MustCompile(`^(!?)(?:<\[(\d{1,9})\]>|(<[^\[>][^>]*>))`)
+	idsPattern    = regexp.MustCompile(`^\(\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)\s*\)`)
+	codePattern   = regexp.MustCompile(`^(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8})`)
 )
 
 // Parse reads a grammar in either spelling. A token named by its spelling, as in <think>, has no id until Resolve.
@@ -24,11 +22,11 @@ func Parse(source string) (*Grammar, error) {
 	p := &parser{source: source, rest: source}
 	g := &Grammar{}
 	for p.skipSpace(); p.rest != ""; p.skipSpace() {
-		if head := p.match(rulePattern); head != nil {
-			g.Rules = append(g.Rules, Rule{head[1], p.choice(0)})
-		} else {
+		name := p.ruleHead()
+		if name == "" {
 			p.fail("expected a rule, as in name ::= ...")
 		}
+		g.Rules = append(g.Rules, Rule{name, p.choice(0)})
 	}
 	if p.err != nil {
 		return nil, p.err
@@ -69,6 +67,29 @@ func (p *parser) skipSpace() {
 	}
 }
 
+func (p *parser) name() string {
+	rest := strings.TrimLeftFunc(p.rest, func(char rune) bool {
+		return 'a' <= char && char <= 'z' || 'A' <= char && char <= 'Z' || '0' <= char && char <= '9' || char == '-' || char == '_'
+	})
+	name := p.rest[:len(p.rest)-len(rest)]
+	p.rest = rest
+	return name
+}
+
+// ruleHead returns the name before a ::=, or nothing if there is none.
+func (p *parser) ruleHead() string {
+	name := p.name()
+	if p.skipSpace(); !p.take("::=") {
+		return ""
+	}
+	return name
+}
+
+func (p *parser) atRule() bool {
+	ahead := *p
+	return ahead.ruleHead() != ""
+}
+
 func (p *parser) choice(depth int) Expr {
 	if depth > maxNesting {
 		p.fail("groups are nested too deeply")
@@ -82,7 +103,7 @@ func (p *parser) choice(depth int) Expr {
 
 func (p *parser) sequence(depth int) Expr {
 	var items []Expr
-	for p.skipSpace(); p.rest != "" && p.rest[0] != '|' && p.rest[0] != ')' && !rulePattern.MatchString(p.rest); {
+	for p.skipSpace(); p.rest != "" && p.rest[0] != '|' && p.rest[0] != ')' && !p.atRule(); {
 		items = append(items, p.repetitions(p.atom(depth)))
 	}
 	return Seq(items...)
@@ -150,14 +171,17 @@ func (p *parser) atom(depth int) Expr {
 		}
 		return group
 	}
+	name := p.name()
+	if name == "Token" || name == "ExcludeToken" {
+		if groups := p.match(idsPattern); groups != nil {
+			return tokenRule(name != "Token", groups[1], "")
+		}
+	}
+	if name != "" {
+		return Ref(name)
+	}
 	if groups := p.match(tokenPattern); groups != nil {
 		return tokenRule(groups[1] != "", groups[2], groups[3])
-	}
-	if groups := p.match(tokenSetPattern); groups != nil {
-		return tokenRule(groups[1] != "", groups[2], "")
-	}
-	if name := p.match(namePattern); name != nil {
-		return Ref(name[0])
 	}
 	p.fail("expected a string, a class, a token, a rule's name or a group")
 	return Expr{}

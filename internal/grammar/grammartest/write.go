@@ -28,7 +28,7 @@ func Join(pieces []Piece) string {
 func (m Matcher) Shortest() []Piece { return m.Random(nil, 0, nil) }
 
 // Random returns a completion that makes about so many free choices and then heads for the end.
-// In free text it tries the phrases too, as far as the grammar lets it.
+// In free text it tries the phrases too.
 func (m Matcher) Random(random *rand.Rand, choices int, phrases []string) []Piece {
 	w := writer{at: m}
 	for choices > 0 {
@@ -41,11 +41,7 @@ func (m Matcher) Random(random *rand.Rand, choices int, phrases []string) []Piec
 			return w.pieces
 		case top == nil || top.expr.Kind == gbnf.OtherToken:
 		case top.expr.Kind == gbnf.Class && len(phrases) > 0 && random.IntN(2) == 0:
-			for _, char := range phrases[random.IntN(len(phrases))] {
-				if !w.write(Piece{-1, string(char)}) {
-					break
-				}
-			}
+			w.write(Piece{-1, phrases[random.IntN(len(phrases))]})
 		default:
 			w.write(w.piece(top, random))
 		}
