@@ -1,0 +1,59 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"gasket/internal/bench/result"
+	"gasket/internal/escape"
+)
+
+// Markdown writes tables that also line up in a terminal.
+func Markdown(out io.Writer, r *result.Result) error {
+	d := layOut(r)
+	var text strings.Builder
+	for _, server := range d.Servers {
+		fmt.Fprintf(&text, "%s\n\n", escape.Markdown(server))
+	}
+	for _, t := range d.Tables {
+		t.writeMarkdown(&text)
+		text.WriteByte('\n')
+	}
+	for i, note := range d.Notes {
+		fmt.Fprintf(&text, "%d. %s\n", i+1, escape.Markdown(note))
+	}
+	_, err := io.WriteString(out, strings.TrimRight(text.String(), "\n")+"\n")
+	return err
+}
+
+func (t table) writeMarkdown(out *strings.Builder) {
+	widths := make([]int, len(t.Header))
+	var rows [][]string
+	for _, cells := range append([][]cell{words(t.Header...)}, t.Rows...) {
+		row := make([]string, len(cells))
+		for i, c := range cells {
+			if row[i] = escape.Markdown(c.Text); c.Notes != nil {
+				row[i] += " " + strings.ReplaceAll(fmt.Sprint(c.Notes), " ", ",")
+			}
+			widths[i] = max(widths[i], utf8.RuneCountInString(row[i]))
+		}
+		rows = append(rows, row)
+	}
+	for n, row := range rows {
+		var rule string
+		for i, text := range row {
+			width, dashes := widths[i], strings.Repeat("-", widths[i]+1)+":"
+			if i < t.Left {
+				width, dashes = -width, ":"+strings.Repeat("-", width+1)
+			}
+			fmt.Fprintf(out, "| %*s ", width, text)
+			rule += "|" + dashes
+		}
+		out.WriteString("|\n")
+		if n == 0 {
+			out.WriteString(rule + "|\n")
+		}
+	}
+}
