@@ -1,0 +1,80 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	layout "gasket/internal/bench/report"
+	"gasket/internal/bench/result"
+)
+
+type outputFlags struct {
+	Format     string `help:"md, json or csv. By default, what --save-result ends in, or md." enum:",md,json,csv" default:"" placeholder:"FORMAT" group:"Output"`
+	SaveResult string `help:"Write the result to a file. The tables are still printed." placeholder:"FILE" group:"Output"`
+	Report     string `help:"Also write a self-contained page with charts." placeholder:"FILE.html" group:"Output"`
+}
+
+type resultWriter func(io.Writer, *result.Result) error
+
+var resultFormats = map[string]resultWriter{
+	"md":   layout.Markdown,
+	"csv":  layout.CSV,
+	"json": func(out io.Writer, r *result.Result) error { return r.WriteJSON(out) },
+}
+
+// checkFiles finds out before a long run that it could not be saved, or would be saved over its own input.
+func (f *outputFlags) checkFiles(inputs ...string) error {
+	if f.Report != "" && filepath.Clean(f.Report) == filepath.Clean(f.SaveResult) {
+		return usageError{errors.New("--save-result and --report name the same file")}
+	}
+	for _, path := range []string{f.SaveResult, f.Report} {
+		if path == "" {
+			continue
+		}
+		existing, missing := os.Stat(path)
+		for _, input := range inputs {
+			if info, err := os.Stat(input); err == nil && missing == nil && os.SameFile(existing, info) {
+				return usageError{fmt.Errorf("%s is an input, and would be overwritten", path)}
+			}
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
+		if err != nil {
+			return err
+		}
+		_ = file.Close()
+		if missing != nil {
+			_ = os.Remove(path)
+		}
+	}
+	return nil
+}
+
+// write tries every output, so that one that fails does not lose the result.
+func (f *outputFlags) write(r *result.Result, term *console) error {
+	format := resultFormats[cmp.Or(f.Format, strings.TrimPrefix(strings.ToLower(filepath.Ext(f.SaveResult)), "."))]
+	if format == nil {
+		format = layout.Markdown
+	}
+	printed := format
+	if f.SaveResult != "" {
+		printed = layout.Markdown
+	}
+	return errors.Join(saveResult(f.SaveResult, format, r), saveResult(f.Report, layout.HTML, r), printed(term.out, r))
+}
+
+func saveResult(path string, format resultWriter, r *result.Result) error {
+	if path == "" {
+		return nil
+	}
+	var data bytes.Buffer
+	if err := format(&data, r); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return os.WriteFile(path, data.Bytes(), 0o644)
+}
