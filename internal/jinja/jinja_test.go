@@ -257,7 +257,8 @@ func TestNoOperationPanicsOnAnyType(t *testing.T) {
 			sources = append(sources, "[a]|select('"+name+"', "+arguments[1:])
 		}
 	}
-	values := append(variablesOf(t, `{"v": ["", "é %s{}", -9223372036854775808, 0, 2, 1e999, null, [], [[1], "a"], {"k": {}}]}`).Get("v").(*List).Items, missing)
+	values := variablesOf(t, `{"v": ["", "é %s{}", -9223372036854775808, 0, 2, 1e999, null, [], [[1], "a"], {"k": {}}]}`).Get("v").(*List).Items
+	values = append(values, missing)
 	for _, source := range sources {
 		template, err := Parse("{{ " + source + " }}")
 		if err != nil {

@@ -123,11 +123,12 @@ func (p *printer) value(v Value) {
 	case *Dict:
 		p.dict(v)
 	default:
-		if p.json {
+		switch {
+		case p.json:
 			p.refuse("tojson", v)
-		} else if isUndefined(v) {
+		case isUndefined(v):
 			p.put("Undefined")
-		} else {
+		default:
 			p.put("<" + v.typeName() + ">")
 		}
 	}

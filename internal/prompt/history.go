@@ -158,7 +158,8 @@ func (h *history) renameCalls() {
 // placeResults serves a template that takes results only right after their calls: they move up to them,
 // and one that answers no call becomes a user's message. So does one that opens any conversation.
 func (h *history) placeResults() {
-	for start, end := 0, 0; start < len(h.entries); start = end {
+	var end int
+	for start := 0; start < len(h.entries); start = end {
 		for end = start + 1; end < len(h.entries) && h.entries[end].Role != chat.Assistant; {
 			end++
 		}
