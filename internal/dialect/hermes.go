@@ -48,4 +48,6 @@ var hermesToolText = &prompt.ToolText{
 		"<tool_call>\n{\"name\": \"function_name\", \"arguments\": {\"argument_name\": \"value\"}}\n</tool_call>",
 	CallOpen: "<tool_call>\n{\"name\": \"", CallArguments: "\", \"arguments\": ", CallClose: "}\n</tool_call>",
 	ResultOpen: "<tool_response>\n", ResultClose: "\n</tool_response>",
+	// Without this, SmolLM2 answers a result with another call.
+	AfterResults: "\nIf that is enough, answer my question in words now.",
 }

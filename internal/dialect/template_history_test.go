@@ -237,8 +237,8 @@ func TestHermesLendsItsToolsToATemplateWithNone(t *testing.T) {
 		Messages:   []chat.Message{system("Rules"), user("Hi"), calling("1", "2"), result("1", "a"), result("2", "b")},
 	})
 	const call, response = "<tool_call>\n{\"name\": \"…\", \"arguments\": …}\n</tool_call>", "<tool_response>\n…\n</tool_response>"
-	const history = "<|im_start|>assistant\n" + call + "\n" + call + "<|im_end|>\n<|im_start|>user\n" + response + "\n" + response + "<|im_end|>\n"
-	if got := trustedPart(text); err != nil || !strings.HasSuffix(got, history) || !strings.Contains(got, "<tools>\n…\n</tools>") {
+	const history = "<|im_start|>assistant\n" + call + "\n" + call + "<|im_end|>\n<|im_start|>user\n" + response + "\n" + response + "\nIf that is enough"
+	if got := trustedPart(text); err != nil || !strings.Contains(got, history) || !strings.Contains(got, "<tools>\n…\n</tools>") {
 		t.Errorf("got %q, %v", got, err)
 	}
 	if !strings.Contains(text.String, `{"type": "function", "function": {"name": "ping", "description": "Pings a host.", "parameters": {"type"`) ||

@@ -13,8 +13,8 @@ type ToolText struct {
 	ListOpen, ListClose string
 	// A call is CallOpen, its name, CallArguments, its arguments as JSON, and CallClose.
 	CallOpen, CallArguments, CallClose string
-	// ResultOpen and ResultClose surround a result, in a user's message.
-	ResultOpen, ResultClose string
+	// ResultOpen and ResultClose surround a result, in a user's message that AfterResults ends.
+	ResultOpen, ResultClose, AfterResults string
 }
 
 func (h *history) writeTools(text *ToolText, functions []*jinja.Dict) {
@@ -57,8 +57,9 @@ func (h *history) writeCalls(text *ToolText) {
 		return previous.Role == chat.ToolResult && next.Role == chat.ToolResult
 	})
 	for i := range h.entries {
-		if h.entries[i].Role == chat.ToolResult {
-			h.entries[i].Role = chat.User
+		if e := &h.entries[i]; e.Role == chat.ToolResult {
+			e.Role = chat.User
+			e.writer().Trusted(text.AfterResults)
 		}
 	}
 }
