@@ -47,6 +47,10 @@ func TestRealXGrammar(t *testing.T) {
 		if m.Name == "inkling" {
 			tag := formatted(chat.Format{Kind: chat.FormatStructuralTag, Source: clientTag})
 			trials = append(append(trials, m.formatTrials()...), trial{tag, []string{m.answer("yes")}, []string{"yes"}})
+			tag.Format.Source = `{"structures":[{"begin":"<f>","schema":{"type":"null"},"end":"</f>"}],"triggers":["<f"]}`
+			trials = append(trials, trial{tag, []string{m.answer("a<f>null</f>")}, []string{m.answer("a<f>1</f>")}})
+			lark := formatted(chat.Format{Kind: chat.FormatGrammar, Source: `start: "a" start?`})
+			trials = append(trials, trial{lark, []string{m.answer("aa")}, []string{"aa"}})
 		}
 		if m.Name == "seed_oss" {
 			for _, c := range schemas {

@@ -4,6 +4,7 @@ package grammar
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"gasket/internal/chat"
@@ -117,6 +118,35 @@ func Build(d *dialect.Dialect, vocabulary Vocabulary, rest Rest) (Grammar, error
 func Literal(text string) Grammar {
 	g := gbnf.Grammar{Rules: []gbnf.Rule{{Name: gbnf.Root, Body: gbnf.Text(text)}}}
 	return Grammar{GBNF: g.GBNF(), EBNF: g.EBNF()}
+}
+
+// After returns the grammar for what remains once the ids are written, which must end a character.
+// It needs the vocabulary's Bytes. A structural tag or Lark grammar gives an error.
+func (g Grammar) After(vocabulary Vocabulary, ids []int32) (Grammar, error) {
+	if len(ids) == 0 {
+		return g, nil
+	}
+	forLlama, forXGrammar := after(g.GBNF, vocabulary, ids), after(g.EBNF, vocabulary, ids)
+	if forLlama == nil && forXGrammar == nil {
+		return Grammar{}, errors.New("the grammar cannot be followed through what was generated")
+	}
+	// The two differ a little, so the ids may fit only the one that they were written under.
+	return Grammar{GBNF: cmp.Or(forLlama, forXGrammar).GBNF(), EBNF: cmp.Or(forXGrammar, forLlama).EBNF()}, nil
+}
+
+func after(source string, vocabulary Vocabulary, ids []int32) *gbnf.Grammar {
+	at, err := gbnf.Compile(source, vocabulary)
+	ok := err == nil && vocabulary.Bytes != nil
+	for i := 0; ok && i < len(ids); i++ {
+		at, ok = at.Accept(ids[i], vocabulary.Bytes(ids[i]))
+	}
+	if !ok || at.Partial() != "" {
+		return nil
+	}
+	if rest := at.Rest(); rest.Check() == nil {
+		return rest
+	}
+	return nil
 }
 
 // build tries again without the schemas if they make a grammar that cannot run,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"gasket/internal/chat"
 	"gasket/internal/dialect"
@@ -215,6 +216,43 @@ func TestRandomProseStartsNoCall(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAfter(t *testing.T) {
+	const firstByte = 1000
+	for _, name := range []string{"deepseek_v4", "gemma4", "harmony"} {
+		m := named(t, name)
+		spellings := map[int32][]byte{}
+		var ids []int32
+		for _, piece := range m.split(m.write("note", `{"text":"日<","days":12}`)) {
+			for _, b := range []byte(piece.Text) {
+				if piece.ID < 0 {
+					ids, spellings[firstByte+int32(b)] = append(ids, firstByte+int32(b)), []byte{b}
+				}
+			}
+			if piece.ID >= 0 {
+				ids, spellings[piece.ID] = append(ids, piece.ID), []byte(piece.Text)
+			}
+		}
+		m.vocabulary.Bytes = func(id int32) []byte { return spellings[id] }
+		g, from := m.build(t, Rest{Want: Call, Tools: []chat.Tool{note}, Single: true}), 0
+		if _, err := g.After(m.vocabulary, ids[1:]); err == nil {
+			t.Errorf("%s: ids that do not fit pass", name)
+		}
+		// Each grammar comes from the one before, as after repeated failovers.
+		for to := 1; to <= len(ids); to++ {
+			if to < len(ids) && (to%5 > 0 || !utf8.RuneStart(spellings[ids[to]][0])) {
+				continue
+			}
+			var err error
+			if g, err = g.After(m.vocabulary, ids[from:to]); err != nil {
+				t.Fatalf("%s at %d: %+v, %v", name, to, g, err)
+			}
+			if from = to; m.compile(t, g.GBNF).Done() != (to == len(ids)) {
+				t.Fatalf("%s: wrong about ending at %d", name, to)
+			}
+		}
+	}
 }
 
 func TestSizeIsBounded(t *testing.T) {

@@ -134,6 +134,22 @@ func TestExposedTokenIsSpelt(t *testing.T) {
 	}
 }
 
+func TestRestKeepsCountsAndRecursion(t *testing.T) {
+	m, _ := compile(t, `root ::= "(" root ")" | "ab"{2,3} "c"{2,}`).Accept(-1, []byte("((aba"))
+	rest := compile(t, m.Rest().GBNF())
+	for text, want := range map[string]bool{"bcc))": true, "babccc))": true, "bababcc))": false, "bc))": false, "bcc)": false} {
+		if acceptsBytes(rest, text) != want {
+			t.Errorf("%q: want %v", text, want)
+		}
+	}
+}
+
+func TestAmbiguityIsBounded(t *testing.T) {
+	if _, ok := compile(t, `root ::= "a" root "b" | "a" root "c" | ""`).Accept(-1, []byte(strings.Repeat("a", 60))); ok {
+		t.Error("2^60 stacks were followed")
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for source := range faults {
 		f.Add(source)

@@ -148,3 +148,15 @@ func (g *Grammar) Reachable() *Grammar {
 	}
 	return kept
 }
+
+// Rename changes the name of each rule, and each reference to it.
+func (g *Grammar) Rename(newName func(string) string) {
+	for i := range g.Rules {
+		g.Rules[i].Name = newName(g.Rules[i].Name)
+		g.Rules[i].Body.Walk(func(e *Expr) {
+			if e.Kind == Reference {
+				e.Text = newName(e.Text)
+			}
+		})
+	}
+}

@@ -32,23 +32,23 @@ func (m Matcher) Shortest() []Piece { return m.Random(nil, 0, nil) }
 func (m Matcher) Random(random *rand.Rand, choices int, phrases []string) []Piece {
 	w := writer{at: m}
 	for choices > 0 {
-		top := w.at.stacks[random.IntN(len(w.at.stacks))]
-		if len(w.at.stacks) > 1 || top == nil || top.expr.Kind == gbnf.Class {
+		top := w.at.Stacks()[random.IntN(len(w.at.Stacks()))]
+		if len(w.at.Stacks()) > 1 || top == nil || top.Expr.Kind == gbnf.Class {
 			choices--
 		}
 		switch {
 		case top == nil && w.at.Done():
 			return w.pieces
-		case top == nil || top.expr.Kind == gbnf.OtherToken:
-		case top.expr.Kind == gbnf.Class && len(phrases) > 0 && random.IntN(2) == 0:
+		case top == nil || top.Expr.Kind == gbnf.OtherToken:
+		case top.Expr.Kind == gbnf.Class && len(phrases) > 0 && random.IntN(2) == 0:
 			w.write(Piece{-1, phrases[random.IntN(len(phrases))]})
 		default:
 			w.write(w.piece(top, random))
 		}
 	}
 	for !w.at.Done() {
-		top := slices.MinFunc(w.at.stacks, func(a, b *frame) int { return m.tables.remaining(a) - m.tables.remaining(b) })
-		if m.tables.remaining(top) >= endless || !w.write(w.piece(top, nil)) {
+		top := slices.MinFunc(w.at.Stacks(), func(a, b *gbnf.Frame) int { return m.remaining(a) - m.remaining(b) })
+		if m.remaining(top) >= endless || !w.write(w.piece(top, nil)) {
 			break
 		}
 	}
@@ -73,11 +73,11 @@ func (w *writer) write(piece Piece) (ok bool) {
 }
 
 // piece returns one character or token for the top of a stack.
-func (w *writer) piece(top *frame, random *rand.Rand) Piece {
-	if top.expr.Kind == gbnf.Token {
-		return Piece{top.expr.IDs[0], top.expr.Text}
+func (w *writer) piece(top *gbnf.Frame, random *rand.Rand) Piece {
+	if top.Expr.Kind == gbnf.Token {
+		return Piece{top.Expr.IDs[0], top.Expr.Text}
 	}
-	chars := top.chars(w.at.partial)
+	chars := top.Chars(w.at.Partial())
 	char := chars[0].Low
 	if random != nil {
 		span := chars[random.IntN(len(chars))]
@@ -85,44 +85,42 @@ func (w *writer) piece(top *frame, random *rand.Rand) Piece {
 	} else if chars.Has('a') {
 		char = 'a'
 	}
-	return Piece{-1, string(char)[len(w.at.partial):]}
+	return Piece{-1, string(char)[len(w.at.Partial()):]}
 }
 
 const endless = 1 << 30
 
 // remaining counts the characters and tokens of the shortest way to empty a stack.
-func (t *tables) remaining(f *frame) (total int) {
-	for changed := t.costs == nil; changed; {
-		if changed = false; t.costs == nil {
-			t.costs = map[string]int{}
-		}
-		for name, body := range t.bodies {
-			if cost := t.cost(body, 0); cost < t.cost(new(gbnf.Ref(name)), 0) {
-				t.costs[name], changed = cost, true
+func (m Matcher) remaining(f *gbnf.Frame) (total int) {
+	for changed := len(m.costs) == 0; changed; {
+		changed = false
+		for name, body := range m.Rules() {
+			if cost := m.cost(body, 0); cost < m.cost(new(gbnf.Ref(name)), 0) {
+				m.costs[name], changed = cost, true
 			}
 		}
 	}
-	for ; f != nil; f = f.next {
-		total += t.cost(f.expr, f.n)
+	for ; f != nil; f = f.Next {
+		total += m.cost(f.Expr, f.Done)
 	}
 	return total
 }
 
-func (t *tables) cost(e *gbnf.Expr, done int) (cost int) {
+func (m Matcher) cost(e *gbnf.Expr, done int) (cost int) {
 	switch e.Kind {
 	case gbnf.Sequence:
 		for i := range e.Items {
-			cost += t.cost(&e.Items[i], 0)
+			cost += m.cost(&e.Items[i], 0)
 		}
 	case gbnf.Choice:
 		cost = endless
 		for i := range e.Items {
-			cost = min(cost, t.cost(&e.Items[i], 0))
+			cost = min(cost, m.cost(&e.Items[i], 0))
 		}
 	case gbnf.Repetition:
-		cost = max(e.Min-done, 0) * t.cost(&e.Items[0], 0)
+		cost = max(e.Min-done, 0) * m.cost(&e.Items[0], 0)
 	case gbnf.Reference:
-		if known, ok := t.costs[e.Text]; ok {
+		if known, ok := m.costs[e.Text]; ok {
 			return known
 		}
 		return endless

@@ -44,6 +44,8 @@ def main() -> None:
     for trial in job["trials"]:
         if trial["tag"]:
             compiled = compiler.compile_structural_tag(trial["tag"])
+        elif "::=" not in trial["ebnf"]:
+            compiled = compiler.compile_lark(trial["ebnf"])
         else:
             compiled = compiler.compile_grammar(trial["ebnf"])
         outputs = [tokenizer.encode(text, add_special_tokens=False).ids + job["stop"][:1] for text in trial["texts"]]
