@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"unicode/utf8"
 )
 
@@ -66,7 +65,6 @@ func (b *builder) build() (*Tokenizer, error) {
 		return nil, err
 	}
 	t.tokens.arena, t.tokens.spans = slices.Clone(t.tokens.arena), slices.Clone(t.tokens.spans) // drops spare capacity
-	t.whole = make([]atomic.Uint32, t.Size()/32+1)
 
 	// Neither a lookup nor a merge may lead from text to a control token.
 	hidden := slices.Clone(t.isControl)
@@ -80,16 +78,50 @@ func (b *builder) build() (*Tokenizer, error) {
 	merges := slices.DeleteFunc(b.merges, func(m merge) bool { return t.isControl[m.result] })
 	t.merges = newMergeTable(merges)
 
+	t.indexBytes(fallbacks)
+	if t.byteFallback {
+		if err := t.useByteFallback(merges); err != nil {
+			return nil, err
+		}
+	}
+	if !t.ignoreMerges {
+		t.hideUnreachable(hidden)
+	}
+	return t, nil
+}
+
+// hideUnreachable hides the tokens that merging their own text does not lead to. Then a lookup can stand in for merging.
+func (t *Tokenizer) hideUnreachable(hidden []bool) {
+	e := encoder{Tokenizer: t, merger: merger{table: &t.merges}}
+	all, changed := string(t.tokens.arena), false
+	var ids []int32
+	for id, span := range t.tokens.spans {
+		if hidden[id] || span.size == 0 {
+			continue
+		}
+		if ids = e.mergeWindow(ids[:0], all[span.start:][:span.size]); len(ids) != 1 || ids[0] != int32(id) {
+			hidden[id], changed = true, true
+		}
+	}
+	if changed {
+		t.tokens.index(hidden)
+	}
+}
+
+func (t *Tokenizer) indexBytes(fallbacks map[byte]int32) {
 	for value := range t.byteIDs {
 		t.byteIDs[value] = t.tokens.find([]byte{byte(value)})
 		if id, ok := fallbacks[byte(value)]; ok && t.byteIDs[value] == none {
 			t.byteIDs[value] = id
 		}
 	}
-	if t.byteFallback {
-		return t, t.useByteFallback(merges)
+	for a, left := range t.byteIDs {
+		for b, right := range t.byteIDs {
+			if left != none && right != none {
+				t.byteRanks[a][b] = t.merges.rank(left, right)
+			}
+		}
 	}
-	return t, nil
 }
 
 // storeTokens turns spellings into bytes. It returns the tokens that stand for a byte, such as <0x0A>.

@@ -1,46 +1,34 @@
 package tokenizer
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
+
+// usualBytesPerToken sizes a buffer for ids.
+const usualBytesPerToken = 4
 
 // encoder is the working memory of one call. Encoders are pooled, so none needs a lock.
 type encoder struct {
 	*Tokenizer
 	merger
-	memo *[1 << memoBits]memoEntry
+	memo  *memo
+	batch [2 * blockBytes]chunk
 }
 
-// The memo remembers the ids of short pieces, of which text mostly consists. A new piece replaces the old one in its place.
-const (
-	memoBits  = 14
-	memoBytes = 15
-	memoIDs   = 4
-	// The last byte of a key has the piece's size in its low half, and the number of ids in its high half.
-	memoSizeShift  = 56
-	memoCountShift = 60
-)
-
-type memoEntry struct {
-	low, high uint64
-	ids       [memoIDs]int32
+// chunk is the text between two sure cuts: one piece, or a few.
+type chunk struct {
+	end int
+	key memoKey
+	set *memoSet
 }
-
-// memoMasks keeps the first n of 16 bytes.
-var memoMasks = func() (masks [memoBytes + 1]struct{ low, high uint64 }) {
-	for n := range masks {
-		masks[n].low, masks[n].high = 1<<(8*min(n, 8))-1, 1<<(8*max(n-8, 0))-1
-	}
-	return masks
-}()
 
 func (t *Tokenizer) encoder() *encoder {
 	if e, ok := t.encoders.Get().(*encoder); ok {
 		return e
 	}
-	return &encoder{Tokenizer: t, merger: merger{table: &t.merges}, memo: new([1 << memoBits]memoEntry)}
+	return &encoder{Tokenizer: t, merger: merger{table: &t.merges}, memo: new(memo)}
 }
-
-// usualBytesPerToken sizes a buffer for ids.
-const usualBytesPerToken = 4
 
 // segment appends the ids of text in which no control token counts.
 func (e *encoder) segment(dst []int32, s string) []int32 {
@@ -48,78 +36,91 @@ func (e *encoder) segment(dst []int32, s string) []int32 {
 	for {
 		start, end, id := e.ordinary.find(s, 0)
 		if id == none {
-			return e.pieces(dst, s)
+			return e.text(dst, s)
 		}
-		dst, s = append(e.pieces(dst, s[:start]), id), s[end:]
+		dst, s = append(e.text(dst, s[:start]), id), s[end:]
 	}
 }
 
-// pieces appends the ids of text in which no added token counts. It is the hot loop.
-func (e *encoder) pieces(dst []int32, s string) []int32 {
+// text appends the ids of text in which no added token counts.
+func (e *encoder) text(dst []int32, s string) []int32 {
 	if e.normalize != nil {
 		s = e.normalize(s)
 	}
-	for s != "" {
-		size := e.split(s)
-		if size > memoBytes {
-			dst, s = e.piece(dst, s[:size]), s[size:]
+	if e.byteFallback { // it has no pattern, and so no sure cuts
+		return e.pieces(dst, s)
+	}
+	start, count := 0, 0
+	for block := 1; block+blockBytes+memoBytes < len(s); block += blockBytes {
+		for cuts := sureCuts(s[block-1:]); cuts != 0; cuts &= cuts - 1 {
+			e.batch[count].end = block + bits.TrailingZeros64(cuts)
+			count++
+		}
+		if count > len(e.batch)-blockBytes {
+			dst, start = e.chunks(dst, s, start, e.batch[:count])
+			count = 0
+		}
+	}
+	dst, start = e.chunks(dst, s, start, e.batch[:count])
+	return e.pieces(dst, s[start:])
+}
+
+// chunks is the hot loop. It appends the ids of the chunks that follow start, and returns where they end.
+// The splitter sees only what the memo lacks.
+func (e *encoder) chunks(dst []int32, s string, start int, batch []chunk) ([]int32, int) {
+	from := start
+	for i := range batch {
+		c, window := &batch[i], s[from:from+16]
+		c.key = newMemoKey(word(window[:8]), word(window[8:]), min(c.end-from, memoBytes))
+		c.set, from = e.memo.set(c.key), c.end
+	}
+	// Waiting for memory is the main cost, and in a loop with no branches the waits overlap.
+	touched := uint64(0)
+	for i := range batch {
+		touched += batch[i].set[0].key.low
+	}
+	e.touched = touched
+	for i := range batch {
+		c := &batch[i]
+		if c.end-start > memoBytes {
+			dst = e.pieces(dst, s[start:c.end])
+		} else if entry, found := c.set.get(c.key); found {
+			dst = entry.appendTo(dst)
+		} else {
+			at := len(dst)
+			dst = e.pieces(dst, s[start:c.end])
+			c.set.put(c.key, dst[at:])
+		}
+		start = c.end
+	}
+	return dst, start
+}
+
+// pieces splits s and appends the ids of each piece. A piece on its own splits no further, so it shares the memo with longer texts.
+func (e *encoder) pieces(dst []int32, s string) []int32 {
+	for size := 0; s != ""; s = s[size:] {
+		if size = e.split(s); size > memoBytes {
+			dst = e.piece(dst, s[:size])
 			continue
 		}
-		var low, high uint64
-		if len(s) > memoBytes {
-			low, high = word(s), word(s[8:])
-		} else {
-			low, high = shortWords(s)
+		low, high := firstWords(s)
+		key := newMemoKey(low, high, size)
+		set := e.memo.set(key)
+		if entry, found := set.get(key); found {
+			dst = entry.appendTo(dst)
+			continue
 		}
-		low &= memoMasks[size].low
-		high = high&memoMasks[size].high | uint64(size)<<memoSizeShift
-		entry := &e.memo[(low^high*goldenRatio)*goldenRatio>>(64-memoBits)]
 		at := len(dst)
-		if entry.low == low && entry.high&(1<<memoCountShift-1) == high {
-			dst = appendMemo(dst, entry)
-		} else if dst = e.piece(dst, s[:size]); len(dst)-at <= memoIDs {
-			entry.low, entry.high = low, high|uint64(copy(entry.ids[:], dst[at:]))<<memoCountShift
-		}
-		s = s[size:]
+		dst = e.piece(dst, s[:size])
+		set.put(key, dst[at:])
 	}
 	return dst
-}
-
-func appendMemo(dst []int32, entry *memoEntry) []int32 {
-	if count := entry.high >> memoCountShift; count != 1 {
-		return append(dst, entry.ids[:count]...)
-	}
-	return append(dst, entry.ids[0])
-}
-
-// word returns the first 8 bytes of s. It compiles to one load.
-func word(s string) uint64 {
-	_ = s[7]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
-}
-
-// shortWords returns s, which is under 16 bytes, padded with zeros.
-func shortWords(s string) (low, high uint64) {
-	var padded [16]byte
-	copy(padded[:], s)
-	return word(string(padded[:8])), word(string(padded[8:]))
 }
 
 // piece appends the ids of one piece of split text.
 func (e *encoder) piece(dst []int32, s string) []int32 {
-	id := e.tokens.findString(s)
-	if id == none {
-		return e.mergeText(dst, s)
-	}
-	known, bit := &e.whole[id/32], uint32(1)<<(id%32)
-	if e.ignoreMerges || known.Load()&bit != 0 {
+	if id := e.tokens.findString(s); id != none {
 		return append(dst, id)
 	}
-	// Merges do not reach every token of a vocabulary, so each has to be tried once.
-	at := len(dst)
-	if dst = e.mergeText(dst, s); len(dst) == at+1 && dst[at] == id {
-		known.Or(bit)
-	}
-	return dst
+	return e.mergeText(dst, s)
 }

@@ -29,3 +29,5 @@ func (c *Cache) Held() (bytes int, texts []string) {
 }
 
 var NFC = nfc
+
+var SureCuts = sureCuts

@@ -62,10 +62,19 @@ func (e *encoder) dropUnknownBytes(s string) string {
 func (e *encoder) mergeWindow(dst []int32, s string) []int32 {
 	at := len(dst)
 	dst = e.symbols(dst, s)
-	if len(dst)-at <= shortSymbols {
-		return dst[:at+e.mergeShort(dst[at:])]
+	ids := dst[at:]
+	if len(ids) > shortSymbols {
+		return dst[:at+e.mergeLong(ids)]
 	}
-	return dst[:at+e.mergeLong(dst[at:])]
+	var ranks [shortSymbols]uint32
+	for i := 1; i < len(ids); i++ {
+		if len(ids) == len(s) { // each symbol is a byte
+			ranks[i-1] = e.byteRanks[s[i-1]][s[i]]
+		} else {
+			ranks[i-1] = e.merges.rank(ids[i-1], ids[i])
+		}
+	}
+	return dst[:at+e.mergeShort(ids, &ranks)]
 }
 
 // symbols appends the tokens that merging starts from.
@@ -92,16 +101,15 @@ type merger struct {
 	// tree is a tournament: a leaf has a pair's rank above its place, and a parent the lesser of its children.
 	tree  []uint64
 	links []link
+	// touched keeps the compiler from dropping loads that only warm the processor's cache.
+	touched uint64
 }
 
 type link struct{ previous, next int32 }
 
-func (m *merger) mergeShort(ids []int32) int {
-	var ranks [shortSymbols]uint32
+// mergeShort is given the rank of each pair.
+func (m *merger) mergeShort(ids []int32, ranks *[shortSymbols]uint32) int {
 	n := len(ids)
-	for i := 1; i < n; i++ {
-		ranks[i-1] = m.table.rank(ids[i-1], ids[i])
-	}
 	for ; n > 1; n-- {
 		best := uint64(noRank) << 32
 		for i, rank := range ranks[:n-1] {
@@ -112,6 +120,9 @@ func (m *merger) mergeShort(ids []int32) int {
 		}
 		at := int(uint32(best))
 		ids[at] = m.table.results[best>>32]
+		// Both new pairs are asked of memory now, so that the waits overlap.
+		m.touched = m.table.slots[m.table.home(pairKey(ids[max(at-1, 0)], ids[at]))] +
+			m.table.slots[m.table.home(pairKey(ids[at], ids[min(at+2, n-1)]))]
 		for i := at + 1; i < n-1; i++ {
 			ids[i], ranks[i] = ids[i+1], ranks[i+1]
 		}

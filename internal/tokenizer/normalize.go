@@ -38,7 +38,7 @@ func nfc(s string) string {
 }
 
 func asciiEnd(s string, i int) int {
-	for len(s)-i >= 8 && word(s[i:])&0x8080808080808080 == 0 {
+	for len(s)-i >= 8 && word(s[i:])&highBits == 0 {
 		i += 8
 	}
 	for i < len(s) && s[i] < utf8.RuneSelf {

@@ -161,10 +161,10 @@ func TestPiecesEqualThePatterns(t *testing.T) {
 	patterns, scanners := tokenizer.Splitters()
 	for i, split := range scanners {
 		got, known := make([][]string, len(texts)), map[string]bool{}
-		for j, rest := range texts {
-			for rest != "" {
-				size := split(rest)
-				got[j], known[rest[:size]], rest = append(got[j], rest[:size]), true, rest[size:]
+		for j, text := range texts {
+			got[j] = pieces(split, text)
+			for _, piece := range got[j] {
+				known[piece] = true
 			}
 		}
 		request := oracleRequest{Patterns: patterns[i], Texts: texts, Known: slices.Collect(maps.Keys(known))}

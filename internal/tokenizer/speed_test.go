@@ -70,8 +70,9 @@ func BenchmarkUnseenText(b *testing.B) {
 				load := cpuSeconds(func() { tok = must(tokenizer.FromJSON(must(os.ReadFile(path)))) })
 				held := heapMB() - before
 				encode := cpuSeconds(func() {
+					var ids []int32
 					for _, text := range texts {
-						tok.EncodeString(text)
+						ids = tok.Encode(ids[:0], origin.Text{String: text})
 					}
 				})
 				theirs := parse[map[string]float64](askOracle(b, "speed", oracleRequest{Path: path, Texts: texts}))

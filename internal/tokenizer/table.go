@@ -18,9 +18,21 @@ const (
 type tokenTable struct {
 	arena []byte
 	spans []span
-	// slots is a hash table. A slot has id+1 in its low bits, and some bits of the hash above them.
-	slots []uint32
+	slots []tokenSlot
 }
+
+// tokenSlot is a place in a hash table. It holds a short token itself, so that finding one
+// waits for memory only once, and a long token's hash. The last byte of high is the size, or longToken.
+type tokenSlot struct {
+	low  uint64
+	high uint32
+	id   int32
+}
+
+const (
+	shortTokenBytes = 11
+	longToken       = 0xff << 24
+)
 
 type span struct{ start, size uint32 }
 
@@ -42,40 +54,55 @@ func (t *tokenTable) bytes(id int32) []byte {
 
 // index lets find see every token but those that are hidden, which may be nil.
 func (t *tokenTable) index(hidden []bool) {
-	t.slots = make([]uint32, 1<<bits.Len(uint(2*len(t.spans))))
-	mask := uint64(len(t.slots) - 1)
+	t.slots = make([]tokenSlot, 3*len(t.spans)/2+1)
 	for id, span := range t.spans {
 		if span.size == 0 || hidden != nil && hidden[id] {
 			continue
 		}
-		hash := maphash.Bytes(tokenSeed, t.bytes(int32(id)))
-		at := hash & mask
-		for t.slots[at] != 0 {
-			at = (at + 1) & mask
+		if slot, key := locateToken(t, t.bytes(int32(id)), maphash.Bytes); slot.high == 0 {
+			*slot = tokenSlot{key.low, key.high, int32(id)}
 		}
-		t.slots[at] = uint32(hash>>32)&^maxTokens | uint32(id+1)
 	}
 }
 
 // find returns the id of text, or none.
 func (t *tokenTable) find(text []byte) int32 {
-	return probe(t, text, maphash.Bytes(tokenSeed, text))
+	slot, _ := locateToken(t, text, maphash.Bytes)
+	return slot.token()
 }
 
 func (t *tokenTable) findString(text string) int32 {
-	return probe(t, text, maphash.String(tokenSeed, text))
+	slot, _ := locateToken(t, text, maphash.String)
+	return slot.token()
 }
 
-func probe[Text string | []byte](t *tokenTable, text Text, hash uint64) int32 {
-	mask := uint64(len(t.slots) - 1)
-	for at := hash & mask; t.slots[at] != 0; at = (at + 1) & mask {
-		if slot := t.slots[at]; (slot^uint32(hash>>32))&^maxTokens == 0 {
-			if id := int32(slot&maxTokens) - 1; string(t.bytes(id)) == string(text) {
-				return id
-			}
+func (s *tokenSlot) token() int32 {
+	if s.high == 0 {
+		return none
+	}
+	return s.id
+}
+
+// locateToken returns the slot that holds text, or the empty one where it belongs, and the key of text.
+func locateToken[Text string | []byte](t *tokenTable, text Text, hash func(maphash.Seed, Text) uint64) (slot *tokenSlot, key tokenSlot) {
+	if len(text) <= shortTokenBytes {
+		low, high := firstWords(text)
+		key = tokenSlot{low: low, high: uint32(high) | uint32(len(text))<<24}
+	} else {
+		key = tokenSlot{low: hash(tokenSeed, text), high: longToken}
+	}
+	size := uint64(len(t.slots))
+	mixed := (key.low ^ uint64(key.high)*goldenRatio) * goldenRatio
+	for at, _ := bits.Mul64((mixed^mixed>>32)*goldenRatio, size); ; at++ {
+		if at == size {
+			at = 0
+		}
+		slot = &t.slots[at]
+		if slot.high == 0 || slot.low == key.low && slot.high == key.high &&
+			(key.high != longToken || string(t.bytes(slot.id)) == string(text)) {
+			return slot, key
 		}
 	}
-	return none
 }
 
 // noRank is the rank of a pair that does not merge. Lower ranks merge first.
@@ -110,10 +137,15 @@ func newMergeTable(merges []merge) mergeTable {
 
 func pairKey(left, right int32) uint64 { return uint64(left)<<idBits | uint64(right) }
 
+// home is the first slot where pair may be.
+func (t *mergeTable) home(pair uint64) uint64 {
+	at, _ := bits.Mul64(pair*goldenRatio, uint64(len(t.slots)))
+	return at
+}
+
 // locate returns the slot that holds pair, or the empty one where it belongs.
 func (t *mergeTable) locate(pair uint64) uint64 {
-	size := uint64(len(t.slots))
-	at, _ := bits.Mul64(pair*goldenRatio, size)
+	size, at := uint64(len(t.slots)), t.home(pair)
 	for t.slots[at] != 0 && t.slots[at]>>rankBits != pair {
 		if at++; at == size {
 			at = 0

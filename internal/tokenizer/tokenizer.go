@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"gasket/internal/origin"
 )
@@ -26,12 +25,13 @@ type AddedToken struct {
 // Tokenizer is one model's vocabulary and rules. It is safe for concurrent use.
 type Tokenizer struct {
 	scheme
+	// tokens finds only those that their own text encodes as.
 	tokens tokenTable
 	merges mergeTable
 	// byteIDs has the token for each byte, or none.
 	byteIDs [256]int32
-	// whole has a bit for each token whose text is known to encode as that token alone.
-	whole []atomic.Uint32
+	// byteRanks repeats the merges of two bytes in a table that stays in the processor's cache.
+	byteRanks [256][256]uint32
 
 	added              []AddedToken
 	controls, ordinary matcher
@@ -53,7 +53,8 @@ type scheme struct {
 // none stands for a token that does not exist.
 const none int32 = -1
 
-// Encode appends the ids of text to dst. A control token counts only where it overlaps no foreign byte.
+// Encode appends the ids of text to dst, and may write to the rest of its capacity.
+// A control token counts only where it overlaps no foreign byte.
 func (t *Tokenizer) Encode(dst []int32, text origin.Text) []int32 {
 	e := t.encoder()
 	defer t.encoders.Put(e)

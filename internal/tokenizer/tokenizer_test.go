@@ -161,6 +161,51 @@ func TestWindowsChangeNoID(t *testing.T) {
 	}
 }
 
+func pieces(split func(string) int, s string) (all []string) {
+	for s != "" {
+		size := split(s)
+		if size == 0 {
+			panic(fmt.Sprintf("an empty piece at %q", s))
+		}
+		all, s = append(all, s[:size]), s[size:]
+	}
+	return all
+}
+
+// checkShortcuts checks what the encoder assumes of a splitter, and returns how many sure cuts s has.
+func checkShortcuts(t *testing.T, split func(string) int, s string) (count int) {
+	t.Helper()
+	want := pieces(split, s)
+	for _, piece := range want {
+		if split(piece) != len(piece) {
+			t.Fatalf("%+q splits further on its own", piece)
+		}
+	}
+	cuts := tokenizer.SureCuts(s + strings.Repeat("\x80", 66))
+	for i := range 64 {
+		if cuts>>i&1 == 0 {
+			continue
+		}
+		if count++; !slices.Equal(append(pieces(split, s[:i+1]), pieces(split, s[i+1:])...), want) {
+			t.Fatalf("cutting %+q from %+q changes the pieces", s[:i+1], s[i+1:])
+		}
+	}
+	return count
+}
+
+func TestShortcutsHoldForEveryPattern(t *testing.T) {
+	r := rand.New(rand.NewPCG(8, 9))
+	_, scanners := tokenizer.Splitters()
+	for _, split := range scanners {
+		for range 3000 {
+			checkShortcuts(t, split, atomSoup(r, 30)+string([]byte{'a', byte(r.Uint32()), ' ', byte(r.Uint32())}))
+		}
+		if got := checkShortcuts(t, split, "It's  a(b) = 1"); got != 5 {
+			t.Errorf("%d sure cuts, want 5", got)
+		}
+	}
+}
+
 func TestNFC(t *testing.T) {
 	long := "e" + strings.Repeat("\u0301\u0323", 40)
 	if got, want := tokenizer.NFC(long), "\u1eb9"+strings.Repeat("\u0323", 39)+strings.Repeat("\u0301", 40); got != want {
@@ -205,11 +250,7 @@ func FuzzEncode(f *testing.F) {
 			t.Fatalf("NFC gave %+q", once)
 		}
 		for _, split := range scanners {
-			for rest := s; rest != ""; rest = rest[split(rest):] {
-				if split(rest) == 0 {
-					t.Fatalf("an empty piece at %q", rest)
-				}
-			}
+			checkShortcuts(t, split, s)
 		}
 	})
 }
