@@ -2,6 +2,7 @@
 # Shared by the scripts beside it. Everything that they install goes under $CACHE.
 set -euo pipefail
 
+# shellcheck disable=SC2034 # for the scripts that source this one
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${GASKET_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gasket}
 mkdir -p "$CACHE"
