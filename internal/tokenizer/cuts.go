@@ -7,7 +7,7 @@ const blockBytes = 64
 // place as it would if the text ended there. It reads blockBytes+2 bytes. Two such places are known:
 //
 //   - after an ASCII letter, before any other ASCII character but an apostrophe;
-//   - before a space that an ASCII letter or symbol follows.
+//   - before a space that follows a visible ASCII character, or comes before one that is not a digit.
 //
 // They are most of the cuts in English and code, and finding them takes no branch, where a splitter mispredicts twice a piece.
 func sureCuts(s string) (cuts uint64) {
@@ -16,7 +16,7 @@ func sureCuts(s string) (cuts uint64) {
 	for i := 0; i <= blockBytes-8; i += 8 {
 		before, at, after := word(s[i:i+8]), word(s[i+1:i+9]), word(s[i+2:i+10])
 		wordEnds := letters(before) &^ (at | letters(at) | within(at, '\'', '\''))
-		spaceLeads := within(at, ' ', ' ') & within(after, '!', '~') &^ within(after, '0', '9')
+		spaceLeads := within(at, ' ', ' ') & (within(before, '!', '~') | within(after, '!', '~')&^within(after, '0', '9'))
 		cuts = cuts>>8 | ((wordEnds|spaceLeads)&highBits>>7)*gather&(0xff<<56)
 	}
 	return cuts

@@ -200,8 +200,8 @@ func TestShortcutsHoldForEveryPattern(t *testing.T) {
 		for range 3000 {
 			checkShortcuts(t, split, atomSoup(r, 30)+string([]byte{'a', byte(r.Uint32()), ' ', byte(r.Uint32())}))
 		}
-		if got := checkShortcuts(t, split, "It's  a(b) = 1"); got != 5 {
-			t.Errorf("%d sure cuts, want 5", got)
+		if got := checkShortcuts(t, split, "It's  a(b) = 1"); got != 6 {
+			t.Errorf("%d sure cuts, want 6", got)
 		}
 	}
 }
