@@ -2,7 +2,7 @@
 
 Reads a JSON object a line: "source" or "path" for the template, and "variables", or a Chat Completions "request"
 with more "variables". Writes {"text": ...} or {"error": ...} for each, with "ids" if a "tokenizer" file is named
-and "seconds" for one render if "repeat" is.
+and "seconds" for one render, with its encoding, if "repeat" is.
 """
 
 import functools
@@ -111,7 +111,9 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
     if "repeat" in job:
         start = time.process_time()
         for _ in range(job["repeat"]):
-            template.render(variables)
+            text = template.render(variables)
+            if "tokenizer" in job:
+                tokenizer(job["tokenizer"]).encode(text, add_special_tokens=False)
         result["seconds"] = (time.process_time() - start) / job["repeat"]
     return result
 

@@ -1,0 +1,9 @@
+BENCHES += bench-gateway
+PERF = CI=true CGO_ENABLED=0 go test ./internal/perf -run '^$$' -benchtime 1x -timeout 30m
+
+# The binary beside a bare relay and Python. ONLY picks benchmarks, such as ONLY=AgentTurn.
+ONLY ?= Turn|FirstToken|StartUp|OpenStreams|TenTimes
+ROUNDS ?= 3
+bench-gateway:
+	scripts/test-deps python tokenizers templates
+	set -o pipefail; $(PERF) -bench '$(ONLY)' -rounds $(ROUNDS) | grep --line-buffered -v 'ns/op$$'
