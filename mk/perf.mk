@@ -1,4 +1,4 @@
-BENCHES += bench-gateway
+BENCHES += bench-gateway bench-parser
 PERF = CI=true CGO_ENABLED=0 go test ./internal/perf -run '^$$' -benchtime 1x -timeout 30m
 
 # The binary beside a bare relay and Python. ONLY picks benchmarks, such as ONLY=AgentTurn.
@@ -7,3 +7,6 @@ ROUNDS ?= 3
 bench-gateway:
 	scripts/test-deps python tokenizers templates
 	set -o pipefail; $(PERF) -bench '$(ONLY)' -rounds $(ROUNDS) | grep --line-buffered -v 'ns/op$$'
+
+bench-parser:
+	cd tools/parserbench && CGO_ENABLED=0 go test -bench . -benchtime 1x -cpu 1
