@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"unicode"
 
 	"gasket/internal/engine"
+	"gasket/internal/lookup"
 )
 
 // Fault is an error in an engine's own words, which may quote the prompt or the output.
@@ -115,11 +115,8 @@ func (c *Client) broken(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok && strings.HasSuffix(strings.ToLower(strings.TrimSuffix(lookup.Name, ".")), ".local") {
-		return c.Errorf(engine.Failed, "cannot look up %s: gasket does not speak multicast DNS, so use the machine's IP address", lookup.Name)
-	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return c.Errorf(engine.Failed, "it closed the connection before it had finished")
 	}
-	return c.Errorf(engine.Failed, "%v", err)
+	return c.Errorf(engine.Failed, "%v", lookup.Explain(err))
 }

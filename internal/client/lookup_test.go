@@ -1,0 +1,14 @@
+package client
+
+import (
+	"net"
+	"strings"
+	"testing"
+)
+
+func TestLocalNameSaysToUseTheAddress(t *testing.T) {
+	lookup := &net.OpError{Op: "dial", Err: &net.DNSError{Name: "spark.local", IsNotFound: true}}
+	if err := new(Client).explain(t.Context(), lookup); err.Cause != Unreachable || !strings.Contains(err.Message, "IP address") {
+		t.Error(err)
+	}
+}
