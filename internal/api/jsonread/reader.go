@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -41,7 +42,8 @@ type step struct {
 	index int
 }
 
-const maxNameInError = 64
+// fieldName is what an error may repeat. Any other name can be the user's own text, after a quote that was not escaped.
+var fieldName = regexp.MustCompile(`^[\w$]{1,64}$`)
 
 // New returns a Reader of data, which may start with a byte order mark.
 func New(data []byte, limits Limits) *Reader {
@@ -77,8 +79,8 @@ func (r *Reader) failIn(member, format string, args ...any) {
 	for _, s := range r.path {
 		if s.name == nil {
 			path.WriteString("[" + strconv.Itoa(s.index) + "]")
-		} else {
-			path.WriteString("." + string(s.name[:min(len(s.name), maxNameInError)]))
+		} else if fieldName.Match(s.name) {
+			path.WriteString("." + string(s.name))
 		}
 	}
 	param := strings.Trim(path.String()+"."+member, ".")

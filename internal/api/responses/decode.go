@@ -2,8 +2,6 @@
 package responses
 
 import (
-	"strings"
-
 	"gasket/internal/api"
 	"gasket/internal/chat"
 )
@@ -157,22 +155,9 @@ func (d *decoder) offerDeferred() {
 	}
 }
 
-// fieldNames respells the fields that a source names as Chat Completions does.
-var fieldNames = map[string]string{
+var spelling = api.Spelling{
 	"messages": "input", "response_format": "text.format", "reasoning_effort": "reasoning.effort",
 	"max_tokens": "max_output_tokens", "max_completion_tokens": "max_output_tokens",
 }
 
-func respell(err *chat.Error) *chat.Error {
-	field := err.Param
-	if end := strings.IndexAny(field, ".["); end >= 0 {
-		field = field[:end]
-	}
-	respelt := *err
-	if name, ok := fieldNames[field]; ok {
-		respelt.Param = name
-	}
-	return &respelt
-}
-
-func writeError(b *api.Buffer, err *chat.Error) { api.OpenAIError(b, respell(err)) }
+func writeError(b *api.Buffer, err *chat.Error) { api.OpenAIError(b, spelling.Of(err)) }

@@ -63,7 +63,7 @@ func (e *encoder) End(b *api.Buffer) {
 
 // Fail sends two events: the SDKs raise on the first, and Codex reads the second.
 func (e *encoder) Fail(b *api.Buffer, err *chat.Error) {
-	err = respell(err)
+	err = spelling.Of(err)
 	e.event(b, "error").Raw(`,"code":`).String(failureCode(err)).Raw(`,"message":`).String(err.Message).
 		Raw(`,"param":`).StringOrNull(err.Param).Raw(",").ErrorMember(err).CloseEvent()
 	e.responseEvent(b, "response.failed", failed, err)
