@@ -29,7 +29,7 @@ func recycle(body *bytes.Buffer) {
 
 // readBody reads the request's body, whatever its Content-Type, and unpacks it.
 func (x *exchange) readBody(body *bytes.Buffer) error {
-	limit := x.config.MaxBodyBytes
+	limit := x.config.MaxBodyMiB << 20
 	if x.r.ContentLength > limit {
 		return x.bodyError(&http.MaxBytesError{})
 	}
@@ -59,7 +59,7 @@ func (x *exchange) readBody(body *bytes.Buffer) error {
 
 func (x *exchange) bodyError(err error) error {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return refusal(chat.ErrTooLarge, "The request body is larger than %d bytes (--max-body-bytes).", x.config.MaxBodyBytes)
+		return refusal(chat.ErrTooLarge, "The request body is larger than %d MiB (--max-body-mib).", x.config.MaxBodyMiB)
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return statusError{

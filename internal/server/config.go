@@ -1,11 +1,14 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/alecthomas/kong"
 
@@ -19,9 +22,9 @@ type Config struct {
 	AllowOrigin []string `placeholder:"ORIGIN" help:"Let web pages of this origin, such as https://chat.example.com, call gasket. * allows all."`
 	AllowHost   []string `placeholder:"NAME" help:"Accept this Host name on a loopback listener that has no key. * allows all."`
 
-	MaxBodyBytes int64 `default:"67108864" help:"Largest request body, before and after gzip."`
-	MaxRequests  int   `default:"4096" help:"Most requests served at once; any more get a 429."`
-	api.Limits   `embed:""`
+	MaxBodyMiB  int64 `name:"max-body-mib" env:"GASKET_MAX_BODY_MIB" default:"64" help:"Largest request body, before and after gzip."`
+	MaxRequests int   `default:"4096" help:"Most requests served at once; any more get a 429."`
+	api.Limits  `embed:""`
 
 	HeaderTimeout time.Duration `default:"10s" help:"Time a client has to send its headers."`
 	BodyTimeout   time.Duration `default:"60s" help:"Time a client has to send its body."`
@@ -46,7 +49,7 @@ func (c *Config) Validate() error {
 		name  string
 		value int64
 	}{
-		{"max-body-bytes", c.MaxBodyBytes}, {"max-requests", int64(c.MaxRequests)}, {"max-nesting", int64(c.MaxNesting)},
+		{"max-body-mib", c.MaxBodyMiB}, {"max-requests", int64(c.MaxRequests)}, {"max-nesting", int64(c.MaxNesting)},
 		{"max-items", int64(c.MaxItems)}, {"max-choices", int64(c.MaxChoices)}, {"header-timeout", int64(c.HeaderTimeout)},
 		{"body-timeout", int64(c.BodyTimeout)}, {"write-timeout", int64(c.WriteTimeout)},
 		{"idle-timeout", int64(c.IdleTimeout)}, {"keep-alive", int64(c.KeepAlive)},
@@ -55,8 +58,15 @@ func (c *Config) Validate() error {
 			return fmt.Errorf("--%s must be above 0", flag.name)
 		}
 	}
-	if c.MaxNesting > maxNesting {
+	switch {
+	case c.MaxNesting > maxNesting:
 		return fmt.Errorf("--max-nesting must be at most %d", maxNesting)
+	case c.MaxBodyMiB > maxBodyMiB:
+		return fmt.Errorf("--max-body-mib must be at most %d", maxBodyMiB)
+	case c.MaxStops < 0 || c.MaxStopBytes < 0 || c.MaxTopLogprobs < 0 || c.DrainTimeout < 0:
+		return errors.New("--max-stops, --max-stop-bytes, --max-top-logprobs and --drain-timeout cannot be negative")
+	case c.APIKey != "" && (c.key() == "" || strings.ContainsFunc(c.key(), unicode.IsControl)):
+		return errors.New("--api-key is blank or holds a control character, so no client could send it")
 	}
 	for _, origin := range c.AllowOrigin {
 		if u, err := url.Parse(origin); origin != "*" && origin != "null" && (err != nil || u.Host == "" || len(u.Path) > 1) {
@@ -66,8 +76,14 @@ func (c *Config) Validate() error {
 	return nil
 }
 
-// maxNesting keeps the recursion over a request far from the stack's limit, which no recover can catch.
-const maxNesting = 10_000
+// key is the API key as a header can carry it. One that was read from a file often ends with a line break.
+func (c *Config) key() string { return strings.TrimSpace(c.APIKey) }
+
+const (
+	// maxNesting keeps the recursion over a request far from the stack's limit, which no recover can catch.
+	maxNesting = 10_000
+	maxBodyMiB = 1024
+)
 
 // Options are what a Server is wired to. Only Source is required.
 type Options struct {

@@ -84,6 +84,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, loopback bool) {
 	}
 }
 
+// passedPanic is one that a source caught on another goroutine, and raised again on the request's.
+type passedPanic interface {
+	Origin() (cause any, stack []byte)
+}
+
 // guard turns a panic into an error, so that it ends only its own request.
 func (s *Server) guard(x *exchange, work func() error) (err error) {
 	defer func() {
@@ -95,12 +100,16 @@ func (s *Server) guard(x *exchange, work func() error) (err error) {
 			err = refusal(chat.ErrEngine, "The engine's reply broke off.")
 			return
 		}
+		stack := debug.Stack()
+		if passed, ok := value.(passedPanic); ok {
+			value, stack = passed.Origin()
+		}
 		// Any other value might quote the request.
 		cause := fmt.Sprintf("%T", value)
 		if failure, ok := value.(runtime.Error); ok {
 			cause = failure.Error()
 		}
-		s.options.Logger.Error("panic", "id", x.id, "cause", cause, "stack", string(debug.Stack()))
+		s.options.Logger.Error("panic", "id", x.id, "cause", cause, "stack", string(stack))
 		err = internalError(x)
 	}()
 	return work()

@@ -48,6 +48,9 @@ func TestConfig(t *testing.T) {
 	for flag, change := range map[string]func(*Config){
 		"--keep-alive":   func(c *Config) { c.KeepAlive = 0 },
 		"--max-nesting":  func(c *Config) { c.MaxNesting = 1 << 30 },
+		"--max-body-mib": func(c *Config) { c.MaxBodyMiB = 1 << 50 },
+		"--max-stops":    func(c *Config) { c.MaxStops = -1 },
+		"--api-key":      func(c *Config) { c.APIKey = " \n" },
 		"--allow-origin": func(c *Config) { c.AllowOrigin = []string{"example.com"} },
 	} {
 		config := DefaultConfig()
@@ -65,18 +68,18 @@ func zipped(text string) string {
 }
 
 func TestBodies(t *testing.T) {
-	const limit = 1000
-	r := start(t, hello, func(s *setup) { s.MaxBodyBytes = limit })
+	const limit = 1 << 20
+	r := start(t, hello, func(s *setup) { s.MaxBodyMiB = 1 })
 	full := whole + strings.Repeat(" ", limit-len(whole))
 	r.send(chatting, "\xef\xbb\xbf"+whole, "Content-Type", "application/x-www-form-urlencoded").json(http.StatusOK)
 	r.send(chatting, full).json(http.StatusOK)
 	r.send(chatting, zipped(full), "Content-Encoding", "gzip").json(http.StatusOK)
-	contains(t, r.send(chatting, zipped(full+" "), "Content-Encoding", "gzip").text(http.StatusRequestEntityTooLarge), "--max-body-bytes")
+	contains(t, r.send(chatting, zipped(full+" "), "Content-Encoding", "gzip").text(http.StatusRequestEntityTooLarge), "--max-body-mib")
 	r.send(chatting, whole, "Content-Encoding", "gzip").json(http.StatusBadRequest)
 	r.send(chatting, zipped(whole)[:20], "Content-Encoding", "gzip").json(http.StatusBadRequest)
 	r.send(chatting, whole, "Content-Encoding", "br").json(http.StatusUnsupportedMediaType)
 	r.send(chatting, "").json(http.StatusBadRequest)
-	contains(t, r.raw(postHeader+"Transfer-Encoding: chunked\r\n\r\n3e9\r\n"+full+" \r\n0\r\n\r\n"), "413")
+	contains(t, r.raw(postHeader+"Transfer-Encoding: chunked\r\n\r\n100001\r\n"+full+" \r\n0\r\n\r\n"), "413")
 }
 
 const postHeader = "POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n"

@@ -34,7 +34,7 @@ func New(config Config, options Options) *Server {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
 	return &Server{
-		config: config, options: options, keyHash: sha256.Sum256([]byte(config.APIKey)),
+		config: config, options: options, keyHash: sha256.Sum256([]byte(config.key())),
 		started: time.Now(), drained: make(chan struct{}),
 	}
 }

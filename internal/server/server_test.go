@@ -190,9 +190,8 @@ func (r *rig) raw(request string) string {
 		r.t.Fatal(err)
 	}
 	defer func() { _ = conn.Close() }()
-	if _, err := io.WriteString(conn, request); err != nil {
-		r.t.Fatal(err)
-	}
+	// The server may answer before it has read all of it.
+	go func() { _, _ = io.WriteString(conn, request) }()
 	reply, _ := io.ReadAll(conn)
 	return string(reply)
 }
