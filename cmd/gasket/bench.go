@@ -157,7 +157,7 @@ func (f *benchFlags) finish(b *benchmark, stopped error, term *console) error {
 }
 
 type compareCommand struct {
-	Files []string `arg:"" help:"Results saved as JSON. Ratios are to the first."`
+	Files []string `arg:"" help:"Results saved as JSON. Ratios are to the first. One alone is written again in another format."`
 	outputFlags
 }
 

@@ -12,10 +12,25 @@ import (
 
 // Markdown writes tables that also line up in a terminal.
 func Markdown(out io.Writer, r *result.Result) error {
-	d := layOut(r)
+	d := layOut(r, "model", func(target int) string {
+		if len(r.Targets) == 1 {
+			return r.Targets[target].Model
+		}
+		return result.Label(target) + ": " + r.Targets[target].Model
+	})
 	var text strings.Builder
-	for _, server := range d.Servers {
-		fmt.Fprintf(&text, "%s\n\n", escape.Markdown(server))
+	for i, target := range r.Targets {
+		line := fmt.Sprintf("%s: %s at %s", result.Label(i), target.Model, target.URL)
+		if target.Source != "" {
+			line += ", from " + target.Source
+		}
+		for _, remark := range d.Remarks[i] {
+			line += ". " + remark.Text
+		}
+		fmt.Fprintf(&text, "%s.\n\n", escape.Markdown(line))
+	}
+	if d.Stopped != "" {
+		fmt.Fprintf(&text, "%s\n\n", d.Stopped)
 	}
 	for _, t := range d.Tables {
 		t.writeMarkdown(&text)

@@ -13,7 +13,9 @@ import (
 
 // document is a result laid out for reading. Its strings are plain text: each format escapes them.
 type document struct {
-	Servers []string
+	// Remarks holds the sentences about each target.
+	Remarks [][]cell
+	Stopped string
 	Tables  []table
 	// Notes are the reasons that cells refer to by number.
 	Notes []string
@@ -40,16 +42,17 @@ func words(texts ...string) (cells []cell) {
 	return cells
 }
 
-func layOut(r *result.Result) *document {
+// layOut heads a sweep's first column, and names each target in it, as it is told.
+func layOut(r *result.Result, heading string, name func(target int) string) *document {
 	d := &document{}
 	for i := range r.Targets {
-		d.Servers = append(d.Servers, describe(r, i))
+		d.Remarks = append(d.Remarks, remarks(r, &r.Targets[i]))
 	}
 	if r.Interrupted {
-		d.Servers = append(d.Servers, "Stopped early: these are the figures measured until then.")
+		d.Stopped = "Stopped early: these are the figures measured until then."
 	}
 	if r.Workload.Sweep != nil {
-		d.addSweep(r)
+		d.addSweep(r, heading, name)
 	} else {
 		d.addLoad(r)
 	}
@@ -58,24 +61,18 @@ func layOut(r *result.Result) *document {
 	return d
 }
 
-func describe(r *result.Result, i int) string {
-	t := &r.Targets[i]
-	parts := []string{fmt.Sprintf("%s: %s at %s", result.Label(i), t.Model, t.URL)}
-	if t.Source != "" {
-		parts[0] += ", from " + t.Source
-	}
-	if t.Identity.Status == identity.Consistent {
-		parts = append(parts, "Identity is consistent: "+t.Identity.Evidence)
-	} else {
-		parts = append(parts, fmt.Sprintf("Identity: %s, %s", t.Identity.Status, t.Identity.Evidence))
+func remarks(r *result.Result, t *result.Target) []cell {
+	all := words(fmt.Sprintf("Identity (%s): %s", t.Identity.Status, t.Identity.Evidence))
+	if t.Identity.Status == identity.Mismatch {
+		all[0].Verdict = result.Withheld
 	}
 	if sweep := r.Workload.Sweep; sweep != nil {
-		parts = append(parts, fmt.Sprintf("Latency (%s): %.2f ms", sweep.LatencyMode, t.LatencyMS))
+		all = append(all, cell{Text: fmt.Sprintf("Latency (%s): %.2f ms", sweep.LatencyMode, t.LatencyMS)})
 	}
 	for _, note := range t.Notes {
-		parts = append(parts, "Note: "+note)
+		all = append(all, cell{Text: "Note: " + note, Verdict: result.Flagged})
 	}
-	return strings.Join(parts, ". ") + "."
+	return all
 }
 
 // judged makes a cell that refers to the reasons for its verdict.
@@ -88,6 +85,8 @@ func (d *document) judged(text string, verdict result.Verdict, reasons []string)
 		}
 		c.Notes = append(c.Notes, slices.Index(d.Notes, note)+1)
 	}
+	slices.Sort(c.Notes)
+	c.Notes = slices.Compact(c.Notes)
 	return c
 }
 
@@ -133,8 +132,8 @@ func sweepRows(r *result.Result) (rows []sweepRow) {
 	return rows
 }
 
-func (d *document) addSweep(r *result.Result) {
-	t := table{Title: "Speed", Header: []string{"model", "test"}, Left: 1}
+func (d *document) addSweep(r *result.Result, heading string, name func(target int) string) {
+	t := table{Title: "Speed", Header: []string{heading, "test"}, Left: 1}
 	shown := func(column int) bool { return r.Concurrent() || !sweepColumns[column].perRequest }
 	for i, column := range sweepColumns {
 		if shown(i) {
@@ -145,10 +144,7 @@ func (d *document) addSweep(r *result.Result) {
 		t.Header[2] += " (total)"
 	}
 	for _, row := range sweepRows(r) {
-		cells := words(r.Targets[row.target].Model, row.test)
-		if len(r.Targets) > 1 {
-			cells[0].Text = result.Label(row.target) + ": " + cells[0].Text
-		}
+		cells := words(name(row.target), row.test)
 		for i, figure := range row.figures {
 			if shown(i) {
 				cells = append(cells, d.figure(figure, meanAndSpread))
@@ -230,13 +226,18 @@ func (d *document) addRatios(r *result.Result) {
 	for _, ratio := range r.Ratios {
 		value, interval := "withheld", ""
 		if ratio.Value != nil {
-			value, interval = fmt.Sprintf("%.3f", *ratio.Value), "too few runs"
+			value, interval = fmt.Sprintf("%.3f", *ratio.Value), "not known"
 		}
 		if ratio.Interval != nil {
 			interval = fmt.Sprintf("%.3f to %.3f", ratio.Interval[0], ratio.Interval[1])
 		}
+		// Without the server's label, a reason shares the note that its own figure has.
+		var reasons []string
+		for _, reason := range ratio.Reasons {
+			reasons = append(reasons, strings.TrimPrefix(strings.TrimPrefix(reason, result.Label(0)+": "), ratio.Target+": "))
+		}
 		t.Rows = append(t.Rows, append(words(ratio.Figure, ratio.Target+"/"+result.Label(0)),
-			d.judged(value, ratio.Verdict, ratio.Reasons), cell{Text: interval}))
+			d.judged(value, ratio.Verdict, reasons), cell{Text: interval}))
 	}
 	if t.Rows != nil {
 		d.Tables = append(d.Tables, t)

@@ -64,6 +64,9 @@ func (r *Result) SetRatios(paired bool) {
 func ratio(a, b compared, label string, paired bool) Ratio {
 	r := Ratio{Target: label, Figure: b.Name, Verdict: worse(a.Verdict, b.Verdict)}
 	for i, side := range []compared{a, b} {
+		if r.Verdict == Withheld && side.Verdict != Withheld {
+			continue
+		}
 		for _, reason := range side.Reasons {
 			r.Reasons = append(r.Reasons, []string{Label(0), label}[i]+": "+reason)
 		}
@@ -72,7 +75,7 @@ func ratio(a, b compared, label string, paired bool) Ratio {
 		return r
 	}
 	if *a.Mean <= 0 {
-		r.Verdict, r.Reasons = Withheld, []string{Label(0) + ": the figure is 0"}
+		r.Verdict, r.Reasons = Withheld, []string{Label(0) + ": the figure to divide by is 0"}
 		return r
 	}
 	r.Value = new(*b.Mean / *a.Mean)

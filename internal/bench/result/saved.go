@@ -49,14 +49,16 @@ func Read(in io.Reader) (*Result, error) {
 	switch err := json.Unmarshal(data, &header); {
 	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")), err == nil && header.FormatVersion == 0:
 		return nil, errors.New("this is not a result saved by gasket bench with --format json")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("the file ends in the middle of its JSON: it is cut short")
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("the result is damaged: %w", err)
 	case header.FormatVersion != FormatVersion:
 		return nil, fmt.Errorf("the result has format version %d, and this gasket reads version %d", header.FormatVersion, FormatVersion)
 	}
 	var r Result
 	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the result is damaged: %w", err)
 	}
 	return &r, r.validate()
 }
@@ -87,18 +89,21 @@ func Compare(names []string, runs []*Result) (*Result, error) {
 			return nil, fmt.Errorf("%s and %s ran different workloads: %s", names[0], names[i], escape.Terminal(strings.Join(differences, "; ")))
 		}
 		for _, target := range run.Targets {
-			target.Source = names[i]
-			if run.Interrupted {
-				merged.Interrupted = true
-				target.Notes = append(target.Notes, "its run was interrupted")
+			if len(runs) > 1 && target.Source == "" {
+				target.Source = names[i]
+				if run.Interrupted {
+					target.Notes = append(slices.Clip(target.Notes), "its run was interrupted")
+				}
 			}
+			merged.Interrupted = merged.Interrupted || run.Interrupted
 			merged.Targets = append(merged.Targets, target)
 		}
 	}
 	if len(merged.Targets) > maxTargets {
 		return nil, fmt.Errorf("at most %d servers can be compared", maxTargets)
 	}
-	merged.SetRatios(false)
+	// The targets of one file took turns, unless it is itself a comparison.
+	merged.SetRatios(len(runs) == 1 && runs[0].Targets[0].Source == "")
 	return &merged, nil
 }
 
