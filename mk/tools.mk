@@ -1,4 +1,4 @@
-BENCHES += bench-accuracy bench-streams
+BENCHES += bench-accuracy bench-streams bench-benchy
 
 # gasket bench's figures over the known speeds of a scripted server.
 bench-accuracy: build
@@ -7,3 +7,9 @@ bench-accuracy: build
 # gasket bench on one core, following 1,000 streams of 50 tokens a second.
 bench-streams: build
 	go test ./internal/bench -run '^$$' -bench Streams -benchtime 1x -v
+
+# gasket bench sweep beside llama-benchy, on the real llama-server.
+bench-benchy: build
+	scripts/test-deps python llama.cpp tokenizers templates smollm2-135m gguf
+	scripts/benchy-deps
+	CI=true go test ./internal/bench -run '^$$' -bench Benchy -benchtime 1x -v -timeout 30m

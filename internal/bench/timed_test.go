@@ -1,4 +1,4 @@
-// Package bench_test times the built command against a scripted server, on the real clock: make bench-accuracy bench-streams.
+// Package bench_test times the built command on the real clock: make bench-accuracy bench-streams bench-benchy.
 package bench_test
 
 import (
