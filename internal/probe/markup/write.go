@@ -83,12 +83,17 @@ func MisspelledOpener(d *dialect.Dialect, call Call) string {
 	return misspellFirstMarker(d, strings.TrimSuffix(Write(d, call), d.Calls.BlockClose))
 }
 
-// WrongCloser returns the call with its first argument ended by a nameless tag.
+// WrongCloser returns the call with its first argument ended by a nameless or misspelled tag.
 // Where arguments have no closer of their own, the call's is wrong instead.
 func WrongCloser(d *dialect.Dialect, call Call) string {
 	whole, style := Write(d, call), &d.Calls
 	if closer := style.Parameter.Close; closer != "" {
-		return strings.Replace(whole, closer, markerName.ReplaceAllString(closer, ""), 1)
+		wrong := markerName.ReplaceAllString(closer, "")
+		// With no sigil a nameless tag is </>, which a value may well hold.
+		if NewFinder(d).Find(wrong, false) == "" {
+			wrong = misspellFirstMarker(d, closer)
+		}
+		return strings.Replace(whole, closer, wrong, 1)
 	}
 	if style.Tail == "" && d.Messages != nil {
 		return whole + d.Messages.Close
