@@ -69,7 +69,8 @@ func (t *tag) readAttribute(c *cursor) bool {
 		c.takeWhile(2, isBlank)
 		t.readName(c, " ")
 	case assigned:
-		value, _ := readAttributeValue(c, " ")
+		value, ragged := readAttributeValue(c, " ")
+		t.ragged = t.ragged || ragged
 		t.declare(word, c.text[value.Start:value.End])
 	case word == "string" && c.peek() == '>':
 	case !t.named && wordStart > start:

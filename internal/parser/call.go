@@ -22,6 +22,8 @@ type call struct {
 	listed bool
 
 	name string
+	// inferredName is set if the name's own tag does not say where it ends.
+	inferredName bool
 	// tool is nil unless the name is declared.
 	tool *tool
 	// arguments is JSON. Tagged ones lack the closing brace until the call ends.
@@ -108,6 +110,7 @@ func (p *Parser) takeOpener(t *tag) {
 		c.note(MissingOpener)
 		p.block.open = true
 	}
+	c.inferredName = t.ragged || t.unclosed || !t.named && t.role != dialect.CallOpen
 	switch {
 	case t.cut:
 		p.dropCutCall()

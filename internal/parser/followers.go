@@ -34,9 +34,6 @@ const (
 
 func (p *Parser) followingTags(first *tag) (f followers, result finding) {
 	v := &p.call.value
-	if first.End == len(p.buf) && !p.eof {
-		return f, undecided
-	}
 	for end, n := first.End, 0; n < maxFollowers; n++ {
 		at, t, result := p.next(end)
 		switch {
@@ -48,7 +45,8 @@ func (p *Parser) followingTags(first *tag) (f followers, result finding) {
 		case result == absent:
 			return f, found
 		}
-		isStructure := t.trust >= v.trust || first.trust >= v.trust && first.role == dialect.ValueClose && t.trust > spelt
+		// One near miss may follow a sound tag, or come before one. Two in a row are only text that resembles markup.
+		isStructure := t.trust >= v.trust && t.sound || first.sound && first.trust >= v.trust && t.trust > spelt
 		f.structural = f.structural || isStructure
 		if !t.closer {
 			return p.endRow(f, &t, isStructure)

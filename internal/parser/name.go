@@ -113,7 +113,7 @@ func (p *Parser) setName(written []byte, end int) bool {
 	switch {
 	case tool != nil:
 		return true
-	case !isWellFormedName(name) || c.loose || c.unmarked:
+	case !isWellFormedName(name) || c.loose || c.unmarked || c.inferredName:
 		// What starts as a declared name and runs away still says which tool was meant.
 		if !c.loose {
 			c.tool = p.tools.only(func(declared string) bool {

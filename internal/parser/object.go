@@ -247,6 +247,8 @@ func (p *Parser) readAfterObject() bool {
 	case result == found && t.role == dialect.Noise && !t.cut:
 		call.note(StrayMarker)
 		p.pos = t.End
+	case result == found && (t.role == dialect.ValueClose || t.opensArgument()):
+		p.reject(BadArguments, at) // the object was one argument's value
 	case result == found && t.role == dialect.CallClose:
 		call.noteSpelling(&t)
 		p.closeCall(t.End, true)

@@ -17,8 +17,8 @@ type tag struct {
 	closer bool
 	// exact is set if the spelling is the dialect's own, and unclosed if the last bracket is missing.
 	exact, unclosed bool
-	// sameWord is set if at most the decoration differs.
-	sameWord bool
+	// sameWord is set if at most the decoration differs, and sound if it is also closed, or has a sigil.
+	sameWord, sound bool
 	// cut is set if the token limit fell inside it.
 	cut bool
 	attributes
@@ -93,6 +93,7 @@ func (p *Parser) shapedAt(at int) (tag, finding) {
 	if e == nil || how == extended && !s.closed {
 		if glued := p.gluedAt(at, &s, &t); glued != nil {
 			e, how = glued, shortened
+			ambiguous = t.End-t.Start < e.wordStart+minShortened
 		}
 	}
 	var ok bool
@@ -111,6 +112,7 @@ func (p *Parser) shapedAt(at int) (tag, finding) {
 			t.trust = min(t.trust, doubtful)
 		}
 	}
+	t.sound = t.sameWord && !t.unclosed || s.sigil != nil
 	p.checkSpellingOf(&t, &s, e)
 	return t, found
 }
@@ -159,7 +161,8 @@ func (p *Parser) gluedAt(at int, s *shape, t *tag) *entry {
 		e := &p.lexicon.entries[i]
 		n := commonPrefix(p.buf[at:at+s.wordEnd], e.Text)
 		letters := n - e.wordStart
-		enough := letters >= minShortened && (s.leftBar || s.sigil != nil) || letters >= 5 && e.Kind == dialect.Own
+		enough := letters >= minShortened && s.sigil != nil || letters >= 5 && e.Kind == dialect.Own ||
+			letters >= 0 && e.leftBar && s.wordLen > 0 && !s.rightBar && (letters >= minShortened || !s.separated)
 		if !s.closed && enough && n > longest {
 			best, longest = e, n
 		}
@@ -224,6 +227,8 @@ func (p *Parser) checkSpellingOf(t *tag, s *shape, e *entry) {
 		p.checkSpelling(t, e.Text)
 	case s.closed:
 		p.checkSpelling(t, string(p.buf[t.Start:t.End]))
+	case s.leftBar && t.role == dialect.Noise:
+		t.trust = spelt // as in "f <|x", which is text where markers are tokens
 	}
 }
 

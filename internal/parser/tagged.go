@@ -51,6 +51,8 @@ func (p *Parser) takeArgumentTag(t *tag) {
 	case t.role == dialect.CallClose:
 		c.noteSpelling(t)
 		p.closeCall(t.End, t.exact || len(c.keys) > 0)
+	case t.role == dialect.Noise && t.unclosed && !t.closer:
+		p.reject(BadArguments, t.Start) // it may have been an argument's opener
 	case p.repeatsOpener(t) || t.role == dialect.ValueClose || t.role == dialect.Noise:
 		c.note(StrayMarker)
 		p.pos = t.End
@@ -91,10 +93,7 @@ func (p *Parser) readArgumentText(at int) bool {
 
 func (p *Parser) beginParameter(t *tag) {
 	key := strings.Trim(string(p.buf[t.name.Start:t.name.End]), ` "'`)
-	// With no bracket, only a line break or a closing quote says where the value begins.
-	isClear := !t.unclosed || p.calls.Parameter.Padded() && bytes.HasPrefix(p.buf[t.End:], []byte("\n")) ||
-		!t.ragged && p.buf[t.End-1] == '"' && !bytes.HasPrefix(p.buf[t.End:], []byte("\n"))
-	if key == "" || !isClear || !t.exact && t.trust != bare && p.call.isForeignKey(key) {
+	if key == "" || !p.showsValueStart(t) || !t.exact && t.trust != bare && p.call.isForeignKey(key) {
 		p.reject(BadArguments, t.Start)
 		return
 	}
@@ -102,6 +101,20 @@ func (p *Parser) beginParameter(t *tag) {
 	if t.selfClosed {
 		p.endValue(Span{t.End, t.End}, t.End)
 	}
+}
+
+// showsValueStart reports whether it is certain where t ends and its value begins.
+func (p *Parser) showsValueStart(t *tag) bool {
+	switch {
+	case !t.unclosed:
+		// A quote that never closed may have run on to a bracket in the value.
+		return !t.ragged || t.declared != undeclared || p.call.tool != nil && p.call.tool.schema.Has(string(p.buf[t.name.Start:t.name.End])) && t.name.End == t.End-1
+	case t.End == len(p.buf):
+		return false
+	case p.calls.Parameter.Padded():
+		return p.buf[t.End] == '\n'
+	}
+	return !t.ragged && p.buf[t.End-1] == '"' && !isSpace(p.buf[t.End])
 }
 
 // isForeignKey reports whether the tool declares keys, and not this one.
@@ -165,6 +178,9 @@ func (p *Parser) valueOpener(from int) (opener tag, result finding) {
 		case closers+openers == 0:
 			return t, absent
 		default:
+			if openers == 0 && bytes.HasPrefix(p.buf[opener.End:], []byte("<")) && t.role != dialect.ValueClose {
+				return t, absent // it may be what is left of the opener
+			}
 			opener.exact = opener.exact && closers == 1 && openers == 1
 			return opener, found
 		}

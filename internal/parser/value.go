@@ -36,6 +36,8 @@ type taggedValue struct {
 	thinkClose int
 	// swallowed is set if the value holds a closer that stands as its own would.
 	swallowed bool
+	// callEnded is set if the call's closer came after one of the value's own.
+	callEnded bool
 	// proseFollows is set if no markup at all comes after its closer.
 	proseFollows bool
 
@@ -89,7 +91,7 @@ func (p *Parser) readValue() bool {
 			return false
 		}
 		if result == absent {
-			p.pos++
+			p.pos = max(p.pos+1, t.End)
 		}
 	}
 	return true
@@ -98,6 +100,9 @@ func (p *Parser) readValue() bool {
 // weigh ends the value at t and returns found, or returns absent if t is data for now.
 func (p *Parser) weigh(t *tag) finding {
 	v := &p.call.value
+	if t.End == len(p.buf) && !p.eof {
+		return undecided
+	}
 	p.restoreSlash(t)
 	result := absent
 	switch {
@@ -117,7 +122,7 @@ func (p *Parser) weigh(t *tag) finding {
 			v.calls++
 		}
 	case t.role == dialect.KeyClose:
-		v.swallowed = v.swallowed || v.parameters == 0 && v.calls == 0 && p.speaksForStructure(t)
+		v.swallowed = v.swallowed || v.best.closer == exactCloser && v.parameters == 0 && v.calls == 0
 	case t.closer:
 		result = p.weighCloser(t)
 	}
@@ -146,7 +151,7 @@ func (p *Parser) speaksForStructure(t *tag) bool {
 func (p *Parser) weighOpener(t *tag) finding {
 	c, v := &p.call, &p.call.value
 	key, result := p.keyOf(t)
-	if result == undecided || t.End == len(p.buf) && !p.eof {
+	if result == undecided {
 		return undecided
 	}
 	isEmpty := t.Start-v.start <= 1 && len(bytes.TrimSpace(p.buf[v.start:t.Start])) == 0
@@ -156,7 +161,7 @@ func (p *Parser) weighOpener(t *tag) finding {
 		c.note(StrayMarker)
 		v.start, p.pos = t.End, t.End
 		return found
-	case isDue && v.calls == 0 && v.parameters == 0 && p.speaksForStructure(t):
+	case (isDue || v.callEnded) && v.calls == 0 && v.parameters == 0 && p.speaksForStructure(t):
 		p.takeEnding(ending{at: t.Start, next: t.Start, closer: missingCloser})
 		return found
 	case t.sameWord && t.trust >= v.trust:
@@ -213,6 +218,7 @@ func (p *Parser) weighCloser(t *tag) finding {
 	if !follow.realCloser && p.speaksForStructure(t) || follow.structural {
 		v.consider(e)
 	}
+	v.callEnded = v.callEnded || t.closesCall() && t.sound && v.swallowed && v.lastTag == v.best.at
 	v.swallowed = v.swallowed || e.closer == exactCloser && p.standsAsCloser(t)
 	return absent
 }
@@ -250,7 +256,7 @@ func (v *taggedValue) consider(e ending) {
 func (p *Parser) takeEnding(e ending) {
 	c, v := &p.call, &p.call.value
 	if v.best.closer == exactCloser && e.closer == missingCloser {
-		e = v.best
+		e, v.swallowed = v.best, false
 	}
 	if e.at < p.pos-1 {
 		if p.rescans++; p.rescans > maxRescans {
