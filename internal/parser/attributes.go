@@ -19,6 +19,8 @@ type attributes struct {
 	ragged     bool
 	selfClosed bool
 	declared   declaredType
+	// garbled is set if what stands for the type is none, so that it may have run on into the value.
+	garbled bool
 }
 
 // declaredType is what a value's own tag says of its type.
@@ -107,6 +109,8 @@ func (t *tag) declare(attribute string, value []byte) {
 		t.declared = declaredString
 	case bytes.EqualFold(value, []byte("false")):
 		t.declared = declaredJSON
+	default:
+		t.garbled = true
 	}
 }
 

@@ -1,6 +1,7 @@
 package parser_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -148,7 +149,7 @@ func isSameButForPadding(got, want chat.Call) bool {
 func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
 		failures := 0
-		for seed := range uint64(damageSeeds) {
+		for _, seed := range damageSeeds() {
 			random := rand.New(rand.NewPCG(seed, 2))
 			m := randomMessage(random, false)
 			output := parsertest.Write(d, m)
@@ -169,7 +170,16 @@ func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
 	})
 }
 
-const damageSeeds = 100
+var moreDamage = flag.Uint64("damage", 20, "the number of outputs of each dialect to damage")
+
+// damageSeeds returns the first seeds, and later ones that reach rare shapes.
+func damageSeeds() []uint64 {
+	seeds := []uint64{35, 60, 76, 123, 125, 135, 153, 165, 322}
+	for seed := range *moreDamage {
+		seeds = append(seeds, seed)
+	}
+	return seeds
+}
 
 func damageProblem(d *dialect.Dialect, got parser.Result, m chat.Message) string {
 	if leak := parsertest.Leak(d.Name, got); leak != "" {

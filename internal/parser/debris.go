@@ -27,7 +27,7 @@ func (p *Parser) reject(fault Fault, at int) {
 	p.pos, p.mode = c.body, inProse
 	p.block.open = p.block.heldCall
 	p.debris = debris{open: true, until: at}
-	p.quotes.reset(at)
+	p.quotes.forgetCode(p.buf, Span{c.body, at})
 }
 
 // dropTag steps over a tag. Between the words of a broken call it leaves a space, and the name that it carried.

@@ -97,6 +97,9 @@ func (h *header) takeMarker(t *tag) bool {
 // takeHeaderWord returns absent if the body begins with the word at buf[at].
 func (p *Parser) takeHeaderWord(h *header, at int) finding {
 	c := cursor{text: p.buf, at: at}
+	if c.take("<") {
+		return p.takeFragment(h, &c)
+	}
 	word := string(c.takeWhile(maxName, func(b byte) bool { return !isSpace(b) && b != '<' && b != '{' }))
 	after, result := p.afterWord(&c)
 	if result == undecided {
@@ -108,6 +111,22 @@ func (p *Parser) takeHeaderWord(h *header, at int) finding {
 	}
 	h.end, h.field = at+used, dialect.Noise
 	return found
+}
+
+// takeFragment drops the first characters of a marker if a whole one comes right after them.
+func (p *Parser) takeFragment(h *header, c *cursor) finding {
+	c.take(p.lexicon.bar)
+	if c.ranOut {
+		return p.outcome(c, false)
+	}
+	t, result := p.tagAt(c.at)
+	if result == found && t.trust != certain {
+		return absent
+	}
+	if result == found {
+		h.end, h.irregular = c.at, true
+	}
+	return result
 }
 
 // successor is what follows a word in a header.

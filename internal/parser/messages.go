@@ -57,7 +57,7 @@ func (p *Parser) readHeader() bool {
 	switch {
 	case p.call.tentative && (!isCall || h.bodyless):
 		p.revert(h.end)
-	case h.foreign && !p.options.Endless:
+	case h.foreign && !p.options.Endless || isCall && p.isSurplusCall() && !p.call.tentative:
 		p.endTurn()
 	case p.options.PauseAtAnswer && (isCall || !isReasoning) && !h.bodyless:
 		p.pauseAt(AnswerBegins, "")

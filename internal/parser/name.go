@@ -114,20 +114,24 @@ func (p *Parser) setName(written []byte, end int) bool {
 	case tool != nil:
 		return true
 	case !isWellFormedName(name) || c.loose || c.unmarked || c.inferredName:
-		// What starts as a declared name and runs away still says which tool was meant.
-		if !c.loose {
-			c.tool = p.tools.only(func(declared string) bool {
-				rest, ok := strings.CutPrefix(name, declared)
-				return ok && rest != "" && !isNameByte(rest[0])
-			})
-		}
-		p.reject(BadName, end)
+		p.rejectName(name, end)
 		return false
 	case p.mayPause(Parameter):
 		p.pauseAt(Broken, UndeclaredTool)
 		return false
 	}
 	return true
+}
+
+// rejectName gives up on the call. What starts as a declared name and runs away still says which tool was meant.
+func (p *Parser) rejectName(name string, end int) {
+	if !p.call.loose {
+		p.call.tool = p.tools.only(func(declared string) bool {
+			rest, ok := strings.CutPrefix(name, declared)
+			return ok && rest != "" && !isNameByte(rest[0])
+		})
+	}
+	p.reject(BadName, end)
 }
 
 // resolveName removes the dialect's own decoration, and any other if exactly one declared tool then fits.

@@ -2,6 +2,7 @@ package parser
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"gasket/internal/dialect"
@@ -19,6 +20,8 @@ type object struct {
 	argumentsAt int
 	inArguments bool
 	hasName     bool
+	// nameAt is where in the output the name's value begins, while it is being read.
+	nameAt int
 	// arguments is set once they are whole.
 	arguments []byte
 }
@@ -48,8 +51,12 @@ func (p *Parser) beginObject(at int) {
 func (p *Parser) readObject() bool {
 	o := &p.call.object
 	for p.mode == inObject && p.pause == nil {
+		in := p.buf
+		if o.nameAt > 0 {
+			in = in[:min(len(in), o.nameAt+maxName)]
+		}
 		var status lenient.Status
-		switch p.pos, status = o.reader.Read(p.buf, p.pos); status {
+		switch p.pos, status = o.reader.Read(in, p.pos); status {
 		case lenient.Key:
 			p.takeKey()
 		case lenient.Value:
@@ -59,6 +66,10 @@ func (p *Parser) readObject() bool {
 		case lenient.Invalid:
 			return p.breakObject()
 		case lenient.More:
+			if len(in) < len(p.buf) {
+				p.rejectName(string(bytes.TrimLeft(in[o.nameAt:], "\"' ")), p.closerInText())
+				return true
+			}
 			if p.eof {
 				return p.breakObject()
 			}
@@ -92,7 +103,9 @@ func (p *Parser) takeKey() {
 		case isArguments && o.arguments == nil:
 			o.inArguments, o.argumentsAt = true, len(o.reader.Out)
 			c.frozen = c.frozen || c.tool == nil
-		case c.unmarked && isFirst && o.member != "name":
+		case o.member == "name" && !o.hasName:
+			o.nameAt = p.pos
+		case c.unmarked && isFirst:
 			p.revert(p.pos)
 		}
 	}
@@ -109,7 +122,7 @@ func (p *Parser) takeValue() {
 		o.inArguments = false
 		p.takeArguments(value)
 	case o.member == "name" && !o.hasName:
-		o.hasName = true
+		o.hasName, o.nameAt = true, 0
 		inHeader := c.name
 		if p.setName([]byte(unquoted(value)), p.pos) && inHeader != "" && inHeader != c.name {
 			c.tool = nil
@@ -199,9 +212,32 @@ func (p *Parser) breakObject() bool {
 		}
 		p.reject(UnclosedCall, p.closerInText())
 	default:
+		switch p.dueKeyFollows() {
+		case undecided:
+			return false
+		case found:
+			c.confirm()
+		case absent:
+		}
 		p.reject(BadArguments, p.closerInText())
 	}
 	return true
+}
+
+// dueKeyFollows looks after the last whole argument for a key that the call lacks.
+// However broken the JSON is there, such a key shows that the value did not end at a stray quote.
+func (p *Parser) dueKeyFollows() finding {
+	call := &p.call
+	if call.tool == nil || call.unconfirmed.keys == 0 || call.unconfirmed.keys < len(call.keys) || !call.object.inArguments {
+		return absent
+	}
+	c := cursor{text: p.buf, at: call.unconfirmed.at}
+	c.takeWhile(maxPadding, func(b byte) bool { return isSpace(b) || b == ',' })
+	if !c.take(`"`) {
+		return p.outcome(&c, false)
+	}
+	key := string(c.takeWhile(maxName, func(b byte) bool { return b != '"' && b != '\n' }))
+	return p.outcome(&c, c.take(`"`) && call.tool.schema.Has(key) && !slices.Contains(call.keys, key))
 }
 
 // isCutEscape reports whether all that is left may be the start of an escape or of a string's delimiter.
@@ -285,6 +321,8 @@ func (p *Parser) readTextAfterObject(c *cursor, end int) bool {
 	switch {
 	case c.ranOut && !p.eof:
 		return false
+	case p.calls.Style == dialect.TaggedArguments && !call.object.envelope:
+		p.reject(BadArguments, start) // the object may be the start of a value that lost its opener
 	case p.buf[start] == '<':
 		p.closeCall(end, false)
 	case p.buf[start] == ',' || p.buf[start] == '{' || bytes.ContainsAny(line, `"}`):

@@ -3,6 +3,8 @@ package parser
 // maxQuoted is how much output may follow a marker before its code span or fence must have closed.
 const maxQuoted = 4096
 
+const minFence = 3
+
 // quoteTracker decides which markers stand inside Markdown code.
 type quoteTracker struct {
 	// here follows the parser, and ahead looks for the end of the code that is open here.
@@ -24,6 +26,14 @@ const (
 
 func (q *quoteTracker) reset(at int) {
 	*q = quoteTracker{here: markdown{at: at}}
+}
+
+// forgetCode goes on after the words of a broken call. Code that they left open quotes nothing.
+func (q *quoteTracker) forgetCode(buf []byte, words Span) {
+	q.reset(min(words.Start, words.End))
+	q.advance(buf, words.End)
+	m := &q.here
+	m.opener, m.dangling = 0, m.dangling || m.opener >= minFence
 }
 
 func (q *quoteTracker) advance(buf []byte, to int) {
@@ -81,6 +91,8 @@ type markdown struct {
 	openerByte byte
 	// A fence is still on its firstLine. A loose opener has a blank after it, as a stray backtick has.
 	fence, firstLine, loose bool
+	// dangling is set after a fence that opened in mid-line. It quotes nothing, but its closer opens nothing either.
+	dangling bool
 }
 
 func (m *markdown) step(c byte) (end codeEnd) {
@@ -96,7 +108,7 @@ func (m *markdown) step(c byte) (end codeEnd) {
 		m.midLine = true
 	case c == '\n':
 		if m.opener > 0 && !m.fence {
-			m.opener = 0
+			m.opener, m.dangling = 0, m.dangling || m.opener >= minFence
 			if end == stillOpen {
 				end = abandoned
 			}
@@ -121,7 +133,13 @@ func (m *markdown) endRun(next byte) (end codeEnd) {
 			return end
 		}
 	}
-	if fence := run >= 3 && m.runBeginsLine; fence || mark == '`' {
+	fence := run >= minFence && m.runBeginsLine
+	if fence && m.dangling {
+		if m.dangling = false; !isLetter(next) {
+			return end
+		}
+	}
+	if fence || mark == '`' {
 		m.opener, m.openerByte, m.fence, m.firstLine, m.loose = run, mark, fence, true, isBlank(next)
 	}
 	return end

@@ -109,7 +109,7 @@ func (p *Parser) showsValueStart(t *tag) bool {
 	case !t.unclosed:
 		// A quote that never closed may have run on to a bracket in the value.
 		return !t.ragged || t.declared != undeclared || p.call.tool != nil && p.call.tool.schema.Has(string(p.buf[t.name.Start:t.name.End])) && t.name.End == t.End-1
-	case t.End == len(p.buf):
+	case t.End == len(p.buf) || t.garbled:
 		return false
 	case p.calls.Parameter.Padded():
 		return p.buf[t.End] == '\n'

@@ -122,5 +122,10 @@ func (t *turn) resumeLeg(reason string) {
 	if next.grammar == nil || t.output.count() == next.from {
 		return
 	}
-	t.goUnconstrained(grammarRefused)
+	rest, err := next.grammar.After(t.vocabulary, t.output.ids[next.from:])
+	if err != nil {
+		t.goUnconstrained(grammarRefused)
+		return
+	}
+	t.plan.grammar, t.plan.from, t.plan.prefill = &rest, t.output.count(), ""
 }
