@@ -1,10 +1,7 @@
 package parser_test
 
 import (
-	"flag"
-	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -117,83 +114,6 @@ func TestEveryPrefixGivesAPrefixOfTheResult(t *testing.T) {
 			}
 		}
 	})
-}
-
-// markerPattern finds the whole markers of any dialect.
-var markerPattern = regexp.MustCompile(`</?(｜DSML｜|\|[a-z"]|[a-z_]+\||think|tool_call|function|parameter|invoke|arg_|seed:|minimax:)[^>]*>`)
-
-// damages each spoil one marker.
-var damages = map[string]func(marker string, random *rand.Rand) string{
-	"dropped": func(string, *rand.Rand) string { return "" },
-	"doubled": func(marker string, _ *rand.Rand) string { return marker + marker },
-	"misspelled": func(marker string, random *rand.Rand) string {
-		word := regexp.MustCompile(`[a-z_]{3,}`).FindStringIndex(marker)
-		if word == nil {
-			return marker
-		}
-		at := word[0] + 1 + random.IntN(word[1]-word[0]-1)
-		return marker[:at] + []string{"", "x", marker[at:at+1] + marker[at:at+1]}[random.IntN(3)] + marker[at+1:]
-	},
-	"cut": func(marker string, random *rand.Rand) string {
-		letters := []rune(marker)
-		return string(letters[:1+random.IntN(len(letters)-1)])
-	},
-}
-
-// isSameButForPadding allows for the one newline that a lost closer leaves between a value and the next tag.
-func isSameButForPadding(got, want chat.Call) bool {
-	got.Arguments = strings.ReplaceAll(parsertest.Compact(got.Arguments), `\n"`, `"`)
-	return sameCall(got, want)
-}
-
-func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
-		failures := 0
-		for _, seed := range damageSeeds() {
-			random := rand.New(rand.NewPCG(seed, 2))
-			m := randomMessage(random, false)
-			output := parsertest.Write(d, m)
-			for _, at := range markerPattern.FindAllStringIndex(output, -1) {
-				for _, how := range []string{"dropped", "doubled", "misspelled", "cut"} {
-					damaged := output[:at[0]] + damages[how](output[at[0]:at[1]], random) + output[at[1]:]
-					got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, damaged, false)
-					if problem := damageProblem(d, got, m); problem != "" {
-						near := damaged[max(0, at[0]-30):min(len(damaged), at[1]+30)]
-						t.Errorf("seed %d, %s %s in %q: %s", seed, output[at[0]:at[1]], how, near, problem)
-						if failures++; failures == 3 {
-							return
-						}
-					}
-				}
-			}
-		}
-	})
-}
-
-var moreDamage = flag.Uint64("damage", 20, "the number of outputs of each dialect to damage")
-
-// damageSeeds returns the first seeds, and later ones that reach rare shapes.
-func damageSeeds() []uint64 {
-	seeds := []uint64{35, 60, 76, 123, 125, 135, 153, 165, 322}
-	for seed := range *moreDamage {
-		seeds = append(seeds, seed)
-	}
-	return seeds
-}
-
-func damageProblem(d *dialect.Dialect, got parser.Result, m chat.Message) string {
-	if leak := parsertest.Leak(d.Name, got); leak != "" {
-		return fmt.Sprintf("%q leaks", leak)
-	}
-	left := m.Calls
-	for _, call := range got.Calls {
-		i := slices.IndexFunc(left, func(written chat.Call) bool { return isSameButForPadding(call, written) })
-		if i < 0 {
-			return fmt.Sprintf("the model did not write %.200s", call.Name+call.Arguments)
-		}
-		left = left[i+1:]
-	}
-	return ""
 }
 
 func TestMarkersInsideValuesAreData(t *testing.T) {

@@ -97,6 +97,9 @@ func (l *lexicon) scanShape(text []byte) (s shape) {
 	s.scanWord(&c)
 	s.rightBar = c.takeBars()
 	s.end = c.at
+	if s.wordLen > 0 || s.sigil != nil {
+		c.takeWhile(2, isBlank)
+	}
 	if c.take(">") || c.take("/>") {
 		s.closed, s.end = true, c.at
 	}

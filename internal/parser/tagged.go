@@ -1,7 +1,6 @@
 package parser
 
 import (
-	"bytes"
 	"strings"
 
 	"gasket/internal/dialect"
@@ -114,7 +113,7 @@ func (p *Parser) showsValueStart(t *tag) bool {
 	case p.calls.Parameter.Padded():
 		return p.buf[t.End] == '\n'
 	}
-	return !t.ragged && p.buf[t.End-1] == '"' && !isSpace(p.buf[t.End])
+	return !t.ragged && p.buf[t.End-1] == '"' && !isSpace(p.buf[t.End]) && p.buf[t.End] != '"'
 }
 
 // isForeignKey reports whether the tool declares keys, and not this one.
@@ -138,7 +137,7 @@ func (p *Parser) readKey() bool {
 	case key == "" && opener.role == dialect.KeyOpen:
 		call.note(StrayMarker)
 		p.pos = opener.End
-	case key == "" || result == absent || !opener.exact && call.isForeignKey(key):
+	case key == "" || strings.Contains(key, ">") || result == absent || !opener.exact && call.isForeignKey(key):
 		p.reject(BadArguments, p.pos)
 	default:
 		call.confirm()
@@ -178,8 +177,12 @@ func (p *Parser) valueOpener(from int) (opener tag, result finding) {
 		case closers+openers == 0:
 			return t, absent
 		default:
-			if openers == 0 && bytes.HasPrefix(p.buf[opener.End:], []byte("<")) && t.role != dialect.ValueClose {
-				return t, absent // it may be what is left of the opener
+			if openers == 0 && t.role != dialect.ValueClose {
+				if remains := p.remainsOfOpener(opener.End); remains == undecided {
+					return t, undecided
+				} else if remains == found {
+					return t, absent
+				}
 			}
 			opener.exact = opener.exact && closers == 1 && openers == 1
 			return opener, found
@@ -187,4 +190,19 @@ func (p *Parser) valueOpener(from int) (opener tag, result finding) {
 		opener.End, opener.exact = t.End, opener.exact && t.exact
 	}
 	return tag{}, absent
+}
+
+// remainsOfOpener looks for the start or the end of a value's opener, where the whole of it is missing.
+func (p *Parser) remainsOfOpener(at int) finding {
+	c := cursor{text: p.buf, at: at}
+	if c.take("<") {
+		return found
+	}
+	opener := p.calls.Parameter.Open
+	for from := strings.LastIndexByte(opener, '<') + 1; from < len(opener); from++ {
+		if c.take(opener[from:]) {
+			return found
+		}
+	}
+	return p.outcome(&c, false)
 }

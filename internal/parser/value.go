@@ -164,10 +164,28 @@ func (p *Parser) weighOpener(t *tag) finding {
 	case (isDue || v.callEnded) && v.calls == 0 && v.parameters == 0 && p.speaksForStructure(t):
 		p.takeEnding(ending{at: t.Start, next: t.Start, closer: missingCloser})
 		return found
-	case t.sameWord && t.trust >= v.trust:
+	case t.role == dialect.ParameterOpen && !t.named && v.calls == 0 && v.parameters == 0 && p.speaksForStructure(t):
+		if result := p.weighSlashless(t); result != absent {
+			return result
+		}
+	}
+	if t.sameWord && t.trust >= v.trust {
 		v.parameters++
 	}
 	return absent
+}
+
+// weighSlashless takes an opener with no key for a closer that lost its slash, if only structure can follow it.
+func (p *Parser) weighSlashless(t *tag) finding {
+	follow, result := p.followingTags(t)
+	if result == undecided {
+		return undecided
+	}
+	if !follow.structural || !follow.confirms(misspelledCloser, true, p.cut) {
+		return absent
+	}
+	p.takeEnding(ending{at: t.Start, next: t.End, closer: misspelledCloser})
+	return found
 }
 
 // keyOf returns the key that an argument's opener carries or is followed by.
@@ -268,6 +286,10 @@ func (p *Parser) takeEnding(e ending) {
 	switch e.closer {
 	case misspelledCloser:
 		c.note(MisspelledMarker)
+		if p.buf[e.at] != '<' && bytes.HasSuffix(bytes.TrimRight(value, "/ "), []byte("<")) {
+			p.reject(BadArguments, e.at) // the bracket may be the value's or the closer's
+			return
+		}
 	case missingCloser:
 		c.note(MissingCloser)
 		if !p.calls.Parameter.Padded() && strings.HasSuffix(p.calls.Parameter.Close, "\n") {
@@ -286,10 +308,21 @@ func (p *Parser) takeEnding(e ending) {
 func (p *Parser) endsInFragment(value []byte) bool {
 	value = bytes.TrimRight(value, "\n")
 	closer := strings.TrimSpace(p.calls.Parameter.Close)
-	if at := bytes.LastIndexByte(value, '<'); at >= 0 && strings.HasPrefix(closer, string(value[at:])) {
+	if bytes.HasSuffix(value, []byte(closer[len("</"):])) {
 		return true
 	}
-	return bytes.HasSuffix(value, []byte(closer[len("</"):])) || bytes.HasSuffix(value, []byte("</"+p.call.value.key+">"))
+	at := bytes.LastIndexByte(value, '<')
+	if at < 0 {
+		return false
+	}
+	last := string(value[at:])
+	word, isCloser := strings.CutPrefix(last, "</")
+	word, isWhole := strings.CutSuffix(word, ">")
+	if isCloser && isWhole && len(word) <= maxWord {
+		// A closing tag is the value's own only if the value also opened it.
+		return !bytes.Contains(value, []byte("<"+word+">")) && !bytes.Contains(value, []byte("<"+word+" "))
+	}
+	return strings.HasPrefix(closer, last) || last == "<>"
 }
 
 // endUnclosedValue handles an output that ends with no certain end of the value.

@@ -51,4 +51,7 @@ type panicked struct {
 	stack []byte
 }
 
+// Origin lets the server log where the panic began.
+func (p *panicked) Origin() (cause any, stack []byte) { return p.cause, p.stack }
+
 func (p *panicked) Error() string { return fmt.Sprintf("%v\n%s", p.cause, p.stack) }

@@ -163,7 +163,7 @@ func (r *Reader) readWord(in []byte, at int) (int, Status) {
 		return at, More
 	case r.isKey:
 		r.Out, r.Mended = AppendString(r.Out, word), r.Mended || r.Quote == ""
-	case quoted:
+	case quoted && !bytes.Contains(word, []byte(r.Quote[len(r.Quote)-2:])):
 		// The string has lost its opening delimiter.
 		r.Out, r.Mended = AppendString(r.Out, in[r.from:at]), true
 		at += len(r.Quote)
