@@ -17,6 +17,7 @@ type lexicon struct {
 	bar      string
 	// starts marks the first byte of every marker.
 	starts [256]bool
+	inert  [256]bool
 	// label is the word that follows the opener of the reasoning.
 	label string
 	// padded is set where newlines around markers are framing, not text.
@@ -58,6 +59,7 @@ func lexiconOf(d *dialect.Dialect) *lexicon {
 			l.label = label
 		}
 	}
+	l.markInert()
 	lexicons.Store(d, l)
 	return l
 }

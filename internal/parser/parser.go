@@ -158,6 +158,8 @@ func New(options Options) *Parser {
 func (p *Parser) Feed(text []byte, control bool) {
 	if control {
 		p.controls = append(p.controls, Span{len(p.buf), len(p.buf) + len(text)})
+	} else if p.passWords(text) {
+		return
 	}
 	p.buf = append(p.buf, text...)
 	p.run()
