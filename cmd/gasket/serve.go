@@ -20,6 +20,7 @@ import (
 	"gasket/internal/reply"
 	"gasket/internal/server"
 	"gasket/internal/supervise"
+	"gasket/internal/trim"
 	"gasket/internal/verify"
 )
 
@@ -78,6 +79,7 @@ func serve(ctx context.Context, front *server.Server, listener net.Listener, sou
 		return front.Serve(ctx, listener)
 	})
 	parts.Go(func() error { return source.Run(backstage) })
+	go trim.Run(backstage)
 	if child != nil {
 		parts.Go(func() error { return child.Run(backstage) })
 	}
