@@ -2,7 +2,6 @@ package perf
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"testing"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"gasket/internal/e2e"
 	"gasket/internal/engine/enginetest"
 	"gasket/internal/model/modeltest"
+	"gasket/internal/sse"
 )
 
 // BenchmarkStartUp times a process from its start to a healthy /health, and reads its memory there.
@@ -32,16 +32,18 @@ func BenchmarkStartUp(b *testing.B) {
 	})
 }
 
-// BenchmarkOpenStreams holds streams open in the middle of their reasoning.
+// BenchmarkOpenStreams holds streams open after 250 tokens, which the engine sends as fast as it can.
 func BenchmarkOpenStreams(b *testing.B) {
 	f := &families[0]
 	hold := func(b *testing.B, r *e2e.Rig, streams int, body []byte) {
-		output := f.calling(newAuthor(r.Model.Tokenizer).prose(500), "")
-		r.Play(always(enginetest.Output{Text: output, PerChunk: 250, Fault: enginetest.Stall, FaultAfter: 250}))
+		output := r.Model.Tokenizer.EncodeString(f.calling(newAuthor(r.Model.Tokenizer).prose(500), ""))
+		r.Play(always(enginetest.Output{IDs: output, Fault: enginetest.Stall, FaultAfter: 250}))
 		for range streams {
 			response := must(post(r.URL+chatRoute, body)) //nolint:bodyclose // closed at the end
 			b.Cleanup(func() { _ = response.Body.Close() })
-			must(io.ReadFull(response.Body, make([]byte, 1000)))
+			for events, n := sse.NewReader(response.Body, 1<<20), 0; n < 240; n++ {
+				must(events.Next())
+			}
 		}
 	}
 	b.Run("short", func(b *testing.B) {

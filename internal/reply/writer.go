@@ -47,6 +47,9 @@ func (w *Writer) Calls() int { return w.calls }
 // Events returns the events that are ready. They are the caller's to change until the next write.
 func (w *Writer) Events() []chat.Event { return w.events }
 
+// maxKeptEvents lets go of the room that one burst of tokens needed.
+const maxKeptEvents = 40
+
 // Flush emits the events that are ready.
 func (w *Writer) Flush(emit chat.Emit) error {
 	if len(w.events) == 0 {
@@ -54,7 +57,9 @@ func (w *Writer) Flush(emit chat.Emit) error {
 	}
 	err := emit(w.events)
 	clear(w.events)
-	w.events = w.events[:0]
+	if w.events = w.events[:0]; cap(w.events) > maxKeptEvents {
+		w.events = nil
+	}
 	return err
 }
 

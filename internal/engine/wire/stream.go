@@ -19,6 +19,8 @@ import (
 const (
 	// maxEvent has room for an echoed prompt of several million ids.
 	maxEvent = 64 << 20
+	// maxGathered ids from a backlog go on together. More would save little, and every buffer after this one grows to fit them.
+	maxGathered = 16
 	// lingerTimeout bounds the waits for an engine whose leg is over: for its usage, and for an abort.
 	lingerTimeout = time.Second
 )
@@ -100,7 +102,7 @@ func (s *stream) open(connection context.Context) error {
 func (s *stream) Next() (*engine.Chunk, error) {
 	chunk := &s.chunk
 	chunk.IDs, chunk.Logprobs = chunk.IDs[:0], chunk.Logprobs[:0]
-	for s.err == nil && chunk.Finish == engine.Running && (len(chunk.IDs) == 0 || s.events.Buffered()) {
+	for s.err == nil && chunk.Finish == engine.Running && (len(chunk.IDs) == 0 || len(chunk.IDs) < maxGathered && s.events.Buffered()) {
 		s.err = s.readEvent()
 	}
 	// Output that came before a failure is delivered first.
