@@ -52,6 +52,7 @@ type Head struct {
 // Limits bound what a request may ask for.
 type Limits struct {
 	jsonread.Limits `embed:""`
+	MaxValues       int `default:"1000000" help:"Most JSON values in a request's schemas, template variables and past arguments, all together."`
 	MaxChoices      int `default:"128" help:"Largest n of a request."`
 	MaxStops        int `default:"64" help:"Most stop strings in a request."`
 	MaxStopBytes    int `default:"1024" help:"Longest stop string, in bytes."`
@@ -61,7 +62,7 @@ type Limits struct {
 // DefaultLimits returns the defaults of the flags.
 func DefaultLimits() Limits {
 	return Limits{
-		Limits:     jsonread.Limits{MaxNesting: 128, MaxItems: 200_000},
-		MaxChoices: 128, MaxStops: 64, MaxStopBytes: 1024, MaxTopLogprobs: 20,
+		Limits:    jsonread.Limits{MaxNesting: 128, MaxItems: 200_000},
+		MaxValues: 1_000_000, MaxChoices: 128, MaxStops: 64, MaxStopBytes: 1024, MaxTopLogprobs: 20,
 	}
 }

@@ -143,3 +143,24 @@ func BenchmarkDecode(b *testing.B) {
 		})
 	}
 }
+
+func TestValuesAreCountedWhereverTheyStand(t *testing.T) {
+	limits, wide := api.DefaultLimits(), `{"a":[`+strings.Repeat("1,", 58)+`1]}`
+	limits.MaxValues = 100
+	call := chat.Message{Role: chat.Assistant, Calls: []chat.Call{{ID: "c", Name: "f", Arguments: wide}}}
+	question := chat.Message{Role: chat.User, Content: strings.Repeat("[{,", 100)}
+	for _, format := range formats {
+		refused := func(req *chat.Request) bool {
+			_, _, err := format.api.Decode([]byte(format.body(req)), limits)
+			return err != nil && strings.Contains(err.Error(), "--max-values")
+		}
+		apitest.Equal(t, refused(&chat.Request{Messages: []chat.Message{question, call}}), false)
+		apitest.Equal(t, refused(&chat.Request{Messages: []chat.Message{question, call, question, call}}), true)
+		apitest.Equal(t, refused(&chat.Request{Messages: []chat.Message{question, call}, Tools: []chat.Tool{{Name: "f", Parameters: []byte(wide)}}}), true)
+	}
+	for _, member := range []string{`"chat_template_kwargs":`, `"guided_json":`, `"guided_structural_tag":`} {
+		limits.MaxValues = 59
+		_, _, err := completions.API.Decode([]byte(`{"messages":[{"role":"user","content":"Hi"}],`+member+wide+`}`), limits)
+		apitest.Equal(t, err != nil && strings.Contains(err.Error(), "--max-values"), true)
+	}
+}

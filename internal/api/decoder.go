@@ -21,11 +21,12 @@ type Decoder struct {
 	// ReadTools reads the top-level tools field. It is called through Common or NeedTools.
 	ReadTools func()
 	toolsRead bool
+	bodyBytes int
 }
 
 // NewDecoder starts on a request body.
 func NewDecoder(body []byte, limits Limits) Decoder {
-	return Decoder{Reader: jsonread.New(body, limits.Limits), Limits: limits, Request: &chat.Request{}}
+	return Decoder{Reader: jsonread.New(body, limits.Limits), Limits: limits, Request: &chat.Request{}, bodyBytes: len(body)}
 }
 
 // Common reads a top-level field that means the same in every API, and reports whether name is one.
@@ -119,6 +120,9 @@ func (d *Decoder) logitBias() (bias map[int32]float64) {
 		id, err := strconv.ParseUint(string(token), 10, 31)
 		if err != nil {
 			d.Failf("must be named by a token id")
+		}
+		if len(bias) >= d.Limits.MaxItems {
+			d.Failf("is beyond the limit of %d items in a request (--max-items)", d.Limits.MaxItems)
 		}
 		if bias == nil {
 			bias = map[int32]float64{}
@@ -226,6 +230,10 @@ func (d *Decoder) Finish(conversation string) (*chat.Request, error) {
 		return nil, chat.BadRequest("tool_choice", "`tool_choice` demands a call, but `tools` holds nothing that the model can call.")
 	case req.MaxTokens > 0 && req.MinTokens > req.MaxTokens:
 		return nil, chat.BadRequest("min_tokens", "`min_tokens` must not be above the limit on output tokens.")
+	case d.bodyBytes > d.Limits.MaxValues: // a smaller body cannot hold too many
+		if err := checkValues(req, d.Limits.MaxValues); err != nil {
+			return nil, err
+		}
 	}
 	return req, nil
 }

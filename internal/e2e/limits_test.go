@@ -108,11 +108,12 @@ func TestDefaultLimitsAndOddBodies(t *testing.T) {
 func TestEachFlagMovesItsLimit(t *testing.T) {
 	r := NewRig(t, Setup{Dialect: "deepseek_v4", Engine: enginetest.Config{Script: briefAnswer}, Flags: []string{
 		"--max-body-mib=1", "--max-nesting=8", "--max-items=6", "--max-choices=2", "--max-stops=2", "--max-stop-bytes=3",
-		"--max-top-logprobs=1", "--max-schema-expansion=20",
+		"--max-top-logprobs=1", "--max-values=100", "--max-schema-expansion=20",
 	}})
 	for flag, members := range map[string][2]string{
 		"--max-nesting":          {nested(8), nested(9)},
 		"--max-items":            {`"stop_token_ids":[1,2,3,4,5]`, `"stop_token_ids":[1,2,3,4,5,6]`},
+		"--max-values":           {anyTools(`{"enum":[` + strings.Repeat("1,", 98) + `"a,\",b"]}`), anyTools(`{"enum":[` + strings.Repeat("1,", 99) + `1]}`)},
 		"--max-choices":          {`"n":2`, `"n":3`},
 		"--max-stops":            {`"stop":["x","z"]`, `"stop":["x","z","q"]`},
 		"--max-stop-bytes":       {`"stop":"xyz"`, `"stop":"wxyz"`},

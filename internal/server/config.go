@@ -50,7 +50,7 @@ func (c *Config) Validate() error {
 		value int64
 	}{
 		{"max-body-mib", c.MaxBodyMiB}, {"max-requests", int64(c.MaxRequests)}, {"max-nesting", int64(c.MaxNesting)},
-		{"max-items", int64(c.MaxItems)}, {"max-choices", int64(c.MaxChoices)}, {"header-timeout", int64(c.HeaderTimeout)},
+		{"max-items", int64(c.MaxItems)}, {"max-values", int64(c.MaxValues)}, {"max-choices", int64(c.MaxChoices)}, {"header-timeout", int64(c.HeaderTimeout)},
 		{"body-timeout", int64(c.BodyTimeout)}, {"write-timeout", int64(c.WriteTimeout)},
 		{"idle-timeout", int64(c.IdleTimeout)}, {"keep-alive", int64(c.KeepAlive)},
 	} {
