@@ -57,14 +57,21 @@ var codingAgents = []codingAgent{
 			{tool: "exec_command", arguments: []string{"cmd", "echo second >> note.txt"}, repeated: true},
 		}
 	}},
-	{"claude", "@anthropic-ai/claude-code-linux-*/claude", configureClaudeCode, func(folder string) []agentStep {
+	// Under this one its tools come inside the input, and it runs commands from JavaScript.
+	{"codex-code", codexProgram, configureCodex("gpt-6-sol"), func(string) []agentStep {
+		return []agentStep{
+			{tool: "exec", arguments: []string{"input", `await tools.exec_command({cmd: "echo first > note.txt"})`}, broken: true},
+			{tool: "exec", arguments: []string{"input", `await tools.exec_command({cmd: "echo second >> note.txt"})`}, repeated: true},
+		}
+	}},
+	{"claude", claudeProgram, configureClaudeCode, func(folder string) []agentStep {
 		return []agentStep{
 			{tool: "Write", arguments: []string{"file_path", filepath.Join(folder, "note.txt"), "content", "first\n"}, broken: true},
 			{tool: "ToolSearch", arguments: []string{"query", "select:NotebookEdit"}},
 			{tool: "Bash", arguments: []string{"command", "echo second >> note.txt"}, repeated: true},
 		}
 	}},
-	{"opencode", "opencode-linux-*/bin/opencode", configureOpencode, func(folder string) []agentStep {
+	{"opencode", opencodeProgram, configureOpencode, func(folder string) []agentStep {
 		return []agentStep{
 			{tool: "write", arguments: []string{"filePath", filepath.Join(folder, "note.txt"), "content", "first\n"}, broken: true},
 			{tool: "bash", arguments: []string{"command", "echo second >> note.txt", "description", "Add a line"}, repeated: true},
@@ -73,7 +80,11 @@ var codingAgents = []codingAgent{
 	}},
 }
 
-const codexProgram = "@openai/codex-linux-*/vendor/*/bin/codex"
+const (
+	codexProgram    = "@openai/codex-linux-*/vendor/*/bin/codex"
+	claudeProgram   = "@anthropic-ai/claude-code-linux-*/claude"
+	opencodeProgram = "opencode-linux-*/bin/opencode"
+)
 
 // quietCodex keeps Codex from waiting for services that the namespace cannot reach.
 const quietCodex = `check_for_update_on_startup = false
@@ -83,16 +94,16 @@ otel.metrics_exporter = "none"
 features.plugins = false
 `
 
-func configureCodex(model string) configurer {
+func configureCodex(model string, flags ...string) configurer {
 	return func(t *testing.T, url, home string) (profile string, args []string) {
 		settings := strings.Replace(documentedSettings(t, "Codex CLI", url), `"served"`, strconv.Quote(model), 1)
 		writeSettings(t, filepath.Join(home, ".codex", "config.toml"), quietCodex+settings)
-		return "", []string{"exec", "--skip-git-repo-check", "-s", "workspace-write", noteTask}
+		return "", append([]string{"exec", "--skip-git-repo-check", "-s", "workspace-write", noteTask}, flags...)
 	}
 }
 
 func configureClaudeCode(t *testing.T, url, _ string) (profile string, args []string) {
-	return documentedSettings(t, "Claude Code", url), []string{"-p", noteTask, "--permission-mode", "acceptEdits", "--allowedTools", "Bash(echo:*)"}
+	return documentedSettings(t, "Claude Code", url), []string{"-p", noteTask, "--permission-mode", "acceptEdits", "--allowedTools", "Bash(echo:*),Bash(seq:*)"}
 }
 
 func configureOpencode(t *testing.T, url, home string) (profile string, args []string) {
@@ -120,13 +131,23 @@ func writeSettings(t *testing.T, path, text string) {
 	}
 }
 
-func TestCodingAgents(t *testing.T) {
+// agentRig returns a gasket that demands the key.
+func agentRig(t *testing.T, setup Setup) *Rig {
 	interfaces, err := net.Interfaces()
 	if err != nil || slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }) {
 		t.Fatal("the clients may run only where loopback is the whole network: use make test-clients")
 	}
-	defer func(plain http.RoundTripper) { client.Transport = plain }(client.Transport)
-	client.Transport = withKey{client.Transport}
+	plain := client.Transport
+	t.Cleanup(func() { client.Transport = plain })
+	client.Transport = withKey{plain}
+	setup.Real, setup.Flags = true, append(setup.Flags, "--api-key", noteKey)
+	return NewRig(t, setup)
+}
+
+// isTitleRequest reports whether a prompt is the one that opencode sends beside its conversation.
+func isTitleRequest(prompt string) bool { return strings.Contains(prompt, "title generator") }
+
+func TestAgentsWriteAFile(t *testing.T) {
 	for _, voice := range agentVoices {
 		t.Run(voice.dialect, func(t *testing.T) {
 			for _, agent := range codingAgents {
@@ -137,7 +158,7 @@ func TestCodingAgents(t *testing.T) {
 }
 
 func (a codingAgent) writeNote(t *testing.T, voice agentVoice) {
-	r := NewRig(t, Setup{Dialect: voice.dialect, Real: true, Flags: []string{"--api-key", noteKey}})
+	r := agentRig(t, Setup{Dialect: voice.dialect})
 	folder := t.TempDir()
 	steps := append(a.steps(folder), agentStep{answer: noteAnswer})
 	for i := range steps {
@@ -148,7 +169,7 @@ func (a codingAgent) writeNote(t *testing.T, voice agentVoice) {
 	var prompts []enginetest.Request
 	script, title := voice.script(steps...), enginetest.Say(voice.write(agentStep{thought: "A title.", answer: "A note"}, false))
 	r.Play(func(request enginetest.Request) enginetest.Output {
-		if strings.Contains(request.Text, "title generator") {
+		if isTitleRequest(request.Text) {
 			return title(request)
 		}
 		mu.Lock()
@@ -159,7 +180,8 @@ func (a codingAgent) writeNote(t *testing.T, voice agentVoice) {
 		return script(request)
 	})
 
-	output := a.run(t, r.URL, folder)
+	url, requests := recordRequests(t, r.URL)
+	output := a.run(t, url, folder)
 	note, _ := os.ReadFile(filepath.Join(folder, "note.txt"))
 	mu.Lock()
 	defer mu.Unlock()
@@ -182,9 +204,21 @@ func (a codingAgent) writeNote(t *testing.T, voice agentVoice) {
 	apitest.Equal(t, strings.Count(r.Log(), "status=200"), strings.Count(r.Log(), "route=/v1/"))
 	apitest.Equal(t, r.Metric("gasket_rewinds_total"), 1)
 	checkPromptsExtend(t, r, prompts)
+	if voice.dialect == agentVoices[0].dialect {
+		checkEveryFamily(t, requests())
+	}
 }
 
+// run returns what the client printed. It must succeed.
 func (a codingAgent) run(t *testing.T, url, folder string) string {
+	output, err := a.try(t, url, folder)
+	if err != nil {
+		t.Errorf("%s: %v\n%s", a.name, err, output)
+	}
+	return output
+}
+
+func (a codingAgent) try(t *testing.T, url, folder string) (string, error) {
 	programs, _ := filepath.Glob(filepath.Join(testenv.Path(t, "clients/node_modules"), a.program))
 	programs = slices.DeleteFunc(programs, func(path string) bool {
 		return strings.Contains(path, "-musl/claude") || strings.Contains(path, "-musl/bin/opencode")
@@ -200,24 +234,5 @@ func (a codingAgent) run(t *testing.T, url, folder string) string {
 	command.Dir, command.WaitDelay = folder, time.Second
 	command.Env = []string{"GASKET_API_KEY=" + noteKey, "HOME=" + home, "TMPDIR=" + t.TempDir(), "PATH=/usr/bin:/bin"}
 	output, err := command.CombinedOutput()
-	if err != nil {
-		t.Errorf("%s: %v\n%s", a.name, err, output)
-	}
-	return string(output)
-}
-
-// checkPromptsExtend demands that each prompt starts with the whole of the one before, as the engine's cache needs.
-func checkPromptsExtend(t *testing.T, r *Rig, prompts []enginetest.Request) {
-	for i := 1; i < len(prompts); i++ {
-		before, next := prompts[i-1].Prompt, prompts[i].Prompt
-		same := 0
-		for same < min(len(before), len(next)) && before[same] == next[same] {
-			same++
-		}
-		t.Logf("turn %d: %d of %d tokens (%.1f%%) repeat the prompt before, which had %d", i+1, same, len(next), 100*float64(same)/float64(len(next)), len(before))
-		if same < len(before) {
-			around := func(ids []int32) string { return r.Model.Tokenizer.Decode(ids[max(0, same-20):min(len(ids), same+40)]) }
-			t.Errorf("turn %d departs from the prompt before:\n%q\n%q", i+1, around(before), around(next))
-		}
-	}
+	return string(output), err
 }
