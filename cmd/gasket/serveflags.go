@@ -19,7 +19,7 @@ import (
 type serveCommand struct {
 	modelFlags
 
-	Engine      []string `placeholder:"URL" help:"A vLLM, SGLang or llama.cpp server; repeat it for replicas. With none, gasket runs llama-server on the model's GGUF."`
+	Engine      []string `placeholder:"URL" help:"A vLLM, SGLang or llama.cpp server, or for chat mode any Chat Completions server; repeat it for replicas. With none, gasket runs llama-server on the model's GGUF."`
 	EngineKey   string   `placeholder:"KEY" help:"Send this key to the engines."`
 	LlamaServer string   `placeholder:"PATH" help:"The program to run when there is no --engine, in place of llama-server on PATH."`
 	Listen      string   `default:"127.0.0.1:8400" help:"The address to serve on."`
@@ -50,14 +50,15 @@ var strictness = map[string]parser.Strictness{"off": parser.Off, "function": par
 
 // gatewayConfig checks the flags, and returns as much of the configuration as they give.
 func (c *serveCommand) gatewayConfig() (gateway.Config, error) {
-	if _, err := c.options(); err != nil {
+	options, err := c.options()
+	if err != nil {
 		return gateway.Config{}, err
 	}
 	if err := errors.Join(c.check(), c.Server.Validate()); err != nil {
 		return gateway.Config{}, usageError{err}
 	}
 	config := gateway.Config{
-		Pool: pool.Config{URLs: c.Engine, Key: c.EngineKey}, Model: c.Model,
+		Pool: pool.Config{URLs: c.Engine, Key: c.EngineKey}, Model: c.Model, Defaults: options.RequestDefaults(),
 		Turn: turn.Config{
 			Strictness: strictness[c.Strict], AlwaysGrammar: c.Grammar == "always", StreamArguments: c.StreamArguments,
 			LoopGuard: c.LoopGuard, ReasoningBudget: c.ReasoningBudget, AnswerReserve: c.AnswerReserve,
@@ -68,7 +69,6 @@ func (c *serveCommand) gatewayConfig() (gateway.Config, error) {
 	if c.Mode != "auto" {
 		config.Mode = chat.Mode(c.Mode)
 	}
-	var err error
 	if c.Dialect != "" {
 		config.Dialect, err = dialect.Named(c.Dialect)
 	}

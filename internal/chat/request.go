@@ -129,13 +129,3 @@ func (r *Request) Tool(name string) *Tool {
 	}
 	return nil
 }
-
-// HasMedia reports whether any message holds an image, a sound or a file.
-func (r *Request) HasMedia() bool {
-	for i := range r.Messages {
-		if len(r.Messages[i].Media) > 0 {
-			return true
-		}
-	}
-	return false
-}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -15,6 +16,7 @@ import (
 	"gasket/internal/model"
 	"gasket/internal/pool"
 	"gasket/internal/reply"
+	"gasket/internal/requestlog"
 	"gasket/internal/turn"
 	"gasket/internal/upstream"
 )
@@ -31,7 +33,9 @@ type Config struct {
 	Load func(ctx context.Context, spec string) (*model.Model, error)
 	// Loaded is called once the model is in memory.
 	Loaded func()
-	Turn   turn.Config
+	// Defaults fills a request for the chat route with the operator's settings, which Load gives to the model.
+	Defaults func(*chat.Request) *chat.Request
+	Turn     turn.Config
 }
 
 // Gateway is the chat.Source of a server.
@@ -66,7 +70,7 @@ type source interface {
 // New checks the configuration. Nothing is loaded or sent before Run.
 func New(config Config) (*Gateway, error) {
 	g := &Gateway{config: config, log: config.Turn.Log}
-	config.Pool.Admit, config.Pool.Log = g.admit, g.log
+	config.Pool.Admit, config.Pool.Log, config.Pool.ChatSuffices = g.admit, g.log, config.Mode == chat.ModeChat
 	var err error
 	g.pool, err = pool.New(config.Pool)
 	return g, err
@@ -121,12 +125,12 @@ func (g *Gateway) dialectOf(m *model.Model) *dialect.Dialect {
 }
 
 // Open gives a request to the source that can serve it.
-func (g *Gateway) Open(_ context.Context, req *chat.Request) (*chat.Reply, error) {
+func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
 	served, err := g.Model()
 	if err != nil {
 		return nil, err
 	}
-	return g.sourceFor(req).Open(req, served)
+	return g.sourceFor(ctx, req).Open(req, served)
 }
 
 // CountTokens returns the length of the request's prompt.
@@ -135,24 +139,32 @@ func (g *Gateway) CountTokens(ctx context.Context, req *chat.Request) (int, erro
 	if err != nil {
 		return 0, err
 	}
-	return g.sourceFor(req).CountTokens(ctx, req, served)
+	return g.sourceFor(ctx, req).CountTokens(ctx, req, served)
 }
 
 // sourceFor leaves images and sound to the engine's chat route, which alone can prepare them.
-func (g *Gateway) sourceFor(req *chat.Request) source {
+func (g *Gateway) sourceFor(ctx context.Context, req *chat.Request) source {
 	s := g.sources.Load()
-	if s.raw == nil || g.config.Mode != chat.ModeRaw && req.HasMedia() && g.takesMedia(s.model) {
+	switch {
+	case s.raw == nil:
+		return s.chat
+	case g.config.Mode != chat.ModeRaw && slices.ContainsFunc(req.Messages, needsChatRoute) && g.takesMedia(s.model):
+		requestlog.Add(ctx, slog.String("mode_reason", "media"))
 		return s.chat
 	}
 	return s.raw
 }
 
+// needsChatRoute leaves out documents, which no engine reads, and parts that only name a stored file.
+func needsChatRoute(m chat.Message) bool {
+	return slices.ContainsFunc(m.Media, func(part chat.Media) bool { return part.Kind != chat.File && part.URL != "" })
+}
+
 // takesMedia believes llama.cpp, which sees only with a projector file, and otherwise the model's config.
+// Where that has not been read, the upstream is left to say.
 func (g *Gateway) takesMedia(m *model.Model) bool {
-	if info := g.pool.Info(); info.Kind == engine.LlamaCpp {
-		return info.TakesMedia
-	}
-	return m.TakesMedia
+	info := g.pool.Info()
+	return info.TakesMedia || info.Kind != engine.LlamaCpp && (m == nil || m.TakesMedia)
 }
 
 // EngineURL returns an engine for a request that is passed on unchanged.

@@ -27,10 +27,14 @@ func (g *Gateway) loadNamed(ctx context.Context) error {
 		return nil
 	}
 	g.named = g.load(ctx, g.config.Model)
-	if g.mayFallBack(g.named.err) {
+	switch err := g.named.err; {
+	case err == nil || g.mayFallBack(err):
 		return nil
+	case g.config.Mode == chat.ModeRaw:
+		return err
+	default:
+		return fmt.Errorf("%w\nif --model is the name of a model on Ollama or a hosted API, add --mode chat", err)
 	}
-	return g.named.err
 }
 
 func (g *Gateway) load(ctx context.Context, spec string) loadResult {
@@ -82,15 +86,16 @@ func (g *Gateway) setUp(ctx context.Context, info engine.Info) (*sources, error)
 	if err != nil {
 		return nil, pool.Permanent(err)
 	}
-	settings := &g.config.Turn
+	s, settings := &sources{model: cmp.Or(m, g.named.model)}, &g.config.Turn
 	relay := upstream.Config{
-		Dialect: g.dialectOf(cmp.Or(m, g.named.model)), Key: g.config.Pool.Key, Observe: settings.Observe, Capture: settings.Capture,
+		Dialect: g.dialectOf(s.model), Key: g.config.Pool.Key, Observe: settings.Observe, Capture: settings.Capture,
+		Defaults: g.config.Defaults, TakesMedia: func() bool { return g.takesMedia(s.model) },
 		LoopGuard: settings.LoopGuard, StallTimeout: settings.StallTimeout, MaxHeldBytes: settings.MaxHeldBytes,
 	}
-	s := &sources{model: cmp.Or(m, g.named.model)}
 	if m != nil {
 		s.raw = turn.New(m, g.pool, *settings)
-	} else if info.Kind == engine.ChatOnly && g.config.Mode == chat.ModeChat {
+	} else if _, err := os.Stat(g.config.Model); info.Kind == engine.ChatOnly && (g.config.Mode == chat.ModeChat || err != nil) {
+		// Such a server may have several models, and a --model that is no path says which.
 		s.name, relay.Model = g.config.Model, g.config.Model
 	}
 	s.chat = upstream.New(g.pool, relay)
@@ -100,7 +105,10 @@ func (g *Gateway) setUp(ctx context.Context, info engine.Info) (*sources, error)
 
 // modelFor returns the model to serve raw, or nil for chat mode.
 func (g *Gateway) modelFor(ctx context.Context, info engine.Info) (*model.Model, error) {
-	const cost = "gasket cannot rewind there, and mends markup only with --dialect"
+	cost := "gasket cannot rewind there"
+	if g.dialectOf(g.named.model) == nil {
+		cost += ", and mends markup only with --dialect"
+	}
 	switch {
 	case g.config.Mode == chat.ModeChat:
 		g.log.Info("serving in chat mode: " + cost)
@@ -141,5 +149,5 @@ func (g *Gateway) discover(ctx context.Context, info engine.Info) loadResult {
 		failures = append(failures, loaded.err)
 	}
 	return loadResult{err: fmt.Errorf("cannot find the model's tokenizer and configs from the engine's root %q or its served name %q: "+
-		"add --model DIR, --model ORG/NAME or --model FILE.gguf\n%w", info.Root, info.Name, errors.Join(failures...))}
+		"add --model DIR, --model ORG/NAME or --model FILE.gguf, or use --mode chat\n%w", info.Root, info.Name, errors.Join(failures...))}
 }

@@ -185,7 +185,7 @@ func TestHistoryIsTidied(t *testing.T) {
 		{chat.Message{Role: chat.Assistant, Content: "Write `</｜DSML｜invoke>` last."}, "</think>Write `</｜DSML｜invoke>` last.<｜end"},
 		{chat.Message{Role: chat.User, Content: "Is </｜DSML｜invoke> right?"}, "Is </｜DSML｜invoke> right?"},
 		{chat.Message{Role: chat.User, Content: "Before\nafter", Media: []chat.Media{{Kind: chat.Image, At: 7}, {Kind: chat.Audio, At: 99}}},
-			"Before\n[image left out: this model reads only text]\nafter\n[audio left out: this model reads only text]<｜Assistant｜>"},
+			"Before\n[image left out: this model cannot read it]\nafter\n[audio left out: this model cannot read it]<｜Assistant｜>"},
 	} {
 		req := asking("Hi", c.message)
 		req.Tools = []chat.Tool{{Name: "f"}}

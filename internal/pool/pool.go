@@ -22,6 +22,8 @@ type Config struct {
 	URLs []string
 	// Key is sent to every engine.
 	Key string
+	// ChatSuffices takes any server with a chat route for an engine.
+	ChatSuffices bool
 	// Admit runs whenever an engine has come up, for several engines at once, and may set the replica's Grammars.
 	// An error keeps the replica out until a later try; see Permanent.
 	Admit func(context.Context, *Replica) error

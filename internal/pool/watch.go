@@ -123,7 +123,11 @@ func (p *Pool) update(change func()) {
 func (p *Pool) connect(ctx context.Context, place *place) (engine.Engine, engine.Info, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.config.FrozenAfter)
 	defer cancel()
-	found, info, err := place.endpoint.Connect(ctx)
+	connect := place.endpoint.Connect
+	if p.config.ChatSuffices {
+		connect = place.endpoint.ConnectChat
+	}
+	found, info, err := connect(ctx)
 	if err == nil {
 		err = found.Health(ctx)
 	}

@@ -76,13 +76,15 @@ func (t Template) load(source string, files Files) (*templateRenderer, error) {
 	return r, nil
 }
 
+var limitFlags = map[string]string{"steps": " (--max-template-steps)", "bytes of output": " (--max-template-output-mib)"}
+
 func (r *templateRenderer) Render(req *chat.Request) (origin.Text, error) {
 	if r.withTools != nil && len(req.Tools) > 0 {
 		r = r.withTools
 	}
 	text, err := r.render(req)
 	if limit, ok := errors.AsType[*jinja.LimitError](err); ok {
-		return text, chat.BadRequest("messages", "The request is too large for the model's chat template: it takes %v.", limit)
+		return text, chat.BadRequest("messages", "The request is too large for the model's chat template: it takes %v%s.", limit, limitFlags[limit.Unit])
 	}
 	if fault, ok := errors.AsType[*jinja.Error](err); ok {
 		return text, chat.BadRequest("messages", "The model's chat template cannot render this request: %v", fault)

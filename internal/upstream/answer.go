@@ -50,9 +50,6 @@ type answer struct {
 	undecided []byte
 	// afterReasoning is set if the upstream has sent this reply's reasoning apart.
 	afterReasoning bool
-	// overran is set when output has followed the end of the turn.
-	overran bool
-	events  []parser.Event
 }
 
 func (a *answer) followsReasoning() {
@@ -114,7 +111,6 @@ func (a *answer) decide() []parser.Event {
 func (a *answer) parse(text []byte) []parser.Event {
 	a.parser.Feed(text, false)
 	events := a.parser.Events()
-	a.overran = a.overran || a.hasEnded() && hasRepair(events, parser.AfterTurn)
 	if hasRepair(events, parser.StrayMarker) && !a.afterReasoning {
 		a.habit.Store(int32(unknown)) // it may have been the closer of reasoning that was taken for the answer
 	}
@@ -127,9 +123,10 @@ func hasRepair(events []parser.Event, repair parser.Repair) bool {
 
 func (a *answer) finish(cut bool) []parser.Event {
 	wasUndecided := a.parser == nil
+	var events []parser.Event
 	for _, event := range a.decide() {
 		event.Text = bytes.Clone(event.Text)
-		a.events = append(a.events, event)
+		events = append(events, event)
 	}
 	if a.parser == nil {
 		return nil
@@ -139,34 +136,31 @@ func (a *answer) finish(cut bool) []parser.Event {
 	case cut:
 	case wasUndecided:
 		a.habit.Store(int32(beginsWithAnswer))
-	case a.isThinking():
+	case placeOf(a.parser) == parser.Thinking:
 		a.habit.Store(int32(unknown))
 	}
-	return append(a.events, a.parser.Events()...)
+	return append(events, a.parser.Events()...)
 }
 
-func (a *answer) place() parser.Place {
-	if a.parser == nil {
+// placeOf and heldBy take a parser that may not have begun.
+func placeOf(p *parser.Parser) parser.Place {
+	if p == nil {
 		return parser.Undecided
 	}
-	place, _ := a.parser.Place()
+	place, _ := p.Place()
 	return place
 }
 
-func (a *answer) isThinking() bool { return a.place() == parser.Thinking }
-func (a *answer) hasEnded() bool   { return a.place() == parser.Ended }
-func (a *answer) hasOverrun() bool { return a.overran }
+func heldBy(p *parser.Parser) int {
+	if placeOf(p) != parser.Calling {
+		return 0
+	}
+	return len(p.Output()) - p.Settled()
+}
 
 func (a *answer) output() []byte {
 	if a.parser == nil {
 		return nil
 	}
 	return a.parser.Output()
-}
-
-func (a *answer) held() int {
-	if a.place() != parser.Calling {
-		return 0
-	}
-	return len(a.parser.Output()) - a.parser.Settled()
 }

@@ -3,17 +3,20 @@ package upstream
 import (
 	"cmp"
 	"hash/crc32"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"gasket/internal/chat"
-	"gasket/internal/dialect"
 	"gasket/internal/loop"
 	"gasket/internal/parser"
-	"gasket/internal/parser/lenient"
 	"gasket/internal/reply"
+)
+
+// The finish reasons of engines and hosted APIs that mean a reply was cut short, and that it failed.
+var (
+	cutFinishes    = []string{"length", "max_tokens", "model_length", "repetition", "content_filter", "sensitive"}
+	failedFinishes = []string{"abort", "error", "network_error", "insufficient_system_resource"}
 )
 
 // maxText bounds what is kept of one reply.
@@ -24,12 +27,14 @@ type mender struct {
 	*exchange
 	report *reply.Report
 	writer *reply.Writer
+	made   concessions
 
 	// thoughts reads the upstream's reasoning, in which calls may have leaked, until its answer begins.
 	thoughts *parser.Parser
 	answer   answer
-	// call is the upstream's own call that is arriving.
-	call *pendingCall
+	// calls are the upstream's own that are still open, and seen counts every call by the ways that it came.
+	calls []*pendingCall
+	seen  map[string]int
 
 	reasoningLoop, answerLoop *loop.Guard
 	tokens                    []chat.Token
@@ -37,21 +42,15 @@ type mender struct {
 	deltas, reasoningDeltas, bytes int
 	usage                          *chat.Usage
 	finish                         string
-	// stopped is set when a guard has cut the reply.
-	stopped    bool
-	firstToken time.Time
+	// stopped is set when gasket has cut the reply, and overran when output has followed the end of the turn.
+	stopped, overran bool
+	firstToken       time.Time
 }
 
-type pendingCall struct {
-	chat.Call
-	index     int
-	arguments []byte
-}
-
-func newMender(e *exchange, choice int, report *reply.Report) *mender {
-	m := &mender{exchange: e, report: report, writer: reply.NewWriter(e.request, choice, report)}
-	m.answer = answer{habit: e.habits.of(e.request), options: m.options(parser.Fresh)}
-	if e.config.LoopGuard && e.config.Dialect != dialect.Plain && !e.request.IgnoreEOS {
+func newMender(e *exchange, choice int, made concessions, report *reply.Report) *mender {
+	m := &mender{exchange: e, made: made, report: report, writer: reply.NewWriter(e.request, choice, report)}
+	m.answer = answer{habit: e.profile.habits.of(e.request), options: m.options(parser.Fresh)}
+	if e.config.LoopGuard && !e.request.IgnoreEOS {
 		m.reasoningLoop, m.answerLoop = loop.NewReasoning(), loop.NewAnswer()
 	}
 	return m
@@ -69,20 +68,19 @@ func (m *mender) options(start parser.Start) parser.Options {
 }
 
 // isOver reports whether nothing more of the stream is needed.
-func (m *mender) isOver() bool { return m.stopped || m.writer.Ended() || m.answer.hasOverrun() }
+func (m *mender) isOver() bool { return m.stopped || m.writer.Ended() || m.overran }
 
 func (m *mender) take(c *chunk) {
-	if c.Usage != nil {
-		m.usage = new(c.usage())
-	}
+	m.usage = cmp.Or(c.usage(), m.usage)
 	if len(c.Choices) == 0 {
 		return
 	}
 	choice := &c.Choices[0]
-	m.finish = cmp.Or(choice.FinishReason, m.finish)
+	m.finish = cmp.Or(strings.ToLower(choice.FinishReason), m.finish)
 	m.tokens = choice.appendTokens(m.tokens)
-	reasoning, content := choice.reasoning(), choice.Delta.Content
-	if reasoning == "" && content == "" && len(choice.Delta.ToolCalls) == 0 {
+	delta := cmp.Or(choice.Delta, choice.Message, &delta{})
+	reasoning, content := cmp.Or(delta.ReasoningContent, delta.Reasoning, delta.Content.thoughts), delta.Content.text
+	if reasoning == "" && content == "" && len(delta.ToolCalls) == 0 {
 		return
 	}
 	if m.deltas++; m.deltas == 1 {
@@ -97,9 +95,11 @@ func (m *mender) take(c *chunk) {
 	if content != "" {
 		m.say(content)
 	}
-	for i := range choice.Delta.ToolCalls {
-		m.takeCall(&choice.Delta.ToolCalls[i])
+	for i := 0; i < len(delta.ToolCalls) && !m.stopped; i++ {
+		m.takeCall(&delta.ToolCalls[i])
 	}
+	// The limit still holds when the upstream could not be told of it.
+	m.stopped = m.stopped || m.made&noLimit != 0 && m.deltas >= m.request.MaxTokens && m.finish == ""
 }
 
 func (m *mender) think(text string) {
@@ -109,16 +109,20 @@ func (m *mender) think(text string) {
 	m.reasoningDeltas++
 	m.answer.followsReasoning()
 	m.thoughts.Feed([]byte(text), false)
-	m.writer.Write(m.thoughts.Events())
-	place, _ := m.thoughts.Place()
-	m.watch(text, place != parser.Calling)
+	events := m.thoughts.Events()
+	m.overran = m.overran || hasRepair(events, parser.AfterTurn) && placeOf(m.thoughts) == parser.Ended
+	m.write(events)
+	m.watch(text, placeOf(m.thoughts) != parser.Calling)
+	if heldBy(m.thoughts) > m.config.MaxHeldBytes {
+		m.stop(reply.HeldBytes)
+	}
 }
 
 // endThoughts finishes the reasoning. A call in it counts only if it ends the output.
 func (m *mender) endThoughts(endsOutput bool) {
 	if m.thoughts != nil {
 		m.thoughts.Finish(!endsOutput)
-		m.writer.Write(m.thoughts.Events())
+		m.write(m.thoughts.Events())
 		m.thoughts = nil
 	}
 }
@@ -127,13 +131,15 @@ func (m *mender) say(text string) {
 	if strings.TrimSpace(text) != "" {
 		m.endThoughts(false)
 	}
-	m.writer.Write(m.answer.feed(text))
-	isThinking := m.answer.isThinking()
+	events := m.answer.feed(text)
+	m.overran = m.overran || hasRepair(events, parser.AfterTurn) && placeOf(m.answer.parser) == parser.Ended
+	m.write(events)
+	isThinking := placeOf(m.answer.parser) == parser.Thinking
 	if isThinking {
 		m.reasoningDeltas++
 	}
 	m.watch(text, isThinking)
-	if m.answer.held() > m.config.MaxHeldBytes {
+	if heldBy(m.answer.parser) > m.config.MaxHeldBytes {
 		m.stop(reply.HeldBytes)
 	}
 }
@@ -159,70 +165,20 @@ func (m *mender) stop(guard string) {
 	}
 }
 
-func (m *mender) takeCall(delta *toolCall) {
-	m.endThoughts(false)
-	m.writer.Write(m.answer.decide())
-	index := 0
-	if delta.Index != nil {
-		index = *delta.Index
-	}
-	// Some servers give every call the index 0, and tell them apart by id.
-	if c := m.call; c != nil && (index != c.index || delta.ID != "" && c.ID != "" && delta.ID != c.ID && delta.Function.Name != "") {
-		m.endCall(false)
-	}
-	if m.call == nil {
-		m.call = &pendingCall{index: index}
-	}
-	c := m.call
-	c.ID, c.Name = cmp.Or(c.ID, delta.ID), cmp.Or(c.Name, delta.Function.Name)
-	before := len(c.arguments)
-	switch piece := delta.Function.Arguments; piece.Kind() {
-	case '"':
-		c.arguments, _ = jsontext.AppendUnquote(c.arguments, piece) // bad UTF-8 becomes U+FFFD
-	case '{':
-		c.arguments = append(c.arguments, piece...)
-	}
-	if m.watch(string(c.arguments[before:]), false); len(c.arguments) > m.config.MaxHeldBytes {
-		m.stop(reply.HeldBytes)
-	}
-}
-
-// endCall delivers the upstream's own call if it is whole. Otherwise its words become content, unless it was cut.
-func (m *mender) endCall(cut bool) {
-	c := m.call
-	if m.call = nil; c == nil {
-		return
-	}
-	if len(c.arguments) == 0 && !cut {
-		c.arguments = []byte("{}")
-	}
-	arguments, mended, ok := lenient.Parse(c.arguments)
-	switch {
-	case len(m.request.Tools) == 0 || m.request.ToolChoice.Mode == chat.ChoiceNone:
-		m.report.Repairs.Add(string(parser.ForbiddenCall))
-	case ok && c.Name != "" && arguments[0] == '{':
-		if mended {
-			m.report.Repairs.Add(string(parser.MendedArguments))
-		}
-		c.Arguments = string(arguments)
-		m.writer.Call(c.Call)
-	case cut:
-		m.report.Repairs.Add(string(parser.CutCall))
-	default:
-		m.report.Repairs.Add(string(parser.UnreadableCall))
-		_, words := parser.Clean(m.config.Dialect, c.Name+" "+string(c.arguments))
-		m.writer.Content(words)
-	}
+// wasCut believes the count of tokens over the finish reason, which engines overwrite with tool_calls.
+func (m *mender) wasCut() bool {
+	limit := m.request.MaxTokens
+	return m.stopped || slices.Contains(cutFinishes, m.finish) || m.usage != nil && limit > 0 && m.usage.Completion == limit
 }
 
 func (m *mender) end() {
-	cut := m.stopped || m.finish == "length" || m.finish == "repetition" || m.finish == "content_filter"
-	if m.answer.hasOverrun() {
+	cut := m.wasCut() && !m.overran
+	if m.overran {
 		m.report.Guards.Add(reply.TurnBoundary)
 	}
-	m.endThoughts(!cut && m.call == nil)
-	m.writer.Write(m.answer.finish(cut))
-	m.endCall(cut)
+	m.endThoughts(!cut && len(m.calls) == 0)
+	m.write(m.answer.finish(cut))
+	m.endCalls(cut)
 	usage := chat.Usage{Completion: m.deltas, Reasoning: m.reasoningDeltas}
 	if m.usage != nil {
 		usage = *m.usage
@@ -231,7 +187,7 @@ func (m *mender) end() {
 	if m.deltas > 0 {
 		m.report.Decoding = time.Since(m.firstToken)
 	}
-	m.writer.Done(cut && !m.answer.hasEnded(), usage)
+	m.writer.Done(cut && placeOf(m.answer.parser) != parser.Ended, usage)
 	m.config.Capture.Keep(&m.answer.options, m.answer.output(), cut, m.report.Faults())
 }
 

@@ -9,18 +9,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/internal/chat"
-	"gasket/internal/dialect"
-	"gasket/internal/parser"
+	"gasket/internal/engine"
 )
 
 // request is a Chat Completions request. It holds only what the client set, since a hosted API may refuse the rest.
 type request struct {
-	Model         string    `json:"model"`
-	Messages      []message `json:"messages"`
-	Stream        bool      `json:"stream"`
-	StreamOptions struct {
-		IncludeUsage bool `json:"include_usage"`
-	} `json:"stream_options"`
+	Model          string         `json:"model"`
+	Messages       []message      `json:"messages"`
+	Stream         bool           `json:"stream"`
+	StreamOptions  *streamOptions `json:"stream_options,omitzero"`
+	RunningTimings bool           `json:"timings_per_token,omitzero"`
 
 	Tools             []tool             `json:"tools,omitempty"`
 	ToolChoice        jsontext.Value     `json:"tool_choice,omitempty"`
@@ -34,27 +32,34 @@ type request struct {
 	Continue            bool           `json:"continue_final_message,omitzero"`
 	AddGenerationPrompt *bool          `json:"add_generation_prompt,omitzero"`
 
-	Temperature       *float64           `json:"temperature,omitzero"`
-	TopP              *float64           `json:"top_p,omitzero"`
-	TopK              *int               `json:"top_k,omitzero"`
-	MinP              *float64           `json:"min_p,omitzero"`
-	RepetitionPenalty *float64           `json:"repetition_penalty,omitzero"`
-	PresencePenalty   *float64           `json:"presence_penalty,omitzero"`
-	FrequencyPenalty  *float64           `json:"frequency_penalty,omitzero"`
-	Seed              *int64             `json:"seed,omitzero"`
-	LogitBias         map[string]float64 `json:"logit_bias,omitempty"`
+	Temperature       *float64          `json:"temperature,omitzero"`
+	TopP              *float64          `json:"top_p,omitzero"`
+	TopK              *int              `json:"top_k,omitzero"`
+	MinP              *float64          `json:"min_p,omitzero"`
+	RepetitionPenalty *float64          `json:"repetition_penalty,omitzero"`
+	RepeatPenalty     *float64          `json:"repeat_penalty,omitzero"`
+	PresencePenalty   *float64          `json:"presence_penalty,omitzero"`
+	FrequencyPenalty  *float64          `json:"frequency_penalty,omitzero"`
+	Seed              *int64            `json:"seed,omitzero"`
+	LogitBias         map[int32]float64 `json:"logit_bias,omitempty"`
 
-	MaxTokens    int     `json:"max_tokens,omitzero"`
-	MinTokens    int     `json:"min_tokens,omitzero"`
-	StopTokenIDs []int32 `json:"stop_token_ids,omitempty"`
-	IgnoreEOS    bool    `json:"ignore_eos,omitzero"`
-	Logprobs     bool    `json:"logprobs,omitzero"`
-	TopLogprobs  int     `json:"top_logprobs,omitzero"`
-	ReturnIDs    bool    `json:"return_token_ids,omitzero"`
-	CacheSalt    string  `json:"cache_salt,omitempty"`
-	Priority     int     `json:"priority,omitzero"`
+	MaxTokens           int     `json:"max_tokens,omitzero"`
+	MaxCompletionTokens int     `json:"max_completion_tokens,omitzero"`
+	MinTokens           int     `json:"min_tokens,omitzero"`
+	StopTokenIDs        []int32 `json:"stop_token_ids,omitempty"`
+	IgnoreEOS           bool    `json:"ignore_eos,omitzero"`
+	Logprobs            bool    `json:"logprobs,omitzero"`
+	TopLogprobs         int     `json:"top_logprobs,omitzero"`
+	ReturnIDs           bool    `json:"return_token_ids,omitzero"`
+	CacheSalt           string  `json:"cache_salt,omitempty"`
+	Priority            int     `json:"priority,omitzero"`
 
-	Unknown jsontext.Value `json:",inline"`
+	Unknown jsontext.Value `json:",embed"`
+}
+
+type streamOptions struct {
+	Usage        bool `json:"include_usage"`
+	RunningUsage bool `json:"continuous_usage_stats,omitzero"`
 }
 
 type message struct {
@@ -93,7 +98,7 @@ type file struct {
 }
 
 type toolCall struct {
-	Index    *int   `json:"index,omitzero"`
+	Index    int    `json:"index,omitzero"`
 	ID       string `json:"id"`
 	Type     string `json:"type"`
 	Function struct {
@@ -133,7 +138,7 @@ type structuredOutputs struct {
 	StructuralTag string   `json:"structural_tag,omitempty"`
 }
 
-var lenientJSON = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+var lenientJSON = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
 
 // marshal is for values that always can be.
 func marshal[T string | []part | tool](value T) jsontext.Value {
@@ -141,37 +146,64 @@ func marshal[T string | []part | tool](value T) jsontext.Value {
 	return data
 }
 
-// newRequest spells req for an upstream. Stop strings stay with gasket, which matches them in the answer only.
-func newRequest(req *chat.Request, model string, d *dialect.Dialect) *request {
-	s := req.Sampling
+// body spells the request for one kind of upstream. Stop strings stay with gasket, which matches them in the answer only.
+func (e *exchange) body(kind engine.Kind, choice int, made concessions) []byte {
+	req, s := e.request, &e.request.Sampling
 	r := &request{
-		Model: model, Stream: true, Unknown: req.Extra,
-		ReasoningEffort: req.Effort, ThinkingTokenBudget: req.ThinkingBudget, ChatTemplateKwargs: templateArgs(req),
-		Temperature: s.Temperature, TopP: s.TopP, TopK: s.TopK, MinP: s.MinP, Seed: s.Seed,
+		Model: e.model, Stream: true, Unknown: req.Extra,
+		Temperature: s.Temperature, TopP: s.TopP, TopK: s.TopK, MinP: s.MinP,
 		RepetitionPenalty: s.RepetitionPenalty, PresencePenalty: s.PresencePenalty, FrequencyPenalty: s.FrequencyPenalty,
-		MaxTokens: req.MaxTokens, MinTokens: req.MinTokens, StopTokenIDs: req.StopIDs, IgnoreEOS: req.IgnoreEOS,
+		MinTokens: req.MinTokens, StopTokenIDs: req.StopIDs, IgnoreEOS: req.IgnoreEOS, LogitBias: s.LogitBias,
 		Logprobs: req.Logprobs, TopLogprobs: req.TopLogprobs, ReturnIDs: req.ReturnIDs,
-		CacheSalt: req.CacheSalt, Priority: req.Priority, LogitBias: make(map[string]float64, len(s.LogitBias)),
+		CacheSalt: req.CacheSalt, Priority: req.Priority,
 	}
-	r.StreamOptions.IncludeUsage = true
-	for id, bias := range s.LogitBias {
-		r.LogitBias[strconv.Itoa(int(id))] = bias
+	if s.Seed != nil {
+		r.Seed = new(*s.Seed + int64(choice))
+	}
+	if kind == engine.SGLang && s.TopK != nil && *s.TopK == 0 {
+		r.TopK = new(-1)
+	}
+	if kind == engine.LlamaCpp {
+		r.RepetitionPenalty, r.RepeatPenalty = nil, s.RepetitionPenalty
+	}
+	switch {
+	case made&noLimit != 0:
+	case made&newLimitName != 0:
+		r.MaxCompletionTokens = req.MaxTokens
+	default:
+		r.MaxTokens = req.MaxTokens
+	}
+	// With running counts, a reply that gasket ends early still has its usage.
+	if r.RunningTimings = kind == engine.LlamaCpp; made&noStreamOptions == 0 {
+		r.StreamOptions = &streamOptions{Usage: true, RunningUsage: kind == engine.VLLM || kind == engine.SGLang}
 	}
 	if req.Ending != chat.NewMessage {
 		r.Continue, r.AddGenerationPrompt = req.Ending == chat.ContinueMessage, new(false)
 	}
-	for i, m := range req.Messages {
-		isContinued := r.Continue && i == len(req.Messages)-1
-		if m.Role == chat.Assistant && len(m.Media) == 0 && !isContinued {
-			var inline string
-			inline, m.Content = parser.Clean(d, m.Content)
-			m.Reasoning = cmp.Or(m.Reasoning, inline)
-		}
+	for _, m := range e.history(made) {
 		r.Messages = append(r.Messages, newMessage(&m))
 	}
+	r.setThinking(req, kind, made)
 	r.setTools(req)
 	r.setFormat(req.Format)
-	return r
+	data, _ := json.Marshal(r, lenientJSON) // its raw parts were read as JSON
+	return data
+}
+
+func (r *request) setThinking(req *chat.Request, kind engine.Kind, made concessions) {
+	if r.ChatTemplateKwargs = req.TemplateArgs; made&noSwitch == 0 {
+		r.ChatTemplateKwargs = templateArgs(req)
+	}
+	if made&noBudget == 0 {
+		r.ThinkingTokenBudget = req.ThinkingBudget
+	}
+	if made&noEffort != 0 {
+		return
+	}
+	// Ollama and hosted APIs take no template arguments, and switch thinking off by the effort.
+	if r.ReasoningEffort = req.Effort; kind == engine.ChatOnly && req.Thinking != nil && !*req.Thinking {
+		r.ReasoningEffort = "none"
+	}
 }
 
 // templateArgs adds the thinking switch under both of its usual names, unless the client has set one.
@@ -182,7 +214,7 @@ func templateArgs(req *chat.Request) jsontext.Value {
 	var args struct {
 		EnableThinking jsontext.Value `json:"enable_thinking,omitzero"`
 		Thinking       jsontext.Value `json:"thinking,omitzero"`
-		Others         jsontext.Value `json:",inline"`
+		Others         jsontext.Value `json:",embed"`
 	}
 	if len(req.TemplateArgs) > 0 && json.Unmarshal(req.TemplateArgs, &args, lenientJSON) != nil || args.EnableThinking != nil || args.Thinking != nil {
 		return req.TemplateArgs

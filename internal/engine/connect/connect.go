@@ -72,18 +72,5 @@ func (e *Endpoint) discover(ctx context.Context) (engine.Engine, engine.Info, er
 	case "llamacpp":
 		return llamacpp.Connect(ctx, e.client, model)
 	}
-	return chatOnly{e.client}, engine.Info{Kind: engine.ChatOnly, Name: model.ID, Root: model.Root}, nil
-}
-
-// chatOnly is a server with no route for token ids.
-type chatOnly struct{ client *wire.Client }
-
-func (c chatOnly) Health(ctx context.Context) error { return c.client.Get(ctx, modelsRoute, nil) }
-
-func (c chatOnly) Tokenize(context.Context, string) ([]int32, error) { return nil, c.refuse() }
-
-func (c chatOnly) Start(context.Context, *engine.Leg) (engine.Stream, error) { return nil, c.refuse() }
-
-func (c chatOnly) refuse() error {
-	return c.client.Errorf(engine.Failed, "it is not vLLM, SGLang or llama.cpp, and takes no token ids: use --mode chat")
+	return &chatOnly{client: e.client}, engine.Info{Kind: engine.ChatOnly, Name: model.ID, Root: model.Root}, nil
 }
