@@ -41,7 +41,7 @@ func dsml(name, block, space string, format prompt.Format, signs ...Sign) *Diale
 		Prompt:     format,
 		StopTokens: []string{"<｜end▁of▁sentence｜>"},
 		Markers:    Markers{List: slices.Concat(thinkMarkers, markers), Sigils: []string{dsmlSigil}, Bar: "｜"},
-		Reasoning:  thinkTags("</think>"),
+		Reasoning:  thinkTags("</think>", openedByPrompt),
 		Calls: Calls{
 			Lead:       "\n\n",
 			BlockOpen:  opener + block + ">\n",

@@ -79,7 +79,7 @@ func Detect(evidence Evidence) (*Dialect, error) {
 	}
 	for _, d := range all {
 		if slices.ContainsFunc(d.Signs, evidence.shows) {
-			return d, nil
+			return d.For(evidence), nil
 		}
 	}
 	if i := slices.IndexFunc(evidence.Tokens, markupInToken.MatchString); i >= 0 {

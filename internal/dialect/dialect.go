@@ -2,7 +2,11 @@
 // The parser reads by these tables and the grammars write by them.
 package dialect
 
-import "gasket/internal/prompt"
+import (
+	"cmp"
+
+	"gasket/internal/prompt"
+)
 
 // Dialect is the markup of one family of models.
 type Dialect struct {
@@ -19,6 +23,27 @@ type Dialect struct {
 	Messages  *Messages
 	Reasoning Reasoning
 	Calls     Calls
+	// Layouts are for releases that pad the same markers in another way.
+	Layouts []Layout
+}
+
+// Layout replaces the padding of a dialect in the checkpoints that show its sign. What it leaves empty stays.
+type Layout struct {
+	Sign  Sign
+	Leave string
+	Calls *Calls
+}
+
+// For returns the dialect as one checkpoint writes it, so that a grammar or a hand-over forces nothing strange on the model.
+func (d *Dialect) For(evidence Evidence) *Dialect {
+	for _, layout := range d.Layouts {
+		if evidence.shows(layout.Sign) {
+			own := *d
+			own.Reasoning.Leave, own.Calls = cmp.Or(layout.Leave, d.Reasoning.Leave), *cmp.Or(layout.Calls, &d.Calls)
+			return &own
+		}
+	}
+	return d
 }
 
 // HasCalls reports whether the dialect can express a tool call.
@@ -30,7 +55,8 @@ type Reasoning struct {
 	Open, Close string
 	// Leave is what the model writes from its last thought up to the answer or the first call.
 	Leave string
-	// PromptOpens is set if the family's prompts open it, so that the output has only its closer.
+	// PromptOpens is set if the prompts of some release open it, so that the output has only its closer.
+	// It is for chat mode, which cannot see the prompt.
 	PromptOpens bool
 }
 

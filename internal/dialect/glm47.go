@@ -28,7 +28,7 @@ var glm47 = &Dialect{
 			{Text: "</arg_value>", Role: ValueClose},
 		}),
 	},
-	Reasoning: thinkTags("</think>"),
+	Reasoning: thinkTags("</think>", openedByPrompt),
 	Calls: Calls{
 		Head:      "<tool_call>{name}",
 		Tail:      "</tool_call>",
@@ -36,4 +36,18 @@ var glm47 = &Dialect{
 		Parameter: Parameter{Open: "<arg_key>{key}</arg_key><arg_value>", Close: "</arg_value>"},
 		Unmarked:  true,
 	},
+	// 4.5 and 4.6 give each tag a line.
+	Layouts: []Layout{{
+		Sign:  Sign{Template: []string{"</arg_key>\n<arg_value>"}},
+		Leave: "</think>\n",
+		Calls: &Calls{
+			Lead:      "\n",
+			Head:      "<tool_call>{name}\n",
+			Tail:      "</tool_call>",
+			Between:   "\n",
+			Style:     TaggedArguments,
+			Parameter: Parameter{Open: "<arg_key>{key}</arg_key>\n<arg_value>", Close: "</arg_value>\n"},
+			Unmarked:  true,
+		},
+	}},
 }

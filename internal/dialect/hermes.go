@@ -25,7 +25,7 @@ var hermes = &Dialect{
 			{Text: "</tools>", Role: WrapClose, Kind: Borrowed},
 		}),
 	},
-	Reasoning: thinkTags("\n</think>\n\n"),
+	Reasoning: thinkTags("\n</think>\n\n", openedByModel),
 	Calls: Calls{
 		Lead:      "\n",
 		Head:      "<tool_call>\n{\"name\": \"{name}\", \"arguments\": ",

@@ -17,6 +17,13 @@ var kimiK2 = &Dialect{
 		// The id is the only place where a call names its tool, and the model copies the ids that it sees.
 		CallID:          kimiCallID,
 		TypeScriptTools: "tools_ts_str",
+		// llama.cpp's edited templates, which GGUF files hold, keep the ids in a list that the sandbox may not change.
+		// The results have those ids already.
+		Edits: []string{
+			"tool_response_queue.ids.append(formatted_id)", "none",
+			"if tool_response_queue.ids", "if true",
+			"tool_response_queue.ids.pop(0)", "message.tool_call_id",
+		},
 	}.Format,
 	StopTokens: []string{"<|im_end|>", "[EOS]"},
 	Markers: Markers{
@@ -29,7 +36,7 @@ var kimiK2 = &Dialect{
 			{Text: "<|tool_call_end|>", Role: CallClose},
 		}),
 	},
-	Reasoning: thinkTags("</think>"),
+	Reasoning: thinkTags("</think>", openedByPrompt),
 	Calls: Calls{
 		BlockOpen:  "<|tool_calls_section_begin|>",
 		BlockClose: "<|tool_calls_section_end|>",

@@ -68,9 +68,15 @@ const (
 	TurnEnd
 )
 
+// Who writes the marker that opens the reasoning.
+const (
+	openedByModel  = false
+	openedByPrompt = true
+)
+
 // thinkMarkers and thinkTags serve the families that reason between <think> and </think>.
 var thinkMarkers = []Marker{{Text: "<think>", Role: ThinkOpen}, {Text: "</think>", Role: ThinkClose}}
 
-func thinkTags(leave string) Reasoning {
-	return Reasoning{Open: "<think>", Close: "</think>", Leave: leave, PromptOpens: true}
+func thinkTags(leave string, promptOpens bool) Reasoning {
+	return Reasoning{Open: "<think>", Close: "</think>", Leave: leave, PromptOpens: promptOpens}
 }

@@ -24,7 +24,7 @@ var miniMaxM2 = &Dialect{
 			{Text: "[e~["}, {Text: "]~b]"}, {Text: "]~!b["},
 		}),
 	},
-	Reasoning: thinkTags("\n</think>\n\n"),
+	Reasoning: thinkTags("\n</think>\n\n", openedByPrompt),
 	Calls: Calls{
 		Lead:       "\n",
 		BlockOpen:  "<minimax:tool_call>\n",

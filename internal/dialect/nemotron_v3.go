@@ -14,6 +14,8 @@ var nemotronV3 = &Dialect{
 	}.Format,
 	StopTokens: []string{"<|im_end|>"},
 	Markers:    qwenXMLMarkers,
-	Reasoning:  thinkTags("\n</think>\n"),
+	Reasoning:  thinkTags("\n</think>\n", openedByPrompt),
 	Calls:      qwenXMLCalls("\n"),
+	// Ultra and 3.5 put no newline around the closer.
+	Layouts: []Layout{{Sign: Sign{Template: []string{`reasoning_content ~ "</think>"`}}, Leave: "</think>"}},
 }

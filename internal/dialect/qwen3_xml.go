@@ -17,7 +17,7 @@ var qwen3XML = &Dialect{
 	}.Format,
 	StopTokens: chatMLStops,
 	Markers:    qwenXMLMarkers,
-	Reasoning:  thinkTags("\n</think>\n\n"),
+	Reasoning:  thinkTags("\n</think>\n\n", openedByPrompt),
 	Calls:      qwenXMLCalls("\n\n"),
 }
 

@@ -16,7 +16,7 @@ var seedOSS = &Dialect{
 			Marker{Text: "<seed:tool_call>", Role: WrapOpen},
 			Marker{Text: "</seed:tool_call>", Role: WrapClose}),
 	},
-	Reasoning: Reasoning{Open: "<seed:think>", Close: "</seed:think>", Leave: "</seed:think>"},
+	Reasoning: Reasoning{Open: "<seed:think>", Close: "</seed:think>", Leave: "</seed:think>\n"},
 	Calls: Calls{
 		Lead:      "\n\n",
 		Head:      "<seed:tool_call>\n<function={name}>\n",

@@ -67,7 +67,7 @@ func TestNothingThatClientsSendIsRefusedOrLost(t *testing.T) {
 		"quoted closer":        {user("@1"), assistant("@2 `</think>` @3"), user("@4")},
 	}
 	tools := append([]chat.Tool{{Name: "bare"}, {Name: "empty", Parameters: []byte(`{"type": "object"}`)}}, pingTool...)
-	eachRelease(t, slices.Concat(releases, foreignReleases), func(t *testing.T, r release) {
+	eachRelease(t, everyRelease, func(t *testing.T, r release) {
 		for name, messages := range conversations {
 			want := numberedText.FindAllString(fmt.Sprint(messages), -1)
 			slices.Sort(want)
@@ -117,7 +117,7 @@ func TestAnAgentsPromptsKeepTheirPrefix(t *testing.T) {
 		ends = append(ends, len(messages))
 		messages = append(messages, reply, result(id, "Result"), system("Reminder"))
 	}
-	eachRelease(t, slices.Concat(releases, foreignReleases), func(t *testing.T, r release) {
+	eachRelease(t, everyRelease, func(t *testing.T, r release) {
 		whole := r.render(t, &chat.Request{Messages: messages, Tools: pingTool}).String
 		for _, end := range ends {
 			earlier := r.render(t, &chat.Request{Messages: messages[:end], Tools: pingTool}).String
@@ -130,7 +130,7 @@ func TestAnAgentsPromptsKeepTheirPrefix(t *testing.T) {
 }
 
 func TestEndings(t *testing.T) {
-	eachRelease(t, slices.Concat(releases, foreignReleases), func(t *testing.T, r release) {
+	eachRelease(t, everyRelease, func(t *testing.T, r release) {
 		render := func(ending chat.Ending, last chat.Message) string {
 			return r.render(t, &chat.Request{Messages: []chat.Message{user("Say: The end"), last}, Ending: ending}).String
 		}

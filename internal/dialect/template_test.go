@@ -3,6 +3,7 @@ package dialect_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"gasket/internal/dialect"
 	"gasket/internal/jinja/jinjatest"
 	"gasket/internal/origin"
+	"gasket/internal/parser"
 	"gasket/internal/prompt"
 	"gasket/internal/testenv"
 	"gasket/internal/tokenizer/tokenizertest"
@@ -45,9 +47,13 @@ var foreignReleases = []release{
 	{"smollm2", "hermes", ""}, {"llama.cpp/google-gemma-2-2b-it", "hermes", ""}, {"llama.cpp/microsoft-Phi-3.5-mini-instruct", "hermes", ""},
 }
 
+// editedReleases have templates that Python cannot run.
+var editedReleases = []release{{"llama.cpp/Kimi-K2-Instruct", "kimi_k2", ""}, {"llama.cpp/Kimi-K2-Thinking", "kimi_k2", ""}}
+
+var everyRelease = slices.Concat(releases, foreignReleases, editedReleases)
+
 func releaseOf(template string) release {
-	all := slices.Concat(releases, foreignReleases)
-	return all[slices.IndexFunc(all, func(r release) bool { return r.template == template })]
+	return everyRelease[slices.IndexFunc(everyRelease, func(r release) bool { return r.template == template })]
 }
 
 func (r release) path(tb testing.TB) string {
@@ -107,7 +113,7 @@ func eachRelease(t *testing.T, releases []release, test func(*testing.T, release
 
 func TestTemplatesAreDetected(t *testing.T) {
 	eachRelease(t, append([]release{{template: "smollm2", family: "plain"}}, releases...), func(t *testing.T, r release) {
-		if got, err := dialect.Detect(dialect.Evidence{Template: r.source(t)}); got != r.dialect(t) {
+		if got, err := dialect.Detect(dialect.Evidence{Template: r.source(t)}); err != nil || got.Name != r.family {
 			t.Errorf("detected %+v, %v", got, err)
 		}
 	})
@@ -235,17 +241,18 @@ func canonicalCalls(c *dialect.Calls) string {
 }
 
 func TestCallTablesAreWhatTemplatesWrite(t *testing.T) {
-	eachRelease(t, slices.Concat(releases, foreignReleases), func(t *testing.T, r release) {
+	eachRelease(t, everyRelease, func(t *testing.T, r release) {
 		reply := calling("1", "2")
-		reply.Content = "Prose."
+		reply.Content, reply.Reasoning = "Prose.", "Thought."
 		got := r.render(t, &chat.Request{Tools: pingTool, Messages: []chat.Message{user("Hi"), reply}, Ending: chat.NoHeader}).String
-		calls := &r.dialect(t).Calls
+		d := r.dialect(t).For(dialect.Evidence{Template: r.source(t)})
+		calls := &d.Calls
 		want := "Prose." + calls.Lead + canonicalCalls(calls)
 		switch {
 		case r.family == "gemma4": // Its template moves the prose.
 			want = canonicalCalls(calls)
-		case r.template == "glm4_5" || r.template == "glm4_6": // They have a line for each tag; the table is that of 4.7.
-			got = strings.ReplaceAll(got, "\n", "")
+		case strings.Contains(got, reply.Reasoning):
+			want = reply.Reasoning + d.Reasoning.Leave + want
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%q\nis not in\n%q", want, got[max(len(got)-len(want)-60, 0):])
@@ -253,9 +260,61 @@ func TestCallTablesAreWhatTemplatesWrite(t *testing.T) {
 	})
 }
 
+func TestPromptOpensIsWhatTemplatesDo(t *testing.T) {
+	opens := map[*dialect.Dialect]bool{}
+	for _, r := range releases {
+		d := r.dialect(t)
+		text := r.render(t, &chat.Request{Messages: []chat.Message{user("Hi")}, Thinking: new(true)}).String
+		opens[d] = opens[d] || strings.HasSuffix(strings.TrimSpace(text), d.Reasoning.Open)
+	}
+	for d, want := range opens {
+		if d.Reasoning.PromptOpens != want {
+			t.Errorf("%s: PromptOpens should be %t", d.Name, want)
+		}
+	}
+}
+
+func TestEditedKimiTemplatesNameEachResultsCall(t *testing.T) {
+	eachRelease(t, editedReleases, func(t *testing.T, r release) {
+		text := r.render(t, &chat.Request{Messages: []chat.Message{
+			user("Hi"), calling("unanswered"), user("Again"), calling("a", "b"), result("b", "B"), result("a", "A"),
+		}}).String
+		for _, want := range []string{"<|tool_call_begin|>functions.ping:2<", "## Return of functions.ping:1\nA<", "## Return of functions.ping:2\nB<"} {
+			if !strings.Contains(text, want) {
+				t.Errorf("%q is not in %q", want, text)
+			}
+		}
+	})
+}
+
+// TestLookalikesAreNotTakenForAFamily asks of every template in llama.cpp's collection that
+// a family which claims it also reads the calls that it writes.
+func TestLookalikesAreNotTakenForAFamily(t *testing.T) {
+	paths, _ := filepath.Glob(filepath.Join(testenv.Path(t, "templates/llama.cpp"), "*.jinja"))
+	claimed := 0
+	for _, path := range paths {
+		r := release{template: "llama.cpp/" + strings.TrimSuffix(filepath.Base(path), ".jinja")}
+		d, err := dialect.Detect(dialect.Evidence{Template: r.source(t)})
+		if err != nil || !d.HasCalls() {
+			continue
+		}
+		claimed, r.family = claimed+1, d.Name
+		text := r.render(t, &chat.Request{Tools: pingTool, Messages: []chat.Message{user("Hi"), calling("1"), result("1", "@1")}}).String
+		opener, _, _ := strings.Cut(strings.TrimSpace(d.Calls.BlockOpen+d.Calls.Head), ">")
+		written := text[max(0, strings.LastIndex(text[:strings.Index(text, "@1")], opener)):]
+		got := parser.Parse(parser.Options{Dialect: d, Tools: pingTool}, []byte(written), false, 0)
+		if len(got.Calls) != 1 || strings.ReplaceAll(got.Calls[0].Arguments, " ", "") != `{"host":"a","n":2}` {
+			t.Errorf("%s is taken for %s, which reads %+v in %.300q", r.template, d.Name, got.Calls, written)
+		}
+	}
+	if claimed < 20 {
+		t.Errorf("only %d templates were claimed", claimed)
+	}
+}
+
 // TestTypedMarkersStayForeign puts every marker between two signs, in every field. All between the signs must be foreign.
 func TestTypedMarkersStayForeign(t *testing.T) {
-	eachRelease(t, slices.Concat(releases, foreignReleases), func(t *testing.T, r release) {
+	eachRelease(t, everyRelease, func(t *testing.T, r release) {
 		markers := slices.Concat(r.dialect(t).StopTokens, []string{"<|im_start|>", "<tool_response>", "<bos>", "<|channel>thought"})
 		for _, marker := range r.dialect(t).Markers.List {
 			markers = append(markers, marker.Text)
@@ -311,7 +370,7 @@ func trustedPart(text origin.Text) string {
 }
 
 func TestRenderingLeavesTheRequestAlone(t *testing.T) {
-	eachRelease(t, slices.Concat(releases, foreignReleases), func(t *testing.T, r release) {
+	eachRelease(t, everyRelease, func(t *testing.T, r release) {
 		build := func() *chat.Request {
 			return &chat.Request{Tools: pingTool, Ending: chat.ContinueMessage, Messages: []chat.Message{
 				system("a"), system("b"), user("c"), calling("1"), calling("2", "3"), result("3", "d"), system("e"), result("2", "f"), assistant("<think>g</think>h"),

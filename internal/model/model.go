@@ -148,16 +148,21 @@ func New(p Parts) (*Model, error) {
 }
 
 func (p *Parts) dialect() (*dialect.Dialect, error) {
-	if p.Dialect != "" {
-		return dialect.Named(p.Dialect)
-	}
 	controls := p.Tokenizer.Controls()
 	tokens := make([]string, len(controls))
 	for i, control := range controls {
 		tokens[i] = control.Text
 	}
 	c := &p.Checkpoint
-	d, err := dialect.Detect(dialect.Evidence{Template: c.Template + c.ToolTemplate, Architectures: c.Architectures, Tokens: tokens})
+	evidence := dialect.Evidence{Template: c.Template + c.ToolTemplate, Architectures: c.Architectures, Tokens: tokens}
+	if p.Dialect != "" {
+		d, err := dialect.Named(p.Dialect)
+		if err != nil {
+			return nil, err
+		}
+		return d.For(evidence), nil
+	}
+	d, err := dialect.Detect(evidence)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnsupported, err)
 	}

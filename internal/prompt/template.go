@@ -33,6 +33,9 @@ type Template struct {
 	// NoTools refuses a request with tools, since the calls could not be read.
 	NoTools bool
 
+	// Edits are pairs of text in a template's source and what replaces it, for faults in copies that are widely used.
+	Edits []string
+
 	// DeadEnds are endings after which the model cannot answer. TurnClose and a new header take their place.
 	DeadEnds  []string
 	TurnClose string
@@ -64,7 +67,7 @@ func (t Template) load(source string, files Files) (*templateRenderer, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, errors.New("the model has no chat template: " + advice)
 	}
-	parsed, err := jinja.Parse(source)
+	parsed, err := jinja.Parse(strings.NewReplacer(t.Edits...).Replace(source))
 	if err != nil {
 		return nil, fmt.Errorf("the chat template cannot be read (%s that can): %w", advice, err)
 	}
