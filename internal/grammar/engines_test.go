@@ -2,16 +2,13 @@ package grammar
 
 import (
 	"bytes"
-	"context"
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -20,8 +17,8 @@ import (
 	"gasket/internal/grammar/grammartest"
 	"gasket/internal/parser"
 	"gasket/internal/parser/parsertest"
-	"gasket/internal/supervise"
 	"gasket/internal/testenv"
+	"gasket/internal/testenv/llamatest"
 )
 
 // tokenizerOf has the installed tokenizers whose folder is not named after the dialect.
@@ -118,14 +115,14 @@ func TestRealLlamaServer(t *testing.T) {
 	for folder, dialects := range families {
 		t.Run(folder, func(t *testing.T) {
 			t.Parallel()
-			server := startLlama(t, testenv.Path(t, "gguf/random-"+folder+".gguf"))
+			server := llamaServer{llamatest.Start(t, "random-"+folder)}
 			for _, d := range dialects {
 				m, _ := installed(t, d, folder)
 				m.checkWritten(t, server, "", Rest{Want: Call, Tools: []chat.Tool{brief}, Single: true}, 200)
 				m.checkWritten(t, server, m.Calls.BlockOpen+m.Calls.HeadOf(note.Name, 0), Rest{At: InCall, Tool: &note, Tools: tools}, 12)
 				server.complete(t, m, Rest{Want: ProseOrCall, Tools: tools}, 2)
 			}
-			log, err := os.ReadFile(server.log)
+			log, err := os.ReadFile(server.LogFile)
 			if fault := regexp.MustCompile(`(?i).*(error|fail|recursion).*`).Find(log); fault != nil || err != nil {
 				t.Errorf("the server logged %q (%v)", fault, err)
 			}
@@ -146,38 +143,7 @@ func (m model) checkWritten(t *testing.T, server llamaServer, before string, res
 	checkCalls(t, tools, got.Calls)
 }
 
-type llamaServer struct{ url, log string }
-
-func startLlama(t *testing.T, gguf string) llamaServer {
-	t.Helper()
-	port, err := supervise.FreePort()
-	if err != nil {
-		t.Fatal(err)
-	}
-	server := llamaServer{"http://127.0.0.1:" + port, filepath.Join(t.TempDir(), "log")}
-	log, err := os.Create(server.log)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer log.Close()
-	command := exec.Command(testenv.LlamaServer(t), "--model", gguf, "--host", "127.0.0.1", "--port", port,
-		"--ctx-size", "512", "--parallel", "1", "--threads", "1", "--no-warmup", "--fit", "off")
-	command.Stdout, command.Stderr = log, log
-	child, err := supervise.StartChild(context.Background(), command)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = child.Stop() })
-	for ; child.Running.Err() == nil; time.Sleep(50 * time.Millisecond) {
-		if response, err := http.Get(server.url + "/health"); err == nil {
-			if response.Body.Close(); response.StatusCode == http.StatusOK {
-				return server
-			}
-		}
-	}
-	t.Fatal("llama-server ended while it started")
-	return server
-}
+type llamaServer struct{ *llamatest.Server }
 
 // complete returns what the model writes under the grammar, and checks that the grammar held.
 func (s llamaServer) complete(t *testing.T, m model, rest Rest, limit int) (pieces []grammartest.Piece, cut bool) {
@@ -194,7 +160,7 @@ func (s llamaServer) complete(t *testing.T, m model, rest Rest, limit int) (piec
 	body := map[string]any{
 		"prompt": []int{100}, "grammar": source, "n_predict": limit, "seed": 1, "logit_bias": bias, "preserved_tokens": shown,
 	}
-	response, err := http.Post(s.url+"/completion", "application/json", encode(t, body))
+	response, err := http.Post(s.URL+"/completion", "application/json", encode(t, body))
 	if err != nil {
 		t.Fatalf("%s: %v", m.Name, err)
 	}
