@@ -8,7 +8,6 @@ import (
 	"debug/elf"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -20,6 +19,8 @@ import (
 	"testing"
 	"time"
 
+	"gasket/internal/hub/hubtest"
+	"gasket/internal/supervise"
 	"gasket/internal/testenv"
 )
 
@@ -65,8 +66,7 @@ func TestArchive(t *testing.T) {
 }
 
 func TestGoInstall(t *testing.T) {
-	clone, bin := t.TempDir(), t.TempDir()
-	run(t, ".", "git", "clone", "--quiet", "file://"+run(t, ".", "git", "rev-parse", "--show-toplevel"), clone)
+	clone, bin := freshClone(t), t.TempDir()
 	commit := run(t, clone, "git", "rev-parse", "--short", "HEAD")
 	tag := run(t, clone, "git", "describe", "--tags", "--always")
 	run(t, clone, "env", "GOBIN="+bin, "go", "install", "./cmd/gasket")
@@ -95,6 +95,10 @@ func wantAnswer(t *testing.T, gasket string) {
 			t.Errorf("after SIGTERM: %v", err)
 		}
 	}()
+	wantParis(t, address)
+}
+
+func wantParis(t *testing.T, address string) {
 	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
 		if status, reply := ask(http.MethodGet, "http://"+address+"/health", ""); status == http.StatusOK {
 			break
@@ -109,12 +113,11 @@ func wantAnswer(t *testing.T, gasket string) {
 }
 
 func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := supervise.FreePort()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
+	return "127.0.0.1:" + port
 }
 
 func ask(method, url, body string) (status int, reply string) {
@@ -126,4 +129,27 @@ func ask(method, url, body string) (status int, reply string) {
 	defer response.Body.Close()
 	data, _ := io.ReadAll(response.Body)
 	return response.StatusCode, string(data)
+}
+
+// TestMakeRun serves a Hub repository from a fresh clone.
+func TestMakeRun(t *testing.T) {
+	hub := hubtest.Start(t, hubtest.Files{"smollm2-Q8_0.gguf": read(t, testenv.Path(t, "gguf/smollm2-135m.gguf"))})
+	address := freeAddress(t)
+	serve := exec.Command("make", "run", "MODEL="+hubtest.Repo, "ARGS=--listen "+address)
+	serve.Dir = freshClone(t)
+	serve.Env = append(os.Environ(), "HF_ENDPOINT="+hub.URL, "HF_HUB_CACHE="+t.TempDir(), "HF_HUB_OFFLINE=0")
+	serve.Stderr = t.Output()
+	run(t, serve.Dir, "make", "build")
+	child, err := supervise.StartChild(t.Context(), serve)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = child.Stop() }() // make reports the signal
+	wantParis(t, address)
+}
+
+func freshClone(t *testing.T) string {
+	dir := t.TempDir()
+	run(t, ".", "git", "clone", "--quiet", "file://"+run(t, ".", "git", "rev-parse", "--show-toplevel"), dir)
+	return dir
 }

@@ -1,8 +1,8 @@
 # The engine contract against real vLLM and SGLang on the CPU: 6.5 GB to install, so it stays out of CI.
 # make test runs the same suite against llama-server.
-ENGINES ?= vllm vllm-gated sglang sglang-incremental
+ENGINES ?= vllm vllm-gated vllm-scale-out vllm-deepseek vllm-gpt-oss sglang sglang-incremental
 
 .PHONY: test-engines
 test-engines: test-deps
 	scripts/engine-deps
-	CI=true go test -count=1 -timeout 90m -v ./internal/engine/contract -engines '$(ENGINES)'
+	CI=true go test -count=1 -timeout 90m -v ./internal/engine/contract -run TestContract -engines '$(ENGINES)'

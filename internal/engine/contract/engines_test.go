@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"gasket/internal/e2e"
 	"gasket/internal/engine"
 	"gasket/internal/pool"
 	"gasket/internal/supervise"
@@ -29,7 +30,7 @@ const (
 	contextLength = "1024"
 )
 
-// setup is one way to start SmolLM2-135M on an engine.
+// setup is one way to start an engine, on SmolLM2-135M unless it has a family.
 type setup struct {
 	kind engine.Kind
 	// program lies in the test cache. Its arguments may use $MODEL, $GGUF and $PORT.
@@ -38,23 +39,30 @@ type setup struct {
 	thinks bool
 	// gated says that the engine drops a grammar unless the prompt has closed its reasoning.
 	gated bool
+	// family replaces SmolLM2 with random weights behind a family's real vocabulary.
+	family *family
 }
 
 const (
 	common     = " --host 127.0.0.1 --port $PORT --api-key " + key
-	vllmServe  = "serve $MODEL --dtype float32 --enforce-eager --max-num-seqs 4 --block-size 32 --distributed-executor-backend uni --enable-prompt-tokens-details --reasoning-parser qwen3 --max-model-len " + contextLength + common
+	vllmServe  = "serve $MODEL --dtype float32 --enforce-eager --max-num-seqs 4 --block-size 32 --distributed-executor-backend uni --enable-prompt-tokens-details --max-model-len " + contextLength + common
 	sglangArgs = "-m sglang.launch_server --model-path $MODEL --device cpu --dtype float32 --attention-backend torch_native --max-total-tokens 4096 --disable-overlap-schedule --skip-server-warmup --enable-cache-report --enable-metrics --decode-log-interval 1 --context-length " + contextLength + common
 )
 
+const vllm, sglang = "engines/vllm/bin/vllm", "engines/sglang/bin/python"
+
 var setups = map[string]setup{
 	"llama.cpp":          {kind: engine.LlamaCpp, program: "llama.cpp/bin/llama-server", args: "-m $GGUF -t 1 -np 1 --no-warmup --metrics -c " + contextLength + common},
-	"vllm":               {kind: engine.VLLM, program: "engines/vllm/bin/vllm", args: vllmServe + " --enable-scale-out", thinks: true},
-	"vllm-gated":         {kind: engine.VLLM, program: "engines/vllm/bin/vllm", args: vllmServe, thinks: true, gated: true},
-	"sglang":             {kind: engine.SGLang, program: "engines/sglang/bin/python", args: sglangArgs},
-	"sglang-incremental": {kind: engine.SGLang, program: "engines/sglang/bin/python", args: sglangArgs + " --incremental-streaming-output"},
+	"vllm":               {kind: engine.VLLM, program: vllm, args: vllmServe},
+	"vllm-gated":         {kind: engine.VLLM, program: vllm, args: vllmServe + " --reasoning-parser qwen3", thinks: true, gated: true},
+	"vllm-scale-out":     {kind: engine.VLLM, program: vllm, args: vllmServe + " --reasoning-parser qwen3 --enable-scale-out", thinks: true},
+	"vllm-deepseek":      {kind: engine.VLLM, program: vllm, args: vllmServe + deepSeek.flags, family: deepSeek},
+	"vllm-gpt-oss":       {kind: engine.VLLM, program: vllm, args: vllmServe + gptOSS.flags, family: gptOSS},
+	"sglang":             {kind: engine.SGLang, program: sglang, args: sglangArgs},
+	"sglang-incremental": {kind: engine.SGLang, program: sglang, args: sglangArgs + " --incremental-streaming-output"},
 }
 
-var cpuOnly = strings.Fields(`OMP_NUM_THREADS=1 GLOO_SOCKET_IFNAME=lo HF_HUB_OFFLINE=1 PYTHONDONTWRITEBYTECODE=
+var cpuOnly = strings.Fields(`OMP_NUM_THREADS=1 TORCHDYNAMO_DISABLE=1 GLOO_SOCKET_IFNAME=lo HF_HUB_OFFLINE=1 PYTHONDONTWRITEBYTECODE=
 	VLLM_NO_USAGE_STATS=1 VLLM_HOST_IP=127.0.0.1 VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind VLLM_ENABLE_V1_MULTIPROCESSING=0
 	SGLANG_USE_CPU_ENGINE=1 SGLANG_HOST_IP=127.0.0.1`)
 
@@ -66,12 +74,18 @@ type running struct {
 	tokens *tokenizer.Tokenizer
 }
 
+func TestMain(m *testing.M) { e2e.Main(m) }
+
 func TestContract(t *testing.T) {
 	for name := range strings.FieldsSeq(*engines) {
 		t.Run(name, func(t *testing.T) {
 			setup, known := setups[name]
 			if !known {
 				t.Fatal("there is no such set-up")
+			}
+			if setup.family != nil {
+				start(t, setup, setup.family.folder(t), "random-"+setup.family.vocabulary).familyThroughGasket(t)
+				return
 			}
 			e := start(t, setup, modelFolder(t, setup.thinks), "smollm2-135m")
 			for _, clause := range clauses {
@@ -171,7 +185,7 @@ func must(t *testing.T, err error) {
 
 // counters gives the requests that are running and the tokens generated so far, from the engine's metrics.
 func (e *running) counters(t *testing.T) (busy, generated float64) {
-	status, text := call(t, http.MethodGet, e.URL+"/metrics", "")
+	status, text := get(t, e.URL+"/metrics")
 	sum := func(names string) (total float64) {
 		lines := regexp.MustCompile(`(?m)^(?:`+names+`)(?:\{.*\})? (\S+)$`).FindAllStringSubmatch(text, -1)
 		if lines == nil {
@@ -188,11 +202,10 @@ func (e *running) counters(t *testing.T) (busy, generated float64) {
 		sum(`vllm:generation_tokens_total|sglang:realtime_tokens_total\{.*mode="decode".*\}|llamacpp:n_decode_total`)
 }
 
-func call(t *testing.T, method, url, body string) (status int, reply string) {
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+func get(t *testing.T, url string) (status int, reply string) {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	must(t, err)
 	request.Header.Set("Authorization", "Bearer "+key)
-	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return 0, err.Error()

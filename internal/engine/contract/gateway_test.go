@@ -1,97 +1,73 @@
 package contract
 
 import (
+	"fmt"
 	"net/http"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"gasket/internal/supervise"
+	"gasket/internal/chat"
+	"gasket/internal/e2e"
 )
 
 // gateway is the real binary in front of a real engine.
-type gateway struct{ url string }
+type gateway struct{ *e2e.Gasket }
 
-type message struct {
-	Content   string `json:"content"`
-	ToolCalls []struct {
-		Function struct {
-			Name      string `json:"name"`
-			Arguments string `json:"arguments"`
-		} `json:"function"`
-	} `json:"tool_calls"`
+const unenforced = "does not enforce grammars"
+
+// serve leaves out --model, so gasket has to find it from the engine.
+func (e *running) serve(t *testing.T, flags ...string) gateway {
+	g := e2e.Serve(t, append(flags, "--engine", e.URL, "--engine-key", key)...)
+	e2e.Eventually(t, "the log of the start-up", func() bool { return strings.Contains(g.Log(), "msg=ready") })
+	return gateway{g}
 }
 
-type completion struct {
-	Choices []struct {
-		Message message `json:"message"`
-		Delta   message `json:"delta"`
-		Finish  string  `json:"finish_reason"`
-	} `json:"choices"`
-}
+// closesReasoning is ChatML whose turn starts as Qwen3's does with thinking off.
+const closesReasoning = "{% for m in messages %}<|im_start|>{{ m.role }}\n{% if m.role == 'assistant' %}<think>\n\n</think>\n\n{% endif %}" +
+	"{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n<think>\n\n</think>\n\n"
 
 func (e *running) throughGasket(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "gasket")
-	if output, err := exec.Command("go", "build", "-o", binary, "gasket/cmd/gasket").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	port, err := supervise.FreePort()
-	must(t, err)
-	child := launch(t, exec.Command(binary, "serve", "--listen", "127.0.0.1:"+port, "--model", e.model,
-		"--engine", e.URL, "--engine-key", key, "--dialect", "hermes", "--strict", "parameter"))
-	g := gateway{"http://127.0.0.1:" + port}
-	for status := 0; status != http.StatusOK; time.Sleep(50 * time.Millisecond) {
-		must(t, child.Running.Err())
-		status, _ = call(t, http.MethodGet, g.url+"/health", "")
+	flags := []string{"--dialect", "hermes", "--strict", "parameter"}
+	g := e.serve(t, flags...)
+	if warned := strings.Contains(g.Log(), unenforced); warned != e.gated || warned && !strings.Contains(g.Log(), "--reasoning-parser") {
+		t.Errorf("a warning about grammars: %v", warned)
 	}
 	t.Run("plain and streamed", g.plain)
+	if e.gated {
+		t.Run("a grammar that cannot be had", g.unconstrained)
+		g = e.serve(t, append(flags, "--chat-template", closesReasoning)...)
+	}
 	t.Run("response_format", g.responseFormat)
 	t.Run("tool_choice required", g.required)
-	t.Run("rewind", g.rewind)
+	t.Run("rewind", func(t *testing.T) { g.rewind(t, e.id("response")) })
 }
 
-func (g gateway) post(t *testing.T, fields string) string {
+const greedy = `"temperature":0`
+
+func (g gateway) ask(t *testing.T, body string, finish chat.Finish) e2e.Reply {
 	t.Helper()
-	status, reply := call(t, http.MethodPost, g.url+"/v1/chat/completions", `{"model":"m","temperature":0,`+fields+`}`)
-	if status != http.StatusOK {
-		t.Fatalf("HTTP %d: %s", status, reply)
+	reply, err := e2e.Chat(t.Context(), g.URL, body, nil)
+	if err != nil || reply.Status != http.StatusOK || reply.Finish != finish {
+		t.Fatalf("want the finish reason %s: %+v, %v", finish, reply, err)
 	}
+	t.Logf("reasoning %q, content %q, calls %+v", reply.Reasoning, reply.Content, reply.Calls)
 	return reply
 }
 
-func (g gateway) ask(t *testing.T, fields, finish string) message {
-	t.Helper()
-	var reply completion
-	text := g.post(t, fields)
-	if must(t, json.Unmarshal([]byte(text), &reply)); len(reply.Choices) != 1 || reply.Choices[0].Finish != finish {
-		t.Fatalf("want the finish reason %s: %s", finish, text)
-	}
-	return reply.Choices[0].Message
-}
-
-const greeting = `"messages":[{"role":"user","content":"Say hi."}]`
-
 func (g gateway) plain(t *testing.T) {
-	whole := g.ask(t, greeting+`,"max_tokens":2`, "length").Content
-	events, streamed := g.post(t, greeting+`,"max_tokens":2,"stream":true`), ""
-	for line := range strings.Lines(events) {
-		var chunk completion
-		if json.Unmarshal([]byte(strings.TrimPrefix(line, "data: ")), &chunk) == nil && len(chunk.Choices) > 0 {
-			streamed += chunk.Choices[0].Delta.Content
-		}
-	}
-	if whole == "" || streamed != whole || !strings.HasSuffix(events, "data: [DONE]\n\n") {
-		t.Errorf("%q whole, and streamed:\n%s", whole, events)
+	whole := g.ask(t, e2e.Body("Say hi.", greedy, `"max_tokens":2`), "length")
+	streamed := g.ask(t, e2e.Body("Say hi.", greedy, `"max_tokens":2`, e2e.Streamed), "length")
+	if whole.Content == "" || streamed.Content != whole.Content || streamed.Usage.Completion != 2 {
+		t.Errorf("whole: %+v\nstreamed: %+v", whole, streamed)
 	}
 }
 
-// schema allows one value, which the model would not think of.
-const schema = `{"type":"object","properties":{"code":{"enum":["qz7"]}},"required":["code"],"additionalProperties":false}`
+const (
+	// schema allows one value, which the model would not think of.
+	schema = `{"type":"object","properties":{"code":{"enum":["qz7"]}},"required":["code"],"additionalProperties":false}`
+	format = `"response_format":{"type":"json_schema","json_schema":{"name":"c","schema":` + schema + `}}`
+	tools  = `"max_tokens":200,"parallel_tool_calls":false,"tools":[{"type":"function","function":{"name":"weather","parameters":` + schema + `}}]`
+)
 
 func wantCode(t *testing.T, text string) {
 	t.Helper()
@@ -101,30 +77,39 @@ func wantCode(t *testing.T, text string) {
 }
 
 func (g gateway) responseFormat(t *testing.T) {
-	format := `,"response_format":{"type":"json_schema","json_schema":{"name":"c","schema":` + schema + `}}`
-	wantCode(t, g.ask(t, greeting+format+`,"max_tokens":60`, "stop").Content)
+	wantCode(t, g.ask(t, e2e.Body("Say hi.", greedy, format, `"max_tokens":200`), "stop").Content)
 }
 
-const tools = `,"max_tokens":100,"parallel_tool_calls":false,"tools":[{"type":"function","function":{"name":"weather","parameters":` + schema + `}}]`
+func (g gateway) unconstrained(t *testing.T) {
+	reply, err := e2e.Chat(t.Context(), g.URL, e2e.Body("Say hi.", greedy, format, `"max_tokens":2`), nil)
+	if err != nil || g.Metric("gasket_unconstrained_total") != 1 {
+		t.Errorf("the lack of a grammar was not counted: %+v, %v", reply, err)
+	}
+	t.Logf("HTTP %d, content %q, error %q", reply.Status, reply.Content, reply.Error)
+}
 
-func (g gateway) wantCall(t *testing.T, fields string) {
+func (g gateway) wantCall(t *testing.T, body string) {
 	t.Helper()
-	reply := g.ask(t, fields+tools, "tool_calls")
-	if len(reply.ToolCalls) != 1 || reply.ToolCalls[0].Function.Name != "weather" {
+	reply := g.ask(t, body, "tool_calls")
+	if len(reply.Calls) != 1 || reply.Calls[0].Name != "weather" {
 		t.Fatalf("%+v", reply)
 	}
-	wantCode(t, reply.ToolCalls[0].Function.Arguments)
+	wantCode(t, reply.Calls[0].Arguments)
 }
 
-func (g gateway) required(t *testing.T) { g.wantCall(t, greeting+`,"tool_choice":"required"`) }
+func (g gateway) required(t *testing.T) {
+	g.wantCall(t, e2e.Body("Say hi.", greedy, tools, `"tool_choice":"required"`, e2e.Streamed))
+}
 
-// rewind leads the model, by example, into a call that breaks the schema.
-func (g gateway) rewind(t *testing.T) {
+// rewind leads the model, by example, into a call that breaks the schema. So small a model
+// would as soon copy the example's <tool_response>, so a token of that is banned.
+func (g gateway) rewind(t *testing.T, banned int32) {
 	const question = `{"role":"user","content":"Weather in Paris?"}`
 	const example = question + `,{"role":"assistant","tool_calls":[{"id":"a","type":"function","function":{"name":"weather","arguments":"{\"code\":\"Paris\"}"}}]},` +
 		`{"role":"tool","tool_call_id":"a","content":"Rain"},`
-	g.wantCall(t, `"messages":[`+example+example+question+`]`)
-	if _, metrics := call(t, http.MethodGet, g.url+"/metrics", ""); !regexp.MustCompile(`(?m)^gasket_rewinds_total.* [1-9]`).MatchString(metrics) {
+	before := g.Metric("gasket_rewinds_total")
+	g.wantCall(t, fmt.Sprintf(`{"messages":[%s],"logit_bias":{"%d":-100},%s,%s}`, example+example+question, banned, greedy, tools))
+	if g.Metric("gasket_rewinds_total") == before {
 		t.Error("no rewind was counted")
 	}
 }
