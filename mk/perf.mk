@@ -1,5 +1,5 @@
 BENCHES += bench-gateway bench-parser
-PERF = CI=true CGO_ENABLED=0 go test ./internal/perf -run '^$$' -benchtime 1x -timeout 30m
+PERF = CI=true CGO_ENABLED=0 go test ./internal/perf -run '^$$' -benchtime 1x -timeout 0
 
 # The binary beside a bare relay and Python. ONLY picks benchmarks, such as ONLY=AgentTurn.
 ONLY ?= Turn|FirstToken|StartUp|OpenStreams|TenTimes
@@ -10,3 +10,10 @@ bench-gateway:
 
 bench-parser:
 	cd tools/parserbench && CGO_ENABLED=0 go test -bench . -benchtime 1x -cpu 1
+
+.PHONY: soak
+STREAMS ?= 2000
+LENGTH ?= 5m
+soak:
+	scripts/test-deps tokenizers
+	$(PERF) -bench Soak -streams $(STREAMS) -length $(LENGTH)

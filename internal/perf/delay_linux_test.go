@@ -2,6 +2,7 @@ package perf
 
 import (
 	"bytes"
+	"flag"
 	"io"
 	"sync/atomic"
 	"testing"
@@ -16,9 +17,11 @@ import (
 	"gasket/internal/testenv"
 )
 
+var samples = flag.Int("samples", 201, "how many first tokens are timed")
+
 // BenchmarkFirstToken compares the wait for a first token through gasket with that from the engine itself, which is given the ids.
 func BenchmarkFirstToken(b *testing.B) {
-	const samples = 201
+
 	eachFamily(b, func(b *testing.B, f *family) {
 		r := f.rig(b)
 		author := newAuthor(r.Model.Tokenizer)
@@ -49,10 +52,10 @@ func BenchmarkFirstToken(b *testing.B) {
 		leg := []byte(`{"stream":true,"prompt":` + string(must(json.Marshal(*prompt.Load()))) + "}")
 
 		var through, direct, decoding []float64
-		for range samples {
+		for range *samples {
 			through, direct = append(through, wait(r.URL+chatRoute, history)), append(direct, wait(r.Engines[0].URL+legRoute, leg))
 		}
-		for range samples {
+		for range *samples {
 			decoding = append(decoding, decodingTime(history))
 		}
 		python := jinjatest.Render(b, []jinjatest.Job{{

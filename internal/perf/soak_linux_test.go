@@ -1,0 +1,297 @@
+package perf
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"gasket/internal/bench/corpus"
+	"gasket/internal/e2e"
+	"gasket/internal/engine"
+	"gasket/internal/engine/enginetest"
+	"gasket/internal/model/modeltest"
+)
+
+var (
+	soakStreams = flag.Int("streams", 2000, "how many streams the soak holds")
+	soakLength  = flag.Duration("length", 5*time.Minute, "how long it holds them")
+)
+
+const (
+	// A reply has about 130 tokens. At this pace two cores can run the engines and the clients too.
+	soakTokenInterval = 200 * time.Millisecond
+	// The timeouts are shorter than the defaults, so that they expire many times.
+	soakStallTimeout, soakWriteTimeout = 5 * time.Second, 10 * time.Second
+	soakCacheMiB                       = 2
+)
+
+// tale is the reply to one request. Each of its parts carries the request's number.
+type tale struct {
+	reasoning, text string
+	isCall          bool
+}
+
+func taleOf(number int) tale {
+	random := rand.New(rand.NewPCG(uint64(number), 3))
+	words := func() string {
+		var text strings.Builder
+		for _, word := range strings.Fields(corpus.Corpus{}.Passage(random, 400))[:8+random.IntN(20)] {
+			// The rare characters take several tokens each, so that a replica can die inside one.
+			text.WriteString(word + []string{" ", " ", " ", " ", " 𠮷🫩 ", fmt.Sprintf(" %d ", number)}[random.IntN(6)])
+		}
+		return text.String() + strconv.Itoa(number)
+	}
+	return tale{words(), words(), number%3 == 0}
+}
+
+func (t tale) output() string {
+	if t.isCall {
+		return families[0].calling(t.reasoning, t.text)
+	}
+	return fmt.Sprintf(families[0].answer, t.reasoning, t.text)
+}
+
+func (t tale) matches(got *e2e.Reply) bool {
+	if !t.isCall {
+		return got.Reasoning == t.reasoning && got.Content == t.text && len(got.Calls) == 0 && got.Finish == "stop"
+	}
+	return got.Reasoning == t.reasoning && got.Content == "" && got.Finish == "tool_calls" && len(got.Calls) == 1 &&
+		got.Calls[0].Name == "tool_0" && got.Calls[0].Arguments == `{"path":"main.go","text":`+quote(t.text)+"}"
+}
+
+// begins reports whether a reply that is still coming holds nothing but the tale's own words.
+func (t tale) begins(got *e2e.Reply) bool {
+	return strings.HasPrefix(t.reasoning, got.Reasoning) && strings.HasPrefix(t.text, got.Content)
+}
+
+var taleRequest = regexp.MustCompile(`Tell tale (\d+)\.<\|end\|><\|start\|>assistant`)
+
+// tell goes on with a tale from wherever its last replica stopped. A flood is more than any socket holds.
+func tell(request enginetest.Request) enginetest.Output {
+	match := taleRequest.FindStringSubmatch(request.Text)
+	if match == nil {
+		return enginetest.Output{Repeat: "flood ", PerChunk: 16, Delay: time.Millisecond}
+	}
+	output := enginetest.PreferAfter(match[0], taleOf(must(strconv.Atoi(match[1]))).output())(request)
+	output.Delay = soakTokenInterval
+	return output
+}
+
+// soak is gasket under load, and a count of what has happened to it.
+type soak struct {
+	*e2e.Gasket
+	b       *testing.B
+	engines []*enginetest.Server
+	// ctx ends when it is time to start nothing more.
+	ctx    context.Context
+	number atomic.Int64
+
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (s *soak) count(what string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.counts[what]++
+	return s.counts[what]
+}
+
+func (s *soak) fault(what string, format string, args ...any) {
+	if s.count(what) <= 3 {
+		s.b.Errorf(what+": "+format, args...)
+	}
+}
+
+// pause reports false if the soak is over.
+func (s *soak) pause(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-s.ctx.Done():
+	}
+	return s.ctx.Err() == nil
+}
+
+// ask sends one request. Of ten clients one leaves, one stops reading for a while, and one wants no stream.
+func (s *soak) ask() {
+	number := int(s.number.Add(1))
+	want, members := taleOf(number), []string{`"tools":[{"type":"function","function":{"name":"tool_0"}}]`}
+	leaves, dozes, folded := number%10 == 0, number%10 == 1, number%10 == 2
+	if !folded {
+		members = append(members, e2e.Streamed)
+	}
+	ctx, leave := context.WithCancel(context.Background())
+	defer leave()
+	if leaves {
+		// Half of them go within moments, while the request is still on its way to the engine.
+		defer time.AfterFunc(rand.N([]time.Duration{5 * time.Millisecond, 100 * soakTokenInterval}[number/10%2]), leave).Stop()
+	}
+	got, err := e2e.Chat(ctx, s.URL, e2e.Body(fmt.Sprintf("Tell tale %d.", number), members...), func(so *e2e.Reply) {
+		if dozes && so.Chunks == 10 {
+			time.Sleep(2 * soakWriteTimeout)
+		}
+	})
+	switch {
+	case !want.begins(&got):
+		s.fault("replies with words not their own", "got %+v\nwant %+v", got.Choice, want)
+	case err != nil && ctx.Err() != nil:
+		s.count("clients that left")
+	case err != nil || got.Error != "":
+		s.fault("replies that failed, though a replica was sound", "%v %d %s", err, got.Status, got.Error)
+		s.pause(time.Second)
+	case !want.matches(&got):
+		s.fault("replies that differ from their script", "got %+v\nwant %+v", got.Choice, want)
+	default:
+		s.count("replies equal to their script")
+	}
+}
+
+// neverRead asks for floods, and keeps their connections open and unread until the benchmark ends. It is for gasket to drop them.
+func (s *soak) neverRead() {
+	for s.pause(5 * time.Second) {
+		response, err := post(s.URL+chatRoute, []byte(e2e.Body("Flood.", e2e.Streamed, `"ignore_eos":true,"logprobs":true,"top_logprobs":20`))) //nolint:bodyclose // closed at the end
+		if err != nil {
+			s.fault("floods that failed", "%v", err)
+			continue
+		}
+		s.b.Cleanup(func() { _ = response.Body.Close() })
+		s.count("clients that never read")
+	}
+}
+
+// harm does one thing after another to the replicas in turn. Every third stall outlasts the pool's patience.
+func (s *soak) harm() {
+	for i := 0; s.pause(8 * time.Second); i++ {
+		switch victim := s.engines[i%len(s.engines)]; i % 3 {
+		case 0:
+			s.count("replicas killed")
+			victim.Kill()
+			s.pause(5 * time.Second)
+			must(0, victim.Restart())
+		case 1:
+			length := 2 * soakStallTimeout
+			if s.count("replicas stalled")%3 == 2 {
+				length = 40 * time.Second
+			}
+			thaw := victim.Freeze()
+			s.pause(length)
+			thaw()
+		case 2:
+			s.count("replicas restarted at once")
+			must(0, victim.Restart())
+		}
+	}
+}
+
+func (s *soak) generating() (n float64) {
+	for _, e := range s.engines {
+		n += float64(e.Running())
+	}
+	return n
+}
+
+// footprint is what must return once the load has gone.
+type footprint struct{ goroutines, files, heapMB, residentMB float64 }
+
+func (s *soak) footprint() footprint {
+	return footprint{
+		s.Metric("go_goroutines"), s.Metric("process_open_fds"),
+		(s.Metric("go_memstats_heap_alloc_bytes") + s.Metric("go_memstats_stack_inuse_bytes")) / 1e6, memoryBytes(s.Process, resident) / 1e6,
+	}
+}
+
+func (f footprint) String() string {
+	return fmt.Sprintf("%.0f goroutines, %.0f files, %.0f MB of heap and stacks, %.0f MB resident", f.goroutines, f.files, f.heapMB, f.residentMB)
+}
+
+// isBackTo allows for the prompt cache, and for what Go never frees: a record of each goroutine and socket of the peak.
+func (f footprint) isBackTo(start, peak footprint) bool {
+	kept := soakCacheMiB + 2 + peak.goroutines*600/1e6
+	return f.goroutines <= start.goroutines && f.files <= start.files &&
+		f.heapMB <= start.heapMB+kept && f.residentMB <= start.residentMB+kept+(peak.residentMB-start.residentMB)/5
+}
+
+func startSoak(b *testing.B) *soak {
+	s := &soak{b: b, counts: map[string]int{}}
+	dialect := families[0].dialect
+	flags := []string{
+		"--model", modeltest.RealFolder(b, dialect), "--prompt-cache-mib", strconv.Itoa(soakCacheMiB), "--max-requests", strconv.Itoa(2**soakStreams + 100),
+		"--stall-timeout", soakStallTimeout.String(), "--write-timeout", soakWriteTimeout.String(),
+	}
+	m := modeltest.Real(b, dialect)
+	for _, kind := range []engine.Kind{engine.VLLM, engine.SGLang, engine.LlamaCpp, engine.VLLM} {
+		e := enginetest.New(b, enginetest.Config{Kind: kind, Tokenizer: m.Tokenizer, Stops: m.Dialect.StopTokens, Script: tell, Unrecorded: true})
+		s.engines, flags = append(s.engines, e), append(flags, "--engine", e.URL)
+	}
+	s.Gasket = e2e.Serve(b, flags...)
+	e2e.Eventually(b, "the replicas", s.allUp)
+	return s
+}
+
+func (s *soak) allUp() bool { return s.Metric("gasket_replicas_up") == float64(len(s.engines)) }
+
+// stacks ends gasket, and returns what its goroutines were doing.
+func (s *soak) stacks() string {
+	must(0, s.Process.Signal(syscall.SIGQUIT))
+	s.Wait()
+	_, stacks, _ := strings.Cut(s.Log(), "SIGQUIT")
+	return stacks
+}
+
+// BenchmarkSoak is a test in all but its length. It fails on any wrong or lost reply, and on anything that is not given back.
+func BenchmarkSoak(b *testing.B) {
+	s := startSoak(b)
+	start := s.footprint()
+	var cancel context.CancelFunc
+	s.ctx, cancel = context.WithTimeout(b.Context(), *soakLength)
+	defer cancel()
+
+	var group sync.WaitGroup
+	for range *soakStreams {
+		group.Go(func() {
+			for s.pause(rand.N(5 * time.Second)); s.ctx.Err() == nil; {
+				s.ask()
+			}
+		})
+	}
+	group.Go(s.neverRead)
+	group.Go(s.harm)
+	peak, open := start, []float64{}
+	for s.pause(2 * time.Second) {
+		now := s.footprint()
+		peak = footprint{max(peak.goroutines, now.goroutines), max(peak.files, now.files), max(peak.heapMB, now.heapMB), max(peak.residentMB, now.residentMB)}
+		open = append(open, s.generating())
+	}
+	group.Wait()
+	e2e.CloseIdleConnections()
+
+	// A reading allocates, and must leave gasket quiet enough to give memory back.
+	end, ended := s.footprint(), time.Now()
+	for ; !(end.isBackTo(start, peak) && s.generating() == 0 && s.allUp()); end = s.footprint() {
+		if time.Since(ended) > time.Minute {
+			b.Fatalf("gasket began with %v, and has %v; %.0f generations are running\n%s", start, end, s.generating(), s.stacks())
+		}
+		time.Sleep(5 * time.Second)
+	}
+	failovers := s.Metric("gasket_failovers_total")
+	if failovers == 0 || s.counts["replies equal to their script"] == 0 {
+		b.Error("the soak was too short to show anything")
+	}
+	fmt.Printf("%d clients for %v; median of %.0f streams generating; %.0f failovers; %.0f s of CPU\n",
+		*soakStreams, *soakLength, median(open), failovers, cpuTime(s.Process).Seconds())
+	for _, what := range slices.Sorted(maps.Keys(s.counts)) {
+		fmt.Printf("%7d %s\n", s.counts[what], what)
+	}
+	fmt.Printf("start: %v\npeak:  %v\nend:   %v, %.0f s after the last reply\n", start, peak, end, time.Since(ended).Seconds())
+}
