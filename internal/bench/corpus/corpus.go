@@ -32,14 +32,15 @@ type Corpus struct{ book string }
 // Open reads a book from a file or an HTTP address.
 func Open(ctx context.Context, source string) (Corpus, error) {
 	data, err := read(ctx, source)
-	book := strings.ReplaceAll(string(data), "\r\n", "\n")
+	// Copies that differ only in their line ends are the same workload.
+	book := strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))) + "\n"
 	switch {
 	case err != nil:
 	case len(data) > maxBookBytes:
 		err = fmt.Errorf("it is over %d MB", maxBookBytes>>20)
 	case !utf8.Valid(data) || strings.ContainsRune(book, 0):
 		err = errors.New("it is not UTF-8 text")
-	case len(strings.TrimSpace(book)) < minBookBytes:
+	case len(book) < minBookBytes:
 		err = fmt.Errorf("it has under %d bytes of text", minBookBytes)
 	}
 	if err != nil {

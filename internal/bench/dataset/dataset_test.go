@@ -28,7 +28,7 @@ func TestEverySpellingOfAConversationGivesTheSameRequest(t *testing.T) {
 	for _, file := range []string{
 		"[" + recorded + "]", "\ufeff[\r\n" + strings.ReplaceAll(recorded, ", ", ",\r\n") + "\r\n]\r\n", "\n" + recorded + "\r\n\r\n", wide,
 		strings.Replace(recorded, "conversations", "messages", 1), openAI.Replace(recorded), strings.Replace(recorded, "é", `\u00e9`, 1),
-		`{"prompt": "Héllo?", "max_tokens": 6}`,
+		`{"prompt": "Héllo?", "max_tokens": 6}`, `{"prompt": " "} {"prompt": "Héllo?", "max_tokens": 6.0, "max_completion_tokens": null}`,
 		`{"custom_id": "1", "url": "/v1/chat/completions", "body": {"model": "m", "max_completion_tokens": 6, "messages": [{"content": "Héllo?", "role": "user"}]}}`,
 	} {
 		sample := read(t, file, Options{Count: 9})
@@ -67,15 +67,19 @@ func TestAnErrorGivesItsLine(t *testing.T) {
 	for file, want := range map[string]string{
 		before + "{\"prompt\":\n oops}\n" + before:                    "line 502: not JSON",
 		before + "{\"text\":\n\"a\"}\n" + before:                      `line 501: an entry needs "conversations"`,
-		before + `{"messages": "hi"}`:                                 `line 501: "/messages" has the wrong type`,
+		before + `{"messages": "hi"}`:                                 `line 501: "/messages" has the wrong type: it must be a list`,
 		before + `{"messages": [{"role": "user", "text": "hi"}]}`:     "line 501: turn 1 needs",
 		before + "{\"prompt\":\n\"caf\xe9\"\n}":                       "line 502: the text is not UTF-8",
 		"[\n" + recorded + ",\n7]":                                    "line 3: an entry must be a JSON object",
 		"[\n" + recorded + ",\n" + recorded[:40]:                      "line 3: the file ends in the middle",
 		"[\n" + recorded + "\n":                                       "the file ends in the middle",
 		"[\n" + recorded + "\n" + recorded + "]":                      "line 3: not JSON",
-		"version https://git-lfs.github.com/spec/v1\noid sha256:ab\n": "line 1: not JSON",
-		"[]": "none of its 0 entries",
+		"version https://git-lfs.github.com/spec/v1\noid sha256:ab\n": "Git LFS pointer",
+		"PAR1\x15\x04":                       "Parquet",
+		"\x1f\x8b\x08":                       "gzip",
+		`{"prompt": "a", "max_tokens": "6"}`: "it must be a number",
+		`{"prompt": "a", "max_tokens": 6.5}`: "line 1: 6.5 is not a number of tokens",
+		"[]":                                 "it has no entries",
 	} {
 		if _, err := Read(t.Context(), strings.NewReader(file), Options{Count: 1}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -23,13 +25,14 @@ const (
 
 // entry is a recorded conversation, a Chat Completions request, or a line of an OpenAI batch that holds one.
 type entry struct {
-	Conversations       []turn         `json:"conversations"`
-	Messages            []turn         `json:"messages"`
-	Prompt              *string        `json:"prompt"`
-	Body                jsontext.Value `json:"body"`
-	MaxTokens           int            `json:"max_tokens"`
-	MaxCompletionTokens int            `json:"max_completion_tokens"`
-	Rest                client.Fields  `json:",embed"`
+	Conversations []turn         `json:"conversations"`
+	Messages      []turn         `json:"messages"`
+	Prompt        *string        `json:"prompt"`
+	Body          jsontext.Value `json:"body"`
+	// A data frame writes 256 as 256.0 once its column has a gap.
+	MaxTokens           float64       `json:"max_tokens"`
+	MaxCompletionTokens float64       `json:"max_completion_tokens"`
+	Rest                client.Fields `json:",embed"`
 }
 
 // turn is a message in ShareGPT's words or in OpenAI's.
@@ -74,9 +77,12 @@ func parse(data jsontext.Value, maxPromptTokens int) (*Request, error) {
 	var e entry
 	if err := json.Unmarshal(data, &e, lenient); err != nil {
 		if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
-			return nil, fmt.Errorf("%q has the wrong type", semantic.JSONPointer)
+			return nil, fmt.Errorf("%q has the wrong type: it must be %s", semantic.JSONPointer, kindName(semantic.GoType))
 		}
 		return nil, err
+	}
+	if limit := e.limit(); limit != math.Trunc(limit) || limit > math.MaxInt32 {
+		return nil, fmt.Errorf("%v is not a number of tokens", limit)
 	}
 	turns := slices.Concat(e.Conversations, e.Messages)
 	for i, t := range turns {
@@ -89,6 +95,8 @@ func parse(data jsontext.Value, maxPromptTokens int) (*Request, error) {
 		return opening(turns, maxPromptTokens), nil
 	case e.Messages != nil:
 		return e.request(turns), nil
+	case e.Prompt != nil && strings.TrimSpace(*e.Prompt) == "":
+		return nil, nil
 	case e.Prompt != nil:
 		return e.request([]turn{{Role: "user", Content: quote(*e.Prompt)}}), nil
 	case e.Body.Kind() == '{' && e.Rest["url"] != nil:
@@ -97,6 +105,16 @@ func parse(data jsontext.Value, maxPromptTokens int) (*Request, error) {
 	return nil, errors.New(`an entry needs "conversations", "messages" or "prompt"`)
 }
 
+func kindName(t reflect.Type) string {
+	names := map[reflect.Kind]string{reflect.Float64: "a number", reflect.String: "a string", reflect.Slice: "a list"}
+	if t != nil && names[t.Kind()] != "" {
+		return names[t.Kind()]
+	}
+	return "an object"
+}
+
+func (e *entry) limit() float64 { return max(0, cmp.Or(e.MaxCompletionTokens, e.MaxTokens)) }
+
 func (e *entry) request(turns []turn) *Request {
 	if len(turns) == 0 {
 		return nil
@@ -104,7 +122,7 @@ func (e *entry) request(turns []turn) *Request {
 	for _, name := range ownFields {
 		delete(e.Rest, name)
 	}
-	return &Request{messages: turns, fields: e.Rest, MaxTokens: max(0, cmp.Or(e.MaxCompletionTokens, e.MaxTokens))}
+	return &Request{messages: turns, fields: e.Rest, MaxTokens: int(e.limit())}
 }
 
 // opening makes a request of a recorded conversation: its first turn is the prompt, whoever spoke it,

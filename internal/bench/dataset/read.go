@@ -2,6 +2,7 @@
 package dataset
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -15,9 +16,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"gasket/internal/checkpoint"
 )
 
-const maxEntryBytes = 64 << 20
+const (
+	maxEntryBytes = 64 << 20
+	readSize      = 64 << 10
+)
 
 // Options say which entries to take.
 type Options struct {
@@ -36,12 +42,19 @@ type Sample struct {
 
 // Read samples a JSON array of entries, or a series of them.
 func Read(ctx context.Context, in io.Reader, options Options) (*Sample, error) {
-	source := &lineCounter{in: transform.NewReader(in, unicode.BOMOverride(transform.Nop))}
+	buffered := bufio.NewReaderSize(in, readSize)
+	if err := sniff(buffered); err != nil {
+		return nil, err
+	}
+	source := &lineCounter{in: transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))}
 	// The real ShareGPT file has halves of surrogate pairs.
 	r := &reader{source: source, decoder: jsontext.NewDecoder(source, lenient), options: options}
 	r.random = rand.New(rand.NewPCG(options.Seed, 0))
 	if err := r.readAll(ctx); err != nil {
 		return nil, err
+	}
+	if r.sample.Entries == 0 {
+		return nil, errors.New("it has no entries")
 	}
 	if len(r.sample.Requests) == 0 {
 		return nil, fmt.Errorf("none of its %d entries has a usable prompt (see --max-prompt-tokens)", r.sample.Entries)
@@ -50,6 +63,20 @@ func Read(ctx context.Context, in io.Reader, options Options) (*Sample, error) {
 	r.random.Shuffle(len(requests), func(i, j int) { requests[i], requests[j] = requests[j], requests[i] })
 	setShared(requests)
 	return &r.sample, nil
+}
+
+// sniff names what a download of a dataset often turns out to be.
+func sniff(in *bufio.Reader) error {
+	head, err := in.Peek(checkpoint.SniffLength)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case bytes.HasPrefix(head, []byte("PAR1")):
+		return errors.New("this is Parquet: export it as JSON Lines")
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		return errors.New("this is compressed with gzip: unpack it first")
+	}
+	return checkpoint.Sniff(head)
 }
 
 type reader struct {
