@@ -87,6 +87,25 @@ func TestSweepSendsWhatItsFlagsAsk(t *testing.T) {
 	}
 }
 
+func TestAServerThatRefusesTokenIDsIsMeasuredWithout(t *testing.T) {
+	var refused atomic.Int32
+	url := scriptedURL(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if strings.Contains(string(body), "return_token_ids") {
+			refused.Add(1)
+			http.Error(w, `{"error": {"message": "Unknown parameter: return_token_ids"}}`, http.StatusBadRequest)
+			return
+		}
+		r.Body = io.NopCloser(strings.NewReader(string(body)))
+		new(clienttest.Server).ServeHTTP(w, r)
+	}))
+	path := filepath.Join(t.TempDir(), "r.json")
+	runTool(t.Context(), "bench load --base-url "+url+" --dataset "+fileHolding(t, `{"prompt": "hi"}`)+" --num-prompts 3 --concurrency 1 --max-tokens 4 --save-result "+path)
+	if load := savedResult(t, path).Targets[0].Load; load.OutputTokens != 12 || refused.Load() != 1 {
+		t.Errorf("%d refused: %+v", refused.Load(), load)
+	}
+}
+
 func TestAFailedRequestEndsASweepAsAsked(t *testing.T) {
 	for flag, wantRows := range map[string]int{"": 2, "--exit-on-first-fail": 1, "--no-results-on-fail": 0} {
 		url := scriptedURL(t, &clienttest.Server{Faults: []clienttest.Fault{clienttest.ErrorEvent}, Fails: func(n int, _ string) bool { return n > 4 }})

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -38,7 +40,8 @@ type Target struct {
 	setup Setup
 	leaks *markup.Finder
 	// ceiling is the most decoding steps a second that the named model could take, or 0.
-	ceiling float64
+	ceiling    float64
+	refusesIDs atomic.Bool
 }
 
 // Prepare checks that the server runs the named model, and that the model makes sense.
@@ -101,14 +104,29 @@ func (t *Target) Note(format string, args ...any) {
 
 // Send streams one request.
 func (t *Target) Send(ctx context.Context, request client.Request) *Sample {
-	extra := client.Fields{"return_token_ids": jsontext.Value("true")}
-	maps.Copy(extra, t.setup.Extra)
-	maps.Copy(extra, request.Extra)
-	request.Stream, request.Extra = true, extra
-	reply := t.Client.Send(ctx, &request)
+	askForIDs := !t.refusesIDs.Load()
+	reply := t.stream(ctx, request, askForIDs)
+	// A hosted API refuses a field that it does not know.
+	if askForIDs && reply.Err != nil && reply.Err.Cause == client.Refused && strings.Contains(reply.Err.Message, idsField) {
+		t.refusesIDs.Store(true)
+		reply = t.stream(ctx, request, false)
+	}
 	sample := NewSample(reply, t.setup.Count)
 	sample.Leaked = t.leaks.Find(reply.Content, false) != "" || t.leaks.Find(reply.Reasoning, false) != ""
 	return sample
+}
+
+const idsField = "return_token_ids"
+
+func (t *Target) stream(ctx context.Context, request client.Request, askForIDs bool) *client.Reply {
+	extra := client.Fields{}
+	if askForIDs {
+		extra[idsField] = jsontext.Value("true")
+	}
+	maps.Copy(extra, t.setup.Extra)
+	maps.Copy(extra, request.Extra)
+	request.Stream, request.Extra = true, extra
+	return t.Client.Send(ctx, &request)
 }
 
 // Reach judges a request's decode rate. Each step reads every active weight once, and sends at least one chunk.
