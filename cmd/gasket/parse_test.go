@@ -47,6 +47,7 @@ func TestParseNamesABadLineAndGoesOn(t *testing.T) {
 		`{"dialect":"plain","output":"","version":2}`:    "version 2",
 		`{"dialect":"plain","output":"","finish":"eos"}`: "stop or length",
 		`{"dialect":"plain","output":"","chunk":-1}`:     "chunk",
+		`{"dialect":"plain","output":"","tools":[{}]}`:   "tools[0].function.name",
 		`{"dialect":"plain","output":7}`:                 "output",
 		`{"dialect":"plain","output":"cut sh`:            "EOF",
 	} {

@@ -100,5 +100,10 @@ func (l *Line) Check() error {
 	case l.Chunk < 0:
 		return fmt.Errorf("chunk must not be negative, and is %d", l.Chunk)
 	}
+	for i, tool := range l.Tools {
+		if tool.Function.Name == "" {
+			return fmt.Errorf("tools[%d].function.name is missing", i)
+		}
+	}
 	return nil
 }
