@@ -34,7 +34,7 @@ type benchFlags struct {
 	ServedModelName []string      `help:"The name to send in requests, if it is not --model." sep:"none" placeholder:"NAME" group:"Target"`
 	Tokenizer       string        `help:"A tokenizer.json, model folder, GGUF or Hub id. Without one, the server's own counts are used." placeholder:"MODEL" group:"Target"`
 	ExtraBody       []string      `help:"More fields for each request: key=value pairs between commas, or a JSON object." sep:"none" placeholder:"FIELDS" group:"Target"`
-	Timeout         time.Duration `help:"The limit of each request." default:"1h" group:"Target"`
+	Timeout         time.Duration `help:"The limit of each request; 0 is no limit." default:"1h" group:"Target"`
 
 	Seed             uint64  `help:"Chooses the prompts and their arrival times." default:"0" group:"Method"`
 	MemoryBandwidth  float64 `help:"The server's memory bandwidth in GB/s. A decode speed that the model cannot reach on it is flagged." placeholder:"GB/S" group:"Method"`
@@ -53,12 +53,13 @@ type benchmark struct {
 }
 
 // begin checks all that needs no server. The input is the file that the prompts come from, if any.
-func (f *benchFlags) begin(ctx context.Context, term *console, input string) (*benchmark, error) {
+func (f *benchFlags) begin(ctx context.Context, term *console, input string, otherOutputs ...string) (*benchmark, error) {
 	extra, err := parseExtraBody(f.ExtraBody)
 	if err != nil {
 		return nil, usageError{err}
 	}
-	if err := cmp.Or(notNegative("--memory-bandwidth", f.MemoryBandwidth), notNegative("--active-parameters", f.ActiveParameters), f.checkFiles(input)); err != nil {
+	if err := cmp.Or(notNegative("--memory-bandwidth", f.MemoryBandwidth), notNegative("--active-parameters", f.ActiveParameters),
+		f.checkFiles([]string{input, f.Tokenizer}, otherOutputs...)); err != nil {
 		return nil, err
 	}
 	b := &benchmark{
@@ -175,7 +176,7 @@ func (c *compareCommand) Run(term *console) error {
 		}
 	}
 	merged, err := result.Compare(c.Files, runs)
-	if err = cmp.Or(err, c.checkFiles(c.Files...)); err != nil {
+	if err = cmp.Or(err, c.checkFiles(c.Files)); err != nil {
 		return err
 	}
 	return c.write(merged, term)

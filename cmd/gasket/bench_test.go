@@ -146,20 +146,24 @@ func TestToolMistakesAreNamedBeforeAnyRequest(t *testing.T) {
 	dataset := fileHolding(t, `{"prompt": "hi"}`)
 	sweep, load := "bench sweep --base-url "+url, "bench load --base-url "+url+" --dataset "+dataset
 	for line, want := range map[string]string{
-		sweep + " --depth 0 4k":                                 `2 "4k" is not a whole number`,
-		sweep + " --pp 0":                                       "2 --pp must be at least 1",
-		sweep + " --depth --runs 2":                             "2 --depth",
-		sweep + " --no-cache --enable-prefix-caching":           "2 can't be used together",
-		sweep + " --extra-body seed":                            "2 --extra-body",
-		sweep + " --extra-body a={b":                            "2 the value of a",
-		sweep + " --api-key a --api-key b":                      "2 2 times for 1 server",
-		sweep + " --save-result " + filepath.Join(dataset, "x"): "1 not a directory",
-		load + " --save-result " + dataset:                      "2 would be overwritten",
-		load + " --goodput ttft=5":                              "2 --goodput",
-		load + " --request-rate NaN":                            "2 --request-rate",
-		"bench compare " + dataset:                              "1 not a result saved by gasket bench",
-		"probe " + url + " --dialect klingon":                   "2 unknown dialect",
-		"probe " + url + " --repeats 0":                         "2 --repeats",
+		sweep + " --depth 0 4k":                                             `2 "4k" is not a whole number`,
+		sweep + " --pp 0":                                                   "2 --pp must be at least 1",
+		sweep + " --depth --runs 2":                                         "2 --depth",
+		sweep + " --no-cache --enable-prefix-caching":                       "2 can't be used together",
+		sweep + " --extra-body seed":                                        "2 --extra-body",
+		sweep + " --extra-body a={b":                                        "2 the value of a",
+		sweep + " --api-key a --api-key b":                                  "2 2 times for 1 server",
+		sweep + " --save-result " + filepath.Join(dataset, "x"):             "1 not a directory",
+		load + " --save-result " + dataset:                                  "2 would be overwritten",
+		sweep + " --book-url " + dataset + " --emit-progress " + dataset:    "2 would be overwritten",
+		sweep + " --tokenizer " + dataset + " --report " + dataset:          "2 would be overwritten",
+		sweep + " --save-result " + dataset + " --emit-progress " + dataset: "2 name the same file",
+		sweep + " --timeout=-1s":                                            "2 --timeout",
+		load + " --goodput ttft=5":                                          "2 --goodput",
+		load + " --request-rate NaN":                                        "2 --request-rate",
+		"bench compare " + dataset:                                          "1 not a result saved by gasket bench",
+		"probe " + url + " --dialect klingon":                               "2 unknown dialect",
+		"probe " + url + " --repeats 0":                                     "2 --repeats",
 	} {
 		code, _, complaints := runTool(t.Context(), line)
 		if fmt.Sprint(code) != want[:1] || !strings.Contains(complaints, want[2:]) {
@@ -193,7 +197,7 @@ func TestProbeGivesAColumnForEachServerAndFailsOnAFault(t *testing.T) {
 func TestProbeSaysWhyItCannotStart(t *testing.T) {
 	locked := scriptedURL(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no key", http.StatusUnauthorized) }))
 	twoModels := scriptedURL(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"data":[{"id":"a"},{"id":"b"}]}`) }))
-	for line, want := range map[string]string{locked: "see --api-key", locked + " --model m": "HTTP 401: no key", twoModels: "--model: a, b"} {
+	for line, want := range map[string]string{locked: "see --api-key", locked + " --model m": "/v1/chat/completions: HTTP 401: no key", twoModels: "--model: a, b"} {
 		if code, out, complaints := runTool(t.Context(), "probe "+line); code != exitFailure || out != "" || !strings.Contains(complaints, want) {
 			t.Errorf("%s: exit %d, %s", line, code, complaints)
 		}

@@ -25,18 +25,25 @@ type resultWriter func(io.Writer, *result.Result) error
 var resultFormats = map[string]resultWriter{
 	"md":   layout.Markdown,
 	"csv":  layout.CSV,
+	"html": layout.HTML,
 	"json": func(out io.Writer, r *result.Result) error { return r.WriteJSON(out) },
 }
 
-// checkFiles finds out before a long run that it could not be saved, or would be saved over its own input.
-func (f *outputFlags) checkFiles(inputs ...string) error {
-	if f.Report != "" && filepath.Clean(f.Report) == filepath.Clean(f.SaveResult) {
-		return usageError{errors.New("--save-result and --report name the same file")}
-	}
-	for _, path := range []string{f.SaveResult, f.Report} {
+// checkFiles finds out before a long run that it could not be saved, or would be saved over an input or another output.
+func (f *outputFlags) checkFiles(inputs []string, otherOutputs ...string) error {
+	taken := map[string]bool{}
+	for _, path := range append(otherOutputs, f.SaveResult, f.Report) {
 		if path == "" {
 			continue
 		}
+		full, err := filepath.Abs(path)
+		if err != nil {
+			return err
+		}
+		if taken[full] {
+			return usageError{fmt.Errorf("two outputs name the same file, %s", path)}
+		}
+		taken[full] = true
 		existing, missing := os.Stat(path)
 		for _, input := range inputs {
 			if info, err := os.Stat(input); err == nil && missing == nil && os.SameFile(existing, info) {

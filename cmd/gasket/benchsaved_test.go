@@ -67,9 +67,11 @@ func TestASavedResultThatCannotBeReadSaysWhy(t *testing.T) {
 	for text, want := range map[string]string{
 		strings.Replace(whole, `"format_version":1`, `"format_version":2`, 1): "format version 2",
 		strings.Replace(whole, `"mean"`, `"average"`, 1):                      "lacks a figure",
-		whole[:len(whole)/2]:                     "cut short",
-		`{"version": "0.4.0", "benchmarks": []}`: "not a result saved by gasket bench",
-		"| model | test |":                       "not a result saved by gasket bench",
+		whole[:len(whole)/2]:                       "cut short",
+		`{"version": "0.4.0", "benchmarks": []}`:   "not a result saved by gasket bench",
+		"{\"prompt\": \"a\"}\n{\"prompt\": \"b\"}": "not a result saved by gasket bench",
+		whole + whole:                              "damaged",
+		"| model | test |":                         "not a result saved by gasket bench",
 	} {
 		if code, out, complaints := runTool(t.Context(), "bench compare "+fileHolding(t, text)); code != exitFailure || out != "" || !strings.Contains(complaints, want) {
 			t.Errorf("want %q: exit %d, %s", want, code, complaints)
@@ -93,6 +95,16 @@ func TestAServersTextStaysTextInEveryFormat(t *testing.T) {
 		rows, err := csv.NewReader(strings.NewReader(table)).ReadAll()
 		if err != nil || !strings.HasPrefix(rows[1][0], "'=1+1") || strings.Contains(table, "\x1b") || strings.Contains(table, `"=`) {
 			t.Errorf("%s as CSV: %v\n%s", name, err, table)
+		}
+	}
+}
+
+func TestAResultIsSavedInTheFormatThatItsNameEndsIn(t *testing.T) {
+	for name, start := range map[string]string{"r.json": "{", "r.CSV": "model,", "r.html": "<!doctype html>", "r.txt": "A: "} {
+		path := filepath.Join(t.TempDir(), name)
+		runTool(t.Context(), "bench compare "+savedV1+"load.json --save-result "+path)
+		if text := readText(t, path); !strings.HasPrefix(text, start) {
+			t.Errorf("%s starts with %.40q", name, text)
 		}
 	}
 }

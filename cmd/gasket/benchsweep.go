@@ -42,7 +42,11 @@ func (c *sweepCommand) Run(ctx context.Context, term *console) error {
 	if err := cmp.Or(positive("--pp", c.PP...), positive("--tg", c.TG...), positive("--concurrency", c.Concurrency...), positive("--runs", c.Runs)); err != nil {
 		return err
 	}
-	b, err := c.begin(ctx, term, c.BookURL)
+	progressFile := c.EmitProgress
+	if progressFile == "-" {
+		progressFile = ""
+	}
+	b, err := c.begin(ctx, term, c.BookURL, progressFile)
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,9 @@ func connectClients(ctx context.Context, flags clientFlags) ([]*client.Client, e
 	if len(flags.urls) > maxServers {
 		return nil, usageError{fmt.Errorf("at most %d servers can be compared", maxServers)}
 	}
+	if flags.timeout < 0 {
+		return nil, usageError{errors.New("--timeout cannot be negative; 0 is no limit")}
+	}
 	keys, keysErr := forEachServer("--api-key", flags.keys, len(flags.urls))
 	models, modelsErr := forEachServer(flags.modelFlag, flags.models, len(flags.urls))
 	if err := cmp.Or(keysErr, modelsErr); err != nil {

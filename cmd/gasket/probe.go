@@ -23,7 +23,7 @@ type probeCommand struct {
 	Dialect   string        `help:"The model's markup, if what the server reports does not show it." placeholder:"NAME"`
 	Repeats   int           `help:"Run every check this many times." default:"1"`
 	MaxTokens int           `help:"The limit of each reply, reasoning included." default:"600"`
-	Timeout   time.Duration `help:"The limit of each request." default:"2m"`
+	Timeout   time.Duration `help:"The limit of each request; 0 is no limit." default:"2m"`
 	Strict    bool          `help:"Count warnings as faults." env:"GASKET_PROBE_STRICT"`
 	JSON      bool          `help:"Print JSON."`
 }

@@ -101,13 +101,16 @@ func newTransport() http.RoundTripper {
 // URL returns the base of the server's API routes.
 func (c *Client) URL() string { return c.base }
 
+// Route returns the address that requests go to.
+func (c *Client) Route() string { return c.base + formats[c.API].route }
+
 // Send makes one request. A failure is in the reply's Err, beside whatever arrived before it.
 func (c *Client) Send(ctx context.Context, request *Request) *Reply {
 	reply := &collector{observe: request.Observe}
 	body, err := c.body(request)
 	reply.Sent = time.Now()
 	if err == nil {
-		err = c.exchange(ctx, c.base+formats[c.API].route, body, func(response *http.Response) error {
+		err = c.exchange(ctx, c.Route(), body, func(response *http.Response) error {
 			return c.read(response, request.Stream, reply)
 		})
 	}

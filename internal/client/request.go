@@ -86,7 +86,7 @@ func (c *Client) Curl(request *Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	words := []string{"curl -gsSN", escape.Shell(c.base + formats[c.API].route)}
+	words := []string{"curl -gsSN", escape.Shell(c.Route())}
 	for _, header := range c.headers("$GASKET_API_KEY") {
 		words = append(words, `-H "`+header.name+": "+header.value+`"`)
 	}

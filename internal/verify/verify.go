@@ -94,6 +94,9 @@ func (t *target) inspect(ctx context.Context) error {
 			return err
 		}
 		f.inspect()
+		if t.only != nil && f.readable && f.role == other && f.digest == "" && f.fault == nil {
+			return fmt.Errorf("%s cannot be checked: it is not a GGUF, a safetensors file or a model's config, and no hash of it is known", f.path)
+		}
 	}
 	return nil
 }

@@ -162,6 +162,7 @@ func TestNothingToCheckIsAnError(t *testing.T) {
 		"neither a folder":  {Target: "org/other"},
 		`revision "v2"`:     {Target: hubtest.Repo, Revision: "v2"},
 		"holds no model":    {Target: t.TempDir()},
+		"cannot be checked": {Target: plain(t, hubtest.Files{"model.tar": []byte("an archive")}).path("model.tar")},
 		"add --repo":        {Target: dir, Online: true},
 		"needs --online":    {Target: dir, Revision: "main"},
 		"not a whole cache": {Revision: "main"},

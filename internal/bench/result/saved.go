@@ -46,7 +46,8 @@ func Read(in io.Reader) (*Result, error) {
 	var header struct {
 		FormatVersion int `json:"format_version"`
 	}
-	switch err := json.Unmarshal(data, &header); {
+	// Only the first value counts here, so that a dataset in JSON Lines is not taken for a damaged result.
+	switch err := json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewReader(data)), &header); {
 	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")), err == nil && header.FormatVersion == 0:
 		return nil, errors.New("this is not a result saved by gasket bench with --format json")
 	case errors.Is(err, io.ErrUnexpectedEOF):

@@ -54,7 +54,7 @@ func Check(ctx context.Context, c *client.Client, name string) (Report, error) {
 	report := Report{Root: served.Root, Engine: served.Engine, Dialect: dialectOf(served, name), Request: turns(c, 1)}
 	first := c.Send(ctx, report.Request)
 	if first.Err != nil && !reachedModel(first.Err) {
-		return report, fmt.Errorf("%s: %w", c.URL(), first.Err)
+		return report, fmt.Errorf("%s: %w", c.Route(), first.Err)
 	}
 	// "a" is one token in any vocabulary.
 	turn := 0
