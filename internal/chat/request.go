@@ -37,6 +37,8 @@ type Request struct {
 	IncludeStop bool
 	IgnoreEOS   bool
 
+	// Streamed says that the client sees each event as it comes.
+	Streamed    bool
 	Logprobs    bool
 	TopLogprobs int
 	ReturnIDs   bool

@@ -179,3 +179,6 @@ func (c *Choice) addMessage(m *wireMessage) {
 		to.ID, to.Name, to.Arguments = to.ID+from.ID, to.Name+from.Function.Name, to.Arguments+from.Function.Arguments
 	}
 }
+
+// CloseIdleConnections hangs up on every server, each of which keeps a goroutine for an open connection.
+func CloseIdleConnections() { client.CloseIdleConnections() }

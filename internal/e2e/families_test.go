@@ -100,7 +100,9 @@ func (f *family) opening(t *testing.T) string {
 	return d.Reasoning.Open
 }
 
-func (f *family) thought(t *testing.T) string { return f.opening(t) + "Hm." + f.dialect.Reasoning.Leave }
+func (f *family) thought(t *testing.T) string {
+	return f.opening(t) + "Hm." + f.dialect.Reasoning.Leave
+}
 
 func (f *family) answer(text string) string {
 	if m := f.dialect.Messages; m != nil {

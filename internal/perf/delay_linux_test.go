@@ -21,7 +21,6 @@ var samples = flag.Int("samples", 201, "how many first tokens are timed")
 
 // BenchmarkFirstToken compares the wait for a first token through gasket with that from the engine itself, which is given the ids.
 func BenchmarkFirstToken(b *testing.B) {
-
 	eachFamily(b, func(b *testing.B, f *family) {
 		r := f.rig(b)
 		author := newAuthor(r.Model.Tokenizer)

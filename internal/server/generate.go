@@ -40,6 +40,7 @@ func (s *Server) generate(x *exchange) error {
 	if err != nil {
 		return err
 	}
+	req.Streamed = encoder.Streamed()
 	progress := &progress{start: x.start, open: max(req.Choices, 1)}
 	reply, err := s.options.Source.Open(x.r.Context(), req)
 	if err != nil {
@@ -47,9 +48,9 @@ func (s *Server) generate(x *exchange) error {
 	}
 	encoder.Start(api.Head{ID: x.id, Created: x.start, Model: reply.Model, PromptTokens: reply.PromptTokens, PromptIDs: reply.PromptIDs})
 	x.w.Header().Set("X-Gasket-Mode", string(reply.Mode))
-	x.line.Add(slog.String("mode", string(reply.Mode)), slog.Bool("stream", encoder.Streamed()))
+	x.line.Add(slog.String("mode", string(reply.Mode)), slog.Bool("stream", req.Streamed))
 	defer func() { x.line.Add(progress.attrs()...) }()
-	if encoder.Streamed() {
+	if req.Streamed {
 		return s.streamReply(x, reply, encoder, progress)
 	}
 	return foldReply(x, reply, encoder, progress)

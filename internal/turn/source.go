@@ -162,7 +162,7 @@ func (j *job) parserOptions(req *chat.Request, prompt *model.Prompt) parser.Opti
 	options := parser.Options{
 		Dialect: d, Tools: req.Tools, NoCalls: noCalls, SingleCall: j.request.SingleCall && !req.IgnoreEOS,
 		IsControl: func(text string) bool { _, ok := j.vocabulary.Control[text]; return ok },
-		Endless:   req.IgnoreEOS, Preview: j.config.StreamArguments, Strictness: j.config.Strictness,
+		Endless:   req.IgnoreEOS, Preview: j.config.StreamArguments && req.Streamed, Strictness: j.config.Strictness,
 
 		PauseAtAnswer: j.isConstrained(),
 		PauseAtCall:   len(req.Tools) > 0 && (j.config.AlwaysGrammar || noCalls) && !req.IgnoreEOS,

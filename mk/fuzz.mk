@@ -1,0 +1,6 @@
+FUZZTIME ?= 10m
+JOBS ?= 1
+
+.PHONY: fuzz
+fuzz:
+	scripts/fuzz $(FUZZTIME) $(JOBS) '$(TARGETS)'
