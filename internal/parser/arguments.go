@@ -153,17 +153,26 @@ func (p *Parser) checkExtent(closed bool) Fault {
 		return ""
 	}
 	lacks := func(key string) bool { return !slices.Contains(c.keys, key) }
-	keys, required := c.tool.schema.Keys(), c.tool.schema.Required()
+	keys := c.tool.schema.Keys()
 	switch {
 	case c.suspect && slices.ContainsFunc(keys, lacks):
 		return BadArguments
-	case !closed && (slices.ContainsFunc(required, lacks) || len(c.keys) == 0 && len(keys) > 0):
+	case !closed && (c.lacksRequired() || len(c.keys) == 0 && len(keys) > 0):
 		c.confirm()
 		return UnclosedCall
-	case p.calls.Style != dialect.TaggedArguments && len(c.keys) == 0 && len(required) > 0:
+	case p.calls.Style != dialect.TaggedArguments && len(c.keys) == 0 && c.lacksRequired():
 		return BadArguments
 	}
 	return ""
+}
+
+// awaits reports whether the tool declares key, and the call does not have it yet.
+func (c *call) awaits(key string) bool {
+	return c.tool != nil && c.tool.schema.Has(key) && !slices.Contains(c.keys, key)
+}
+
+func (c *call) lacksRequired() bool {
+	return c.tool != nil && slices.ContainsFunc(c.tool.schema.Required(), func(key string) bool { return !slices.Contains(c.keys, key) })
 }
 
 // distinctArguments writes each key once.

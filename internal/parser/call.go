@@ -16,7 +16,7 @@ type call struct {
 	follows bool
 	// A tentative call has no trusted opener, and an unmarked one has none at all.
 	tentative, unmarked bool
-	// loose is set if the name stands outside any tag, so that only an object can follow.
+	// loose is set if the name stands outside any tag, until arguments follow it.
 	loose bool
 	// listed is set inside a JSON array of calls.
 	listed bool
@@ -170,10 +170,14 @@ func (p *Parser) readWrapperText(at int) bool {
 	case c.ranOut && !p.eof:
 		return false
 	default:
-		p.call.note(MissingOpener)
-		p.call.loose, p.pos, p.mode = true, at, inName
+		p.beginLooseName(at)
 	}
 	return true
+}
+
+func (p *Parser) beginLooseName(at int) {
+	p.call.note(MissingOpener)
+	p.call.loose, p.pos, p.mode = true, at, inName
 }
 
 // takeCodeFence steps over the fence that some models put around a call's JSON.
@@ -277,11 +281,16 @@ func (p *Parser) deliverDrafts() {
 // readAfterCall looks, inside a wrapper, for its closer or for another call.
 func (p *Parser) readAfterCall() bool {
 	at, t, result := p.next(p.pos)
+	c := cursor{text: p.buf, at: at}
+	isBareHead := p.calls.NamePrefix != "" && c.take(p.calls.NamePrefix)
 	switch {
-	case result == undecided:
+	case result == undecided || c.ranOut && !p.eof:
 		return false
-	case t.opensCall() && p.isSurplusCall():
+	case (t.opensCall() || isBareHead) && p.isSurplusCall():
 		p.endTurn()
+	case isBareHead:
+		p.beginFurtherCall(at)
+		p.beginLooseName(at)
 	case result == absent && at < len(p.buf) && p.buf[at] == '{' && p.calls.Enveloped:
 		p.beginFurtherCall(at)
 		p.beginObject(at)

@@ -178,6 +178,10 @@ func (p *Parser) readHeaderWord(h *header, word string, after successor) int {
 			h.recipient = word
 			return len(word)
 		}
+		if after == byObject && p.tools.find(word) != nil {
+			h.recipient, h.body, h.irregular = word, dialect.ArgumentsOpen, true
+			return len(word)
+		}
 		return 0
 	}
 	isDue := h.marked && h.field != dialect.Noise || after >= byRecipient
@@ -189,6 +193,8 @@ func (p *Parser) readHeaderWord(h *header, word string, after successor) int {
 		return used
 	}
 	switch {
+	case h.recipient != "" && strings.HasPrefix(p.calls.NamePrefix, h.recipient) && p.tools.find(h.recipient) == nil && p.tools.find(word) != nil:
+		h.recipient, h.irregular = p.calls.NamePrefix+word, true // a space had parted the name from its namespace
 	case strings.HasPrefix(word, p.calls.NamePrefix) && (h.marked || isDue):
 		h.authored, h.irregular = h.field == dialect.HeaderOpen, true
 		h.address(word, m)

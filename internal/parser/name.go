@@ -75,6 +75,10 @@ func (p *Parser) readName() bool {
 		p.dropCutCall()
 	case len(name) == 0 && c.peek() == '{':
 		p.beginObject(at)
+	case result == found && t.role == dialect.KeyClose && p.tools.find(strings.TrimSpace(string(name))) != nil:
+		p.setName(name, c.at)
+		p.call.note(StrayMarker)
+		p.pos, p.mode = t.End, betweenArguments
 	case result == found && t.role == dialect.KeyClose:
 		p.splitFusedKey(name, Span{at, c.at})
 	case p.setName(name, c.at):
@@ -164,8 +168,9 @@ func (p *Parser) decorates(written, name string) bool {
 	before, after := written[:at], written[at+len(name):]
 	isNamespace := before == "" || before == "functions_" ||
 		strings.ContainsAny(before[len(before)-1:], ".:/") && isWellFormedName(before)
-	if rest, indexed := cutIndex(after, ":_"); indexed && p.calls.Indexed() {
-		after = rest
+	if p.calls.Indexed() {
+		after, _ = cutIndex(after, ":_.")
+		after = strings.TrimSuffix(after, ":")
 	}
 	return isNamespace && (after == "" || p.isHeaderWord(after) || p.isOnlyMarkers(after))
 }

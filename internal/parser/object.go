@@ -2,11 +2,16 @@ package parser
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"gasket/internal/dialect"
 	"gasket/internal/parser/lenient"
+	"gasket/internal/schema"
 )
 
 // object is a call's JSON: its arguments, or an envelope that holds them and the name.
@@ -36,7 +41,7 @@ func (p *Parser) beginObject(at int) {
 	messages := p.options.Dialect.Messages
 	envelope := c.name == "" || messages != nil && p.calls.Enveloped
 	c.object = object{envelope: envelope, inArguments: !envelope}
-	c.object.reader.Quote = p.calls.Quote
+	c.object.reader.Quote, c.object.reader.DoubledBraces = p.calls.Quote, true
 	if p.options.IsControl != nil {
 		c.object.reader.IsToken = func(at int) bool { _, ok := p.controlIn(at, at+1); return ok }
 	}
@@ -66,7 +71,7 @@ func (p *Parser) readObject() bool {
 		case lenient.Invalid:
 			return p.breakObject()
 		case lenient.More:
-			if len(in) < len(p.buf) {
+			if len(in) < len(p.buf) || p.eof && p.nameRunsIntoProse() {
 				p.rejectName(string(bytes.TrimLeft(in[o.nameAt:], "\"' ")), p.closerInText())
 				return true
 			}
@@ -82,6 +87,11 @@ func (p *Parser) readObject() bool {
 	return true
 }
 
+func (p *Parser) nameRunsIntoProse() bool {
+	at := p.call.object.nameAt
+	return at > 0 && p.cut && bytes.ContainsAny(bytes.TrimSpace(p.buf[at:]), " \n")
+}
+
 // level is 0 in the envelope, 1 among the arguments, and more inside one of them.
 func (o *object) level() int {
 	if o.envelope {
@@ -95,7 +105,14 @@ func (p *Parser) takeKey() {
 	switch level := o.level(); {
 	case level == 1 && o.inArguments:
 		c.confirm()
-		c.keys = append(c.keys, o.reader.LastKey())
+		key := o.reader.LastKey()
+		if o.reader.SawBareString && (slices.Contains(c.keys, key) || c.isForeignKey(key)) {
+			c.good = progress{}
+			p.reject(BadArguments, p.pos) // it is more of that string
+			return
+		}
+		c.keys = append(c.keys, key)
+		o.reader.BareString = p.calls.Quote != "" && p.typesOf(key) == schema.String
 	case level == 0:
 		isFirst := o.member == ""
 		o.member = o.reader.LastKey()
@@ -116,24 +133,55 @@ func (p *Parser) takeValue() {
 	value := o.reader.LastValue()
 	switch level := o.level(); {
 	case level == 1 && o.inArguments:
+		c.frozen = c.frozen || o.reader.SawBareString || o.reader.SawDoubledBrace
 		p.checkArgument(c.keys[len(c.keys)-1], value, progress{at: p.pos, keys: len(c.keys)})
 	case level != 0:
 	case o.inArguments:
 		o.inArguments = false
 		p.takeArguments(value)
 	case o.member == "name" && !o.hasName:
-		o.hasName, o.nameAt = true, 0
-		inHeader := c.name
-		if p.setName([]byte(unquoted(value)), p.pos) && inHeader != "" && inHeader != c.name {
-			c.tool = nil
-			p.reject(BadName, p.pos)
-		}
+		p.takeName(value)
+	case slices.Contains(otherNameKeys, o.member) && c.name == "" && o.arguments == nil:
+		p.takeOtherName(value)
 	case o.member != "type" && o.member != "id" || c.tool != nil && c.tool.schema.Has(o.member):
 		o.others = append(o.others, member{o.member, value})
 	}
 }
 
-// takeArguments accepts an envelope's arguments, also when they are null or encoded as a string.
+// takeName returns false if the envelope's name settled the call's fate.
+func (p *Parser) takeName(value []byte) bool {
+	c, inHeader := &p.call, p.call.name
+	c.object.hasName, c.object.nameAt = true, 0
+	if !p.setName([]byte(unquoted(value)), p.pos) {
+		return false
+	}
+	if inHeader != "" && inHeader != c.name {
+		c.tool = nil
+		p.reject(BadName, p.pos)
+		return false
+	}
+	return true
+}
+
+var otherNameKeys = []string{"function", "tool", "tool_name"}
+
+// takeOtherName reads a name under another key, or a whole call there, as Chat Completions nests it.
+func (p *Parser) takeOtherName(value []byte) {
+	c := &p.call
+	nested := struct {
+		Name      jsontext.Value `json:"name"`
+		Arguments jsontext.Value `json:"arguments"`
+	}{}
+	if value[0] != '{' || json.Unmarshal(value, &nested, json.RejectUnknownMembers(true)) != nil {
+		nested.Name, nested.Arguments = value, nil
+	}
+	c.note(MendedArguments)
+	if c.frozen = true; p.takeName(nested.Name) && nested.Arguments != nil {
+		p.takeArguments(nested.Arguments)
+	}
+}
+
+// takeArguments accepts the arguments, also when they are null or encoded as a string.
 func (p *Parser) takeArguments(value []byte) {
 	c, o := &p.call, &p.call.object
 	switch text := string(value); {
@@ -159,7 +207,9 @@ func (p *Parser) endObject() {
 	}
 	switch {
 	case !o.envelope:
-		o.arguments = o.reader.Out
+		if p.takeArguments(o.reader.Out); o.arguments == nil {
+			return
+		}
 	case c.name == "":
 		p.reject(BadName, p.pos)
 		return
@@ -204,6 +254,10 @@ func (p *Parser) breakObject() bool {
 	case o.envelope && o.level() == 0 && o.reader.AfterValue() && o.arguments != nil && c.name != "":
 		c.note(MissingCloser)
 		p.endObject()
+	case atEnd && p.endsLastString():
+		o.reader.CloseString(len("}" + p.calls.Tail))
+		p.pos -= len(p.calls.Tail)
+		p.endObject()
 	case atEnd && p.cut && (p.section == Content || p.closerInText() == p.pos):
 		p.dropCutCall()
 	case atEnd || result == found:
@@ -224,6 +278,19 @@ func (p *Parser) breakObject() bool {
 	return true
 }
 
+var anotherKey = regexp.MustCompile(`,\s*["']?[\w.-]+["']?\s*[:=]`)
+
+// endsLastString reports whether the output stops after a call that is whole but for its last string's closing delimiter.
+func (p *Parser) endsLastString() bool {
+	reader := &p.call.object.reader
+	if p.cut || !reader.InDelimitedString() || reader.Depth() != 1 || p.call.object.envelope {
+		return false
+	}
+	text, ok := bytes.CutSuffix(p.buf[reader.LastText()+len(p.calls.Quote):], []byte("}"+p.calls.Tail))
+	endsInFragment := len(bytes.TrimRight(text, p.calls.Quote)) < len(text)
+	return ok && !endsInFragment && !bytes.Contains(text, []byte(p.calls.Tail)) && !anotherKey.Match(text)
+}
+
 // dueKeyFollows looks after the last whole argument for a key that the call lacks.
 // However broken the JSON is there, such a key shows that the value did not end at a stray quote.
 func (p *Parser) dueKeyFollows() finding {
@@ -237,7 +304,7 @@ func (p *Parser) dueKeyFollows() finding {
 		return p.outcome(&c, false)
 	}
 	key := string(c.takeWhile(maxName, func(b byte) bool { return b != '"' && b != '\n' }))
-	return p.outcome(&c, c.take(`"`) && call.tool.schema.Has(key) && !slices.Contains(call.keys, key))
+	return p.outcome(&c, c.take(`"`) && call.awaits(key))
 }
 
 // isCutEscape reports whether all that is left may be the start of an escape or of a string's delimiter.
@@ -280,6 +347,9 @@ func (p *Parser) readAfterObject() bool {
 	switch {
 	case call.unmarked && !p.endsUnmarked(&t, result, end):
 		p.revert(end)
+	case call.object.reader.SawBareString && (at > p.pos || t.role != dialect.CallClose):
+		call.good = progress{}
+		p.reject(BadArguments, at) // the brace may be part of that string
 	case result == found && t.role == dialect.Noise && !t.cut:
 		call.note(StrayMarker)
 		p.pos = t.End

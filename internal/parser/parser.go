@@ -18,7 +18,7 @@ type Options struct {
 	NoCalls bool
 	// SingleCall ends the turn where a second call begins.
 	SingleCall bool
-	Start   Start
+	Start      Start
 	// IsControl says whether text is a control token of the model. It is nil where ids are not known.
 	IsControl func(text string) bool
 	// Endless lets nothing end the turn.

@@ -85,8 +85,7 @@ func (p *Parser) mustValidate() bool { return p.mayPause(Parameter) }
 // pauseForSchema pauses on whole arguments that fail together, though none fails alone.
 func (p *Parser) pauseForSchema() bool {
 	c := &p.call
-	lacksKey := slices.ContainsFunc(c.tool.schema.Required(), func(key string) bool { return !slices.Contains(c.keys, key) })
-	if !lacksKey || slices.ContainsFunc(c.keys, c.tool.isWrapperKey) {
+	if !c.lacksRequired() || slices.ContainsFunc(c.keys, c.tool.isWrapperKey) {
 		c.good = progress{}
 	}
 	p.pauseAt(Broken, FailsSchema)

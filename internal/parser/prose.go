@@ -11,6 +11,9 @@ func (p *Parser) readProse() bool {
 	if p.options.PauseAtAnswer && p.section == Content {
 		return p.awaitAnswer()
 	}
+	if result := p.dropLoneLabel(); result != absent {
+		return result == found
+	}
 	if p.mayBeUnmarked() {
 		if result := p.openUnmarked(); result != absent {
 			return result == found
@@ -43,6 +46,9 @@ func (p *Parser) readProse() bool {
 func (p *Parser) plainEnd() int {
 	starts, end := &p.lexicon.starts, p.pos
 	limit := len(p.buf)
+	if p.calls.Unmarked && p.speech.framed && end < limit && isBlank(p.buf[end]) {
+		return end + 1 // a call may follow the padding
+	}
 	if p.pos < p.debris.until {
 		limit = p.debris.until
 	}
@@ -196,6 +202,20 @@ func (p *Parser) readLabel() bool {
 	}
 	p.mode = inProse
 	return true
+}
+
+// dropLoneLabel drops that word where it has a section's first line to itself, having lost its marker.
+func (p *Parser) dropLoneLabel() finding {
+	if p.lexicon.label == "" || p.speech.started[p.section] || p.options.Verbatim || p.pos == len(p.buf) || p.pos > 0 && isSpace(p.buf[p.pos-1]) {
+		return absent
+	}
+	c := cursor{text: p.buf, at: p.pos}
+	result := p.outcome(&c, c.take(p.lexicon.label) && c.take("\n"))
+	if result == found {
+		p.repair(StrayMarker)
+		p.pos = c.at
+	}
+	return result
 }
 
 // endTurn drops whatever follows.

@@ -15,22 +15,62 @@ func (p *Parser) readBetweenArguments() bool {
 		return false
 	case result == absent && at < len(p.buf):
 		return p.readArgumentText(at)
-	case c.loose:
+	case c.loose && !t.opensArgument() && t.role != dialect.ArgumentsOpen:
 		p.reject(NoCall, at)
+	case t.role == dialect.CallClose && !t.cut:
+		return p.takeCallCloser(&t)
 	case result == absent && p.cut:
 		p.dropCutCall()
 	case result == absent:
 		// The stop token that the engine kept to itself is a message's closer.
 		p.closeCall(at, p.options.Dialect.Messages != nil)
-	case t.cut && t.closer && c.tool != nil:
+	case t.cut && t.closer && c.tool != nil && !c.lacksRequired():
 		c.note(CutMarker)
 		p.closeCall(t.End, true)
 	case t.cut:
 		p.dropCutCall()
 	default:
+		c.loose = false
 		p.takeArgumentTag(&t)
 	}
 	return true
+}
+
+// takeCallCloser ends the call, unless an argument that it lacks follows the closer.
+// A call that could stand as it is does not wait for what follows its outermost closer.
+func (p *Parser) takeCallCloser(t *tag) bool {
+	c, isEarly := &p.call, absent
+	if c.tool != nil && (!p.isOutermost(t) || c.lacksRequired()) {
+		isEarly = p.dueArgumentAt(t.End)
+	}
+	switch {
+	case isEarly == undecided:
+		return false
+	case isEarly == absent:
+		c.noteSpelling(t)
+		p.closeCall(t.End, t.exact || len(c.keys) > 0)
+	case c.lacksRequired():
+		c.note(StrayMarker)
+		p.pos = t.End
+	default:
+		p.reject(BadArguments, t.Start) // it may be this call's, or that of one whose opener is lost
+	}
+	return true
+}
+
+func (p *Parser) dueArgumentAt(from int) finding {
+	_, t, result := p.next(from)
+	if result == undecided {
+		return undecided
+	}
+	if t.role != dialect.ParameterOpen && t.role != dialect.KeyOpen {
+		return absent
+	}
+	key, result := p.keyOf(&t)
+	if result == found && !t.cut && !p.call.awaits(key) {
+		return absent
+	}
+	return result
 }
 
 func (p *Parser) takeArgumentTag(t *tag) {
@@ -47,12 +87,9 @@ func (p *Parser) takeArgumentTag(t *tag) {
 	case t.role == dialect.ArgumentsOpen:
 		c.noteSpelling(t)
 		p.pos = t.End
-	case t.role == dialect.CallClose:
-		c.noteSpelling(t)
-		p.closeCall(t.End, t.exact || len(c.keys) > 0)
 	case t.role == dialect.Noise && t.unclosed && !t.closer:
 		p.reject(BadArguments, t.Start) // it may have been an argument's opener
-	case p.repeatsOpener(t) || t.role == dialect.ValueClose || t.role == dialect.Noise:
+	case p.repeatsOpener(t) || t.role == dialect.ValueClose || t.role == dialect.Noise || t.role == dialect.BodyOpen && p.lexicon.hasRole(dialect.ChannelField):
 		c.note(StrayMarker)
 		p.pos = t.End
 	case t.role == dialect.KeyClose || t.role == dialect.ValueOpen:
@@ -74,7 +111,9 @@ func (p *Parser) readArgumentText(at int) bool {
 	switch {
 	case isFirst && (c.take("{") || p.calls.Style == dialect.BareKeyArguments && c.take("(")):
 		p.beginObject(at)
-	case isFirst && p.takeCodeFence(&c):
+	case isFirst && p.calls.Style == dialect.JSONArguments && !p.calls.Enveloped && !call.loose && (c.take(`"`) || c.take("null")):
+		p.beginObject(at)
+	case isFirst && p.takeCodeFence(&c) || !call.loose && p.takeStandInCloser(&c):
 		call.note(StrayMarker)
 		p.pos = c.at
 	case c.ranOut && !p.eof:
@@ -132,7 +171,7 @@ func (p *Parser) readKey() bool {
 	switch {
 	case result == undecided:
 		return false
-	case c.ranOut && p.cut && !strings.ContainsAny(key, " \n") || opener.cut:
+	case opener.cut && !strings.ContainsAny(key, " \n"):
 		p.dropCutCall()
 	case key == "" && opener.role == dialect.KeyOpen:
 		call.note(StrayMarker)
@@ -162,14 +201,14 @@ func (p *Parser) valueOpener(from int) (opener tag, result finding) {
 			return t, undecided
 		case t.cut || at == len(p.buf) && p.cut:
 			return p.cutTag(at, false), absent
-		case result == found && t.unclosed && (t.role == dialect.KeyClose || t.role == dialect.ValueOpen) && openers == 0:
-			// Its end may have eaten the start of the value.
+		case result == found && openers == 0 && (t.unclosed && (t.role == dialect.KeyClose || t.role == dialect.ValueOpen) || t.role == dialect.ValueClose && closers == 0):
+			// Its end may have eaten the start of the value, and a value's closer may follow a key and value that ran together.
 			if _, after, next := p.next(t.End); next == undecided {
 				return t, undecided
 			} else if after.role != dialect.ValueOpen {
 				return t, absent
 			}
-			closers++
+			closers, opener.exact = closers+1, false
 		case result == found && t.role == dialect.KeyClose && openers == 0:
 			closers++
 		case result == found && t.role == dialect.ValueOpen && (openers == 0 || at == opener.End && t.trust == certain):

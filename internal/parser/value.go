@@ -121,6 +121,9 @@ func (p *Parser) weigh(t *tag) finding {
 		if t.role != dialect.WrapOpen || p.calls.Enveloped {
 			v.calls++
 		}
+	case t.role == dialect.KeyClose && p.closesDueKey(t):
+		p.takeEnding(v.best)
+		return found
 	case t.role == dialect.KeyClose:
 		v.swallowed = v.swallowed || v.best.closer == exactCloser && v.parameters == 0 && v.calls == 0
 	case t.closer:
@@ -130,6 +133,13 @@ func (p *Parser) weigh(t *tag) finding {
 		v.lastTag = t.Start
 	}
 	return result
+}
+
+// closesDueKey reports whether all that stands between the value's closer and t is a key that lost its opener.
+func (p *Parser) closesDueKey(t *tag) bool {
+	v := &p.call.value
+	return v.best.closer == exactCloser && v.lastTag == v.best.at && v.parameters == 0 && v.calls == 0 &&
+		p.speaksForStructure(t) && p.call.awaits(string(bytes.TrimSpace(p.buf[v.best.next:t.Start])))
 }
 
 // restoreSlash reads "/｜DSML｜parameter>" as the closer that it is.
@@ -291,6 +301,11 @@ func (p *Parser) takeEnding(e ending) {
 			return
 		}
 	case missingCloser:
+		if bare, ok := p.cutStandInCloser(value); ok {
+			c.note(MisspelledMarker)
+			value = bare
+			break
+		}
 		c.note(MissingCloser)
 		if !p.calls.Parameter.Padded() && strings.HasSuffix(p.calls.Parameter.Close, "\n") {
 			value = bytes.TrimSuffix(value, []byte("\n"))
@@ -302,27 +317,6 @@ func (p *Parser) takeEnding(e ending) {
 	case noEnding, exactCloser:
 	}
 	p.endValue(Span{v.start, v.start + len(value)}, e.next)
-}
-
-// endsInFragment reports whether value ends in what may be its own text, or may be the start of its closer.
-func (p *Parser) endsInFragment(value []byte) bool {
-	value = bytes.TrimRight(value, "\n")
-	closer := strings.TrimSpace(p.calls.Parameter.Close)
-	if bytes.HasSuffix(value, []byte(closer[len("</"):])) {
-		return true
-	}
-	at := bytes.LastIndexByte(value, '<')
-	if at < 0 {
-		return false
-	}
-	last := string(value[at:])
-	word, isCloser := strings.CutPrefix(last, "</")
-	word, isWhole := strings.CutSuffix(word, ">")
-	if isCloser && isWhole && len(word) <= maxWord {
-		// A closing tag is the value's own only if the value also opened it.
-		return !bytes.Contains(value, []byte("<"+word+">")) && !bytes.Contains(value, []byte("<"+word+" "))
-	}
-	return strings.HasPrefix(closer, last) || last == "<>"
 }
 
 // endUnclosedValue handles an output that ends with no certain end of the value.

@@ -45,6 +45,13 @@ type Reader struct {
 	// IsToken says whether the Quote at an offset is a control token. A string that one opens, only one closes.
 	IsToken func(at int) bool
 
+	// DoubledBraces reads {{...}} as one object: Qwen2.5's template shows a call so.
+	DoubledBraces bool
+	// BareString lets the members of the outermost object be strings with no delimiters.
+	BareString bool
+	// SawDoubledBrace and SawBareString are set once either has been used.
+	SawDoubledBrace, SawBareString bool
+
 	// Out is the strict JSON so far, with the input's own spacing.
 	Out []byte
 	// Mended is set once the input differs from its own syntax.
@@ -63,6 +70,8 @@ type Reader struct {
 type container struct {
 	closer byte
 	start  int
+	// doubled is set if it opened with two braces, and halfClosed after the first of its last two.
+	doubled, halfClosed bool
 }
 
 // Depth is the number of open objects and arrays.
@@ -82,6 +91,15 @@ func (r *Reader) AfterValue() bool { return r.next == separator }
 
 // LastText returns the input offset of the last string or word.
 func (r *Reader) LastText() int { return r.from }
+
+// InDelimitedString reports whether a value that Quote opened is still open.
+func (r *Reader) InDelimitedString() bool { return r.next == inString && r.text.quote == 0 && !r.isKey }
+
+// CloseString takes the last n bytes off that value, and closes it and its object.
+func (r *Reader) CloseString(n int) {
+	r.Out, r.Mended = append(r.Out[:len(r.Out)-n], '"'), true
+	r.close()
+}
 
 // Settled returns the part of Out that later input cannot change.
 func (r *Reader) Settled() []byte {
@@ -124,7 +142,16 @@ func (r *Reader) readPunctuation(in []byte, at int) (int, Status) {
 		r.Out, r.next = append(r.Out, ':'), value
 		return at + 1, Key
 	case r.closes(c):
+		if last := &r.open[len(r.open)-1]; last.doubled && !last.halfClosed {
+			last.halfClosed = true
+			return at + 1, More
+		}
 		return at + 1, r.close()
+	case len(r.open) > 0 && r.open[len(r.open)-1].halfClosed:
+		return at, Invalid
+	case c == '{' && r.DoubledBraces && r.next == key && in[at-1] == '{' && !r.open[len(r.open)-1].doubled:
+		r.open[len(r.open)-1].doubled, r.SawDoubledBrace, r.Mended = true, true, true
+		return at + 1, More
 	case r.next == separator:
 		if c != ',' {
 			return at, Invalid
@@ -196,7 +223,7 @@ func (r *Reader) beginContainer(c byte, at int) (int, Status) {
 	case '(':
 		closer, r.Mended = ')', true
 	}
-	r.open = append(r.open, container{closer, len(r.Out)})
+	r.open = append(r.open, container{closer: closer, start: len(r.Out)})
 	r.Out, r.next = append(r.Out, opener), next
 	return at + 1, More
 }

@@ -171,6 +171,8 @@ func (r *Reader) readWord(in []byte, at int) (int, Status) {
 		r.Out, r.Mended = append(r.Out, literal...), r.Mended || literal != string(word)
 	case jsontext.Value(word).Kind() == '0' && jsontext.Value(word).IsValid():
 		r.Out = append(r.Out, word...)
+	case r.BareString && len(r.open) == 1 && (in[at] == ',' || in[at] == '}') && !bytes.ContainsAny(word, `{[("|>`):
+		r.Out, r.Mended, r.SawBareString = AppendString(r.Out, word), true, true
 	default:
 		return r.from, Invalid
 	}
