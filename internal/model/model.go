@@ -164,7 +164,7 @@ func (p *Parts) dialect() (*dialect.Dialect, error) {
 	}
 	d, err := dialect.Detect(evidence)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnsupported, err)
+		return nil, fmt.Errorf("%w: %w (if it writes a known family's markup, name that with --dialect)", ErrUnsupported, err)
 	}
 	return d, nil
 }
