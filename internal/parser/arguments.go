@@ -121,7 +121,7 @@ func (p *Parser) finishArguments(closed bool) ([]byte, Fault) {
 	c := &p.call
 	arguments, isObject := c.object.arguments, true
 	if arguments == nil {
-		arguments, isObject = append(c.arguments[:len(c.arguments):len(c.arguments)], '}'), false
+		arguments, isObject = slices.Concat(c.arguments, []byte("}")), false
 	}
 	if c.repeats || len(c.keys) == 0 && !isObject {
 		arguments = c.distinctArguments()

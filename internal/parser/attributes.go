@@ -42,7 +42,8 @@ func (p *Parser) readAttributes(t *tag, from int) finding {
 			t.unclosed, t.exact = false, false
 		}
 	}
-	for t.unclosed && c.at-from < maxAttributes && t.readAttribute(&c) {
+	for more := true; more && t.unclosed && c.at-from < maxAttributes; {
+		more = t.readAttribute(&c)
 	}
 	t.End = c.at
 	t.exact = t.exact && !t.unclosed && !t.ragged

@@ -175,7 +175,8 @@ func (p *Parser) Finish(cut bool) {
 }
 
 func (p *Parser) run() {
-	for p.pause == nil && p.step() {
+	for more := true; more && p.pause == nil; {
+		more = p.step()
 	}
 }
 
@@ -215,6 +216,7 @@ func (p *Parser) step() bool {
 // Place is where in the output the parser stands.
 type Place uint8
 
+// The places.
 const (
 	// Thinking is in the reasoning's prose, and Drafted is there right after a whole call.
 	Thinking Place = iota

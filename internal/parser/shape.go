@@ -78,7 +78,10 @@ func (c *cursor) takeWhile(limit int, test func(byte) bool) []byte {
 
 func (c *cursor) takeBars() bool {
 	start := c.at
-	for n := 0; n < 3 && (c.take("|") || c.take(wideBar)); n++ {
+	for range 3 {
+		if !c.take("|") && !c.take(wideBar) {
+			break
+		}
 	}
 	return c.at > start
 }

@@ -15,6 +15,7 @@ const maxDepth = 128
 // Status says why Read returned.
 type Status uint8
 
+// The values of a Status.
 const (
 	// More means that all input was used, or that what is left is too short to tell.
 	More Status = iota
