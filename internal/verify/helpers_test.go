@@ -40,7 +40,9 @@ func check(err error) {
 	}
 }
 
-func noise(name string) []byte { return bytes.Repeat([]byte(name), tensorBytes/len(name)+1)[:tensorBytes] }
+func noise(name string) []byte {
+	return bytes.Repeat([]byte(name), tensorBytes/len(name)+1)[:tensorBytes]
+}
 
 func shardOf(names ...string) []byte {
 	var entries []string

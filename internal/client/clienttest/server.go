@@ -63,7 +63,8 @@ func (s *Server) Prompts() [][]string {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	ctx := httpRequest.Context()
-	sleepUntil(ctx, time.Now().Add(s.Latency))
+	start := time.Now().Add(s.Latency)
+	sleepUntil(ctx, start)
 	route := path.Base(httpRequest.URL.Path)
 	if route == "models" {
 		writeJSON(w, http.StatusOK, object{"data": []object{{"id": cmp.Or(s.Name, "scripted"), "root": s.Root}}})
@@ -95,7 +96,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 			}
 		}
 		reply := &reply{server: s, request: &r, out: w, tokens: tokens, finish: finish, usage: usage, fails: fails}
-		reply.send(ctx, newWire(reply))
+		reply.send(ctx, newWire(reply), start)
 	}
 }
 
@@ -146,10 +147,10 @@ type reply struct {
 	fails   bool
 }
 
-// send keeps to a schedule fixed at the start, so that a late chunk does not delay the others.
-func (r *reply) send(ctx context.Context, wire wire) {
+// send keeps to a schedule fixed at the request's arrival, so that neither the server's own work nor a late chunk changes its rates.
+func (r *reply) send(ctx context.Context, wire wire, start time.Time) {
 	s := r.server
-	first := time.Now().Add(timeFor(r.usage.Prompt-r.usage.Cached, s.PrefillRate))
+	first := start.Add(timeFor(r.usage.Prompt-r.usage.Cached, s.PrefillRate))
 	due := func(index int) time.Time { return first.Add(timeFor(index, s.DecodeRate)) }
 	if !r.request.Stream || s.has(Buffered) {
 		sleepUntil(ctx, due(len(r.tokens)-1))
