@@ -301,7 +301,8 @@ func TestLookalikesAreNotTakenForAFamily(t *testing.T) {
 		claimed, r.family = claimed+1, d.Name
 		text := r.render(t, &chat.Request{Tools: pingTool, Messages: []chat.Message{user("Hi"), calling("1"), result("1", "@1")}}).String
 		opener, _, _ := strings.Cut(strings.TrimSpace(d.Calls.BlockOpen+d.Calls.Head), ">")
-		written := text[max(0, strings.LastIndex(text[:strings.Index(text, "@1")], opener)):]
+		beforeResult, _, _ := strings.Cut(text, "@1")
+		written := text[max(0, strings.LastIndex(beforeResult, opener)):]
 		got := parser.Parse(parser.Options{Dialect: d, Tools: pingTool}, []byte(written), false, 0)
 		if len(got.Calls) != 1 || strings.ReplaceAll(got.Calls[0].Arguments, " ", "") != `{"host":"a","n":2}` {
 			t.Errorf("%s is taken for %s, which reads %+v in %.300q", r.template, d.Name, got.Calls, written)

@@ -98,7 +98,8 @@ func (e *encoder) chunks(dst []int32, s string, start int, batch []chunk) ([]int
 
 // pieces splits s and appends the ids of each piece. A piece on its own splits no further, so it shares the memo with longer texts.
 func (e *encoder) pieces(dst []int32, s string) []int32 {
-	for size := 0; s != ""; s = s[size:] {
+	var size int
+	for ; s != ""; s = s[size:] {
 		if size = e.split(s); size > memoBytes {
 			dst = e.piece(dst, s[:size])
 			continue

@@ -56,7 +56,8 @@ func moveMediaToUser(messages []chat.Message) (moved []chat.Message) {
 // alternateRoles leaves one system message, at the start, and no two messages of the user or the assistant in a row.
 // Nothing moves to the top, so that an agent's prompts keep their prefix.
 func alternateRoles(messages []chat.Message) (kept []chat.Message) {
-	for start, end := 0, 0; start < len(messages); start = end {
+	var end int
+	for start := 0; start < len(messages); start = end {
 		m := messages[start]
 		if m.Role == chat.System && start > 0 {
 			m.Role = chat.User
