@@ -77,7 +77,7 @@ func readText(path string) ([]byte, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	if size > maxTextBytes {
 		return nil, fmt.Errorf("%s: %d bytes is too large for this file", path, size)
 	}

@@ -33,7 +33,7 @@ func withHeader(path string, use func(*gguf.Header) error) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	header, err := gguf.Read(file, size)
 	if err == nil {
 		err = use(header)

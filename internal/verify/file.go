@@ -86,7 +86,7 @@ func (f *file) inspect() {
 		f.failed(err)
 		return
 	}
-	defer in.Close()
+	defer func() { _ = in.Close() }()
 	f.size, f.readable = size, true
 
 	head := make([]byte, min(size, checkpoint.SniffLength))

@@ -105,7 +105,7 @@ func (f folder) overwrite(name string, offset int, with []byte) {
 
 func (f folder) cut(name string, size int64) {
 	file := must(os.Open(f.path(name)))
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	data := make([]byte, size)
 	must(file.ReadAt(data, 0))
 	f.put(name, data)

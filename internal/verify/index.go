@@ -50,7 +50,7 @@ func readIndex(f *file) (*index, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer in.Close()
+	defer func() { _ = in.Close() }()
 	x := &index{maphash.MakeSeed(), map[uint64]struct{}{}, map[string]int{}}
 	return x, walkJSON(newText(in), weightMap, func(tensor, shard string) error {
 		if len(x.entries) == maxIndexTensors || len(x.shards) == maxIndexShards || len(shard) > maxPathBytes {

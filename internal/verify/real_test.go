@@ -42,7 +42,7 @@ func copyOfDownload(t *testing.T) (*hub.Client, folder) {
 // spoil overwrites a private copy of the real weights, without holding them in memory.
 func spoil(f folder, with []byte) {
 	original := must(os.Open(f.path(realWeights)))
-	defer original.Close()
+	defer func() { _ = original.Close() }()
 	f.put(realWeights, nil)
 	copied := must(os.OpenFile(f.path(realWeights), os.O_WRONLY, 0))
 	must(copied.ReadFrom(original))

@@ -37,7 +37,7 @@ func readStart(path string) string {
 	if err != nil {
 		return ""
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	data, _ := io.ReadAll(io.LimitReader(file, 4<<10))
 	return string(data)
 }

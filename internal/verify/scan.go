@@ -79,7 +79,7 @@ func (s *scan) read(ctx context.Context, bar *progress.Bar) error {
 	if err != nil {
 		return err
 	}
-	defer in.Close()
+	defer func() { _ = in.Close() }()
 	hash := s.digest.Hasher(s.size)
 	buffer := make([]byte, min(chunkBytes, s.size+1))
 	for offset := int64(0); ctx.Err() == nil; {

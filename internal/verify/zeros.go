@@ -91,7 +91,7 @@ func (f *file) tensors() []tensor {
 	if err != nil {
 		return nil
 	}
-	defer in.Close()
+	defer func() { _ = in.Close() }()
 	var all []tensor
 	if h, err := gguf.Read(in, size); err == nil {
 		for _, t := range h.Tensors {

@@ -46,7 +46,7 @@ func TestABookInAnyScriptGivesWholeCharacters(t *testing.T) {
 }
 
 func TestWhatIsNoBook(t *testing.T) {
-	for text, want := range map[string]string{" \n": "under 200 bytes", strings.Repeat("caf\xe9 ", 99): "not UTF-8"} {
+	for text, want := range map[string]string{"\n\n": "under 200 bytes", strings.Repeat("caf\xe9 ", 99): "not UTF-8"} {
 		if _, err := openText(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}

@@ -56,7 +56,7 @@ func (d *document) noteDoubts(c *chart, f *result.Figure) {
 	if at < 0 {
 		at, c.Doubts = len(c.Doubts), append(c.Doubts, cell{Text: string(f.Verdict), Verdict: f.Verdict})
 	}
-	notes := append(c.Doubts[at].Notes, d.judged("", f.Verdict, f.Reasons).Notes...)
+	notes := slices.Concat(c.Doubts[at].Notes, d.judged("", f.Verdict, f.Reasons).Notes)
 	slices.Sort(notes)
 	c.Doubts[at].Notes = slices.Compact(notes)
 }

@@ -93,7 +93,8 @@ func (s *Server) readCopy(text string) ([]token, []markup.Call) {
 		}
 	case strings.Contains(damaged, note.Name):
 		if s.has(NameRunsAway) {
-			note.Name = damaged[strings.Index(damaged, note.Name):]
+			_, rest, _ := strings.Cut(damaged, note.Name)
+			note.Name += rest
 		}
 	case s.has(UndeclaredPassed):
 		note.Name = "erase_disk"
