@@ -226,7 +226,9 @@ func (p *Parser) valueOpener(from int) (opener tag, result finding) {
 			opener.exact = opener.exact && closers == 1 && openers == 1
 			return opener, found
 		}
-		opener.End, opener.exact = t.End, opener.exact && t.exact
+		if opener.End, opener.exact = t.End, opener.exact && t.exact; t.trust == spelt {
+			opener.trust = spelt
+		}
 	}
 	return tag{}, absent
 }
