@@ -23,6 +23,11 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      # The JSON library has an option that staticcheck does not know.
+      - linters: [staticcheck]
+        text: 'SA5008.*embed'
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -74,7 +74,7 @@ func TestAThousandCutHarmonyRequests(t *testing.T) {
 		analysis + turn + "<|channel|>commentary to=functions.read_note <|constrain|>json" + arguments,
 		analysis + turn + " to=functions.read_note<|channel|>commentary<|channel|>commentary json" + arguments,
 	}
-	r := NewRig(t, Setup{Dialect: "harmony", Real: true})
+	r := NewRig(t, Setup{Dialect: "harmony", Real: !testing.Short()})
 	r.Play(func(request enginetest.Request) enginetest.Output {
 		seed := int(*request.Sampling.Seed)
 		return enginetest.Output{Text: outputs[seed%len(outputs)], PerChunk: 1 + rand.IntN(mostPerChunk)}

@@ -10,9 +10,12 @@ import (
 )
 
 // Path returns the place of an installed file or folder, such as "python/bin/python".
-// If it is missing the test is skipped, or fails when CI is true.
+// If it is missing the test is skipped, or fails when CI is true. With -short it is always skipped.
 func Path(tb testing.TB, name string) string {
 	tb.Helper()
+	if testing.Short() {
+		tb.Skip("-short leaves out what needs " + name)
+	}
 	path := filepath.Join(root(), name)
 	if _, err := os.Stat(path); err == nil {
 		return path
