@@ -26,8 +26,9 @@ type Writer struct {
 
 	stops   stopMatcher
 	repeats loop.Calls[chat.Call]
-	// streamed is what the client has of the call that is open, if one is.
-	streamed []byte
+	open    preview
+	// previewed holds, by tool, the arguments of the calls that were shown as they came.
+	previewed map[string][]string
 	// started counts the calls that were begun, and calls those that were whole.
 	started, calls int
 	ended          bool
@@ -78,7 +79,7 @@ func (w *Writer) Write(events []parser.Event) {
 		case parser.Repaired:
 			w.report.Repairs.Add(string(event.Repair))
 			if event.Repair == parser.UnreadableCall {
-				w.streamed = nil
+				w.open = preview{}
 			}
 		case parser.Draft:
 		}
@@ -106,7 +107,7 @@ func (w *Writer) Reasoning(text string) {
 
 func (w *Writer) text(kind chat.EventKind, text string) {
 	if text != "" {
-		w.streamed = nil
+		w.open = preview{}
 		w.add(chat.Event{Kind: kind, Text: text})
 	}
 }
@@ -118,26 +119,31 @@ func (w *Writer) add(event chat.Event) {
 
 // Call adds a whole call. It is given an id if it has none.
 func (w *Writer) Call(call chat.Call) {
-	if w.ended || w.request.SingleCall && w.calls > 0 {
+	if !w.takesCalls() {
 		return
 	}
 	release, runaway := []chat.Call{call}, false
 	if !w.request.IgnoreEOS {
 		release, runaway = w.repeats.Add(CallKey(call.Name, []byte(call.Arguments)), call)
 	}
-	if rest, ok := bytes.CutPrefix([]byte(call.Arguments), w.streamed); ok && w.streamed != nil && !runaway {
+	if rest, ok := bytes.CutPrefix([]byte(call.Arguments), w.open.arguments); ok && w.open.shown && !runaway {
 		// The client has most of it already, so it cannot be held.
 		w.endCall(string(rest))
 		w.repeats.Flush()
 		release = nil
 	}
-	w.streamed = nil
+	if w.open.shown && !w.request.IgnoreEOS {
+		w.notePreviewed(call)
+	}
+	w.open = preview{}
 	w.send(release)
 	if runaway {
 		w.report.Guards.Add(RepeatedCalls)
 		w.ended = true
 	}
 }
+
+func (w *Writer) takesCalls() bool { return !w.ended && (!w.request.SingleCall || w.calls == 0) }
 
 // CallKey is the same for calls that differ only in spacing or in the order of their keys.
 func CallKey(name string, arguments []byte) string {
@@ -153,15 +159,6 @@ func (w *Writer) send(calls []chat.Call) {
 		w.startCall(call.ID, call.Name)
 		w.endCall(call.Arguments)
 	}
-}
-
-func (w *Writer) stream(name string, piece []byte) {
-	if w.streamed == nil {
-		w.send(w.repeats.Flush())
-		w.startCall("", name)
-	}
-	w.streamed = append(w.streamed, piece...)
-	w.add(chat.Event{Kind: chat.CallArguments, Text: string(piece)})
 }
 
 func (w *Writer) startCall(id, name string) {
