@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"gasket/internal/loop"
 	"gasket/internal/parser"
 	"gasket/internal/reply"
+	"gasket/internal/schema"
 )
 
 // handOverSentence ends reasoning that is cut short. Models answer much better after one than after a bare closer.
@@ -26,6 +28,8 @@ type guards struct {
 	// drafts watches calls that follow each other in the reasoning.
 	drafts                      loop.Calls[struct{}]
 	reasoningLoops, answerLoops bool
+	// drafted holds those calls. They are delivered if the output ends with them.
+	drafted []chat.Call
 
 	// thought counts the tokens of reasoning. It is handed over at budget of them, or when the reply has reserveFrom.
 	thought, budget, reserveFrom int
@@ -77,10 +81,11 @@ func (g *guards) see(events []parser.Event) {
 	for i := range events {
 		switch event := &events[i]; {
 		case event.Kind == parser.Reasoning:
-			g.drafts = loop.Calls[struct{}]{}
-		case event.Kind == parser.Draft && g.answer != nil:
+			g.drafts, g.drafted = loop.Calls[struct{}]{}, nil
+		case event.Kind == parser.Draft:
+			g.drafted = append(g.drafted, chat.Call{Name: event.Name, Arguments: string(event.Text)})
 			_, runaway := g.drafts.Add(reply.CallKey(event.Name, event.Text), struct{}{})
-			g.reasoningLoops = g.reasoningLoops || runaway
+			g.reasoningLoops = g.reasoningLoops || runaway && g.reasoning != nil
 		case event.Kind == parser.Content && g.keepsText:
 			g.answerText = append(g.answerText, event.Text...)
 		}
@@ -192,6 +197,27 @@ func (t *turn) rescue() bool {
 	}
 	t.react()
 	return true
+}
+
+// rescueDrafts hands over an output that ends with a call in its reasoning, if that call must be valid and is not.
+// Only a call in the answer can be rewound.
+func (t *turn) rescueDrafts() bool {
+	p := t.parser
+	place, _ := p.Place()
+	endsWithDrafts := place == parser.Drafted || place == parser.Answering && len(bytes.TrimSpace(p.Output()[p.Settled():])) == 0
+	if !endsWithDrafts || p.Answered() || !slices.ContainsFunc(t.guards.drafted, t.isInvalid) {
+		return false
+	}
+	return t.handOver(reply.NoAnswer)
+}
+
+// isInvalid reports whether a readable call would have been rewound in the answer.
+func (t *turn) isInvalid(call chat.Call) bool {
+	level, tool := t.parsing.Strictness, t.request.Tool(call.Name)
+	if tool == nil || level == parser.Never {
+		return level == parser.Parameter
+	}
+	return (level == parser.Parameter || tool.Strict) && schema.New(tool.Parameters, t.config.SchemaLimits).Check([]byte(call.Arguments)) != nil
 }
 
 // headerOpener returns what the prompt lacks of the first header.
