@@ -82,7 +82,7 @@ func TestEveryAPIGivesTheSamePromptAndResult(t *testing.T) {
 }
 
 func TestOfficialSDKsFinishToolLoopsThroughARewindAndAFailover(t *testing.T) {
-	const loops = 6 // three APIs, streamed and not
+	const loops = 8 // three APIs and Anthropic's tool runner, streamed and not
 	python, voice := testenv.Python(t), agentVoices[0]
 	steps := []agentStep{
 		{thought: "I need the weather.", tool: "get_weather", arguments: []string{"city", "Zürich"}, broken: true},

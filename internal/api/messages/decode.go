@@ -58,11 +58,18 @@ func (d *decoder) field(name []byte) bool {
 		d.outputConfig()
 	case "output_format":
 		d.Format()
+	case threadField:
+		// Such a request holds only the newest messages, and would be answered without the rest.
+		if d.Tag("type") == "continue" {
+			d.Failf("cannot be continued: gasket stores nothing, so send the whole history in `messages`")
+		}
 	default:
 		return false
 	}
 	return true
 }
+
+const threadField = "thread"
 
 // withoutBilling drops the line with which Claude Code starts its system prompt. It differs
 // between conversations, so they could share no cached prefix.

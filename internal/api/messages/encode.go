@@ -202,7 +202,12 @@ func errorMember(b *api.Buffer, err *chat.Error) *api.Buffer {
 	default:
 		message = "prompt is too long: " + message
 	}
-	return b.Raw(`,"error":{"type":`).String(api.Classify(err).AnthropicType).Raw(`,"message":`).String(message).Raw("}")
+	b.Raw(`,"error":{"type":`).String(api.Classify(err).AnthropicType).Raw(`,"message":`).String(message)
+	if err.Param == threadField {
+		// On this code Anthropic's SDK sends the whole history by itself.
+		b.Raw(`,"details":{"error_code":"thread_not_found"}`)
+	}
+	return b.Raw("}")
 }
 
 // TokenCount writes the reply of /v1/messages/count_tokens.

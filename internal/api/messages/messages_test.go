@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -140,6 +141,20 @@ func TestOverflowMakesClaudeCodeCompact(t *testing.T) {
 	var b api.Buffer
 	API.Error(&b, chat.Overflow(9000, 8192))
 	apitest.Equal(t, string(b.Bytes), `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 9000 tokens > 8192 maximum"}}`)
+}
+
+func TestAThreadIsNeverContinuedWithoutItsHistory(t *testing.T) {
+	apitest.Equal(t, apitest.Decode(t, API, hello+`,"thread":{"type":"create"}}`), apitest.Decode(t, API, hello+"}"))
+	for _, start := range []string{hello, `{"messages":[]`} {
+		_, _, err := API.Decode([]byte(start+`,"thread":{"previous_message_id":"msg_1","type":"continue"}}`), api.DefaultLimits())
+		failure, ok := errors.AsType[*chat.Error](err)
+		if !ok || !strings.Contains(failure.Message, "whole history") {
+			t.Fatalf("got %v", err)
+		}
+		var b api.Buffer
+		API.Error(&b, failure)
+		apitest.Parse(t, b.Bytes).Expect(t, "error.details.error_code", `"thread_not_found"`)
+	}
 }
 
 func FuzzDecode(f *testing.F) { apitest.Fuzz(f, API, claudeCode, prefill) }

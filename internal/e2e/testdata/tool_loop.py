@@ -110,12 +110,29 @@ def messages(client: anthropic.Anthropic, loop: Loop, stream: bool) -> None:
         history += [{"role": "assistant", "content": reply.content}, {"role": "user", "content": results}]
 
 
+def tool_runner(client: anthropic.Anthropic, loop: Loop, stream: bool) -> None:
+    """The SDK's own loop, which expects the server to keep the history until it is told otherwise."""
+
+    @anthropic.beta_tool
+    def get_weather(city: str) -> str:
+        """Returns the weather in a city."""
+        loop.cities.append(city)
+        return RESULT
+
+    request: dict[str, Any] = {"model": loop.model, "messages": loop.question(), "tools": [get_weather], "stream": stream}
+    for turn in client.beta.messages.tool_runner(max_tokens=1000, max_iterations=MAX_TURNS, **request):
+        reply = turn.get_final_message() if stream else turn
+        loop.thoughts += [block.thinking for block in reply.content if block.type == "thinking"]
+        if reply.stop_reason == "end_turn":
+            loop.answer = reply.content[-1].text
+
+
 def main(url: str) -> None:
     # With no retries, only gasket can hide a fault. Strict validation holds each reply to the SDK's own types.
     options: dict[str, Any] = {"api_key": "x", "max_retries": 0, "_strict_response_validation": True}
     gpt = openai.OpenAI(base_url=f"{url}/v1", **options)
     claude = anthropic.Anthropic(base_url=url, **options)
-    runs: list[tuple[Any, Any]] = [(completions, gpt), (responses, gpt), (messages, claude)]
+    runs: list[tuple[Any, Any]] = [(completions, gpt), (responses, gpt), (messages, claude), (tool_runner, claude)]
     for run, client in runs:
         for stream in (False, True):
             listed = next(iter(client.models.list())).id
