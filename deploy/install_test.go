@@ -69,7 +69,8 @@ func TestGoInstall(t *testing.T) {
 	clone, bin := freshClone(t), t.TempDir()
 	commit := run(t, clone, "git", "rev-parse", "--short", "HEAD")
 	tag := run(t, clone, "git", "describe", "--tags", "--always")
-	run(t, clone, "env", "GOBIN="+bin, "go", "install", "./cmd/gasket")
+	// auto is Go's default, which GOFLAGS may have changed.
+	run(t, clone, "env", "GOBIN="+bin, "go", "install", "-buildvcs=auto", "./cmd/gasket")
 	if err := os.RemoveAll(clone); err != nil {
 		t.Fatal(err)
 	}
