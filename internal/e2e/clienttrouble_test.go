@@ -48,7 +48,13 @@ func TestAgentsCompactAFullContext(t *testing.T) {
 					thought: "More.", tool: agent.tool, arguments: []string{agent.argument, command, "description", "Print numbers"},
 				}, false)}
 			})
-			output, _ := agent.try(t, r.URL, t.TempDir()) // opencode goes on, and still exits with 1 for the refusal
+			output, err := agent.try(t, r.URL, t.TempDir())
+			// opencode goes on, and still exits with 1 for the refusal.
+			if agent.name == "opencode" {
+				apitest.Equal(t, fmt.Sprint(err), "exit status 1")
+			} else if err != nil {
+				t.Error(err)
+			}
 			mustHold(t, output[max(0, len(output)-1000):], noteAnswer)
 			apitest.Equal(t, r.Metric("gasket_requests_total", `status="400"`) > 0, agent.refused)
 		})
