@@ -16,7 +16,8 @@ func TestCallsThatComeRoundWhileArgumentsStream(t *testing.T) {
 		for _, calls := range [][]chat.Call{{readNote}, {readNote, saveNote, readOther}} {
 			m := chat.Message{Reasoning: "Again.", Calls: calls}
 			first := strings.TrimSuffix(outputOf(r, m), d.Calls.BlockClose)
-			round := d.Calls.Between + first[strings.Index(first, d.Calls.HeadOf(calls[0].Name, 0)):]
+			head := d.Calls.HeadOf(calls[0].Name, 0)
+			round := d.Calls.Between + head + strings.TrimPrefix(first, through(t, first, head))
 			scenario{
 				name: fmt.Sprintf("%s, %d a round", name, len(calls)), members: []string{noteTools, `"max_tokens":2000`}, script: thinksOn(first, round),
 				want: m, legs: "f", counter: guards, reason: "repeated_calls",
