@@ -119,15 +119,18 @@ func TestAFailedRequestEndsASweepAsAsked(t *testing.T) {
 func TestAnInterruptedLoadIsSavedAndCompared(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
+	ended := make(chan struct{})
 	url := scriptedURL(t, &clienttest.Server{Fails: func(n int, _ string) bool {
 		if n == 6 {
 			interrupt()
+			<-ended // or the reply could outrun the interruption
 		}
 		return false
 	}})
 	t.Chdir(t.TempDir())
 	load := "bench load --base-url " + url + " --dataset " + fileHolding(t, `{"prompt": "hi"}`) + " --num-prompts 9 --concurrency 1 --goodput ttft:500 e2el:900 --max-tokens "
 	code, _, complaints := runTool(ctx, load+"3 --save-result a.json")
+	close(ended)
 	if r := savedResult(t, "a.json"); code != exitFailure || !r.Interrupted || r.Targets[0].Load.Completed != 3 || r.Workload.Load.Goodput.E2EL != 900 {
 		t.Errorf("exit %d, %+v, %s", code, r.Targets[0].Load, complaints)
 	}
