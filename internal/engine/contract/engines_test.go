@@ -111,6 +111,21 @@ func TestLlamaServerGoesOnAfterHarmonysEnd(t *testing.T) {
 	}
 }
 
+func TestLlamaServerResumesInTheSlotThatHasThePrompt(t *testing.T) {
+	twoSlots := setups["llama.cpp"]
+	twoSlots.args += " -np 2 --cache-ram 0"
+	e := start(t, twoSlots, testenv.Path(t, "smollm2-135m"), "smollm2-135m")
+	leg := e.leg(sayHi, 200)
+	leg.IgnoreEOS, leg.StopIDs = true, nil
+	for resume := range 3 {
+		got, err := e.read(t.Context(), leg, 2)
+		if must(t, err); resume > 0 && got.Cached < len(leg.Prompt)-2 {
+			t.Fatalf("resume %d had %d of %d tokens cached", resume, got.Cached, len(leg.Prompt))
+		}
+		leg.Prompt = append(leg.Prompt, got.IDs...)
+	}
+}
+
 func start(t *testing.T, setup setup, model, gguf string) *running {
 	e := &running{setup: setup, model: model}
 	data, err := os.ReadFile(filepath.Join(e.model, "tokenizer.json"))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
@@ -33,6 +34,7 @@ type Request struct {
 	// Decode adds one event to a chunk. Its error is a *Fault or says what is wrong with the event.
 	Decode func(event []byte, chunk *engine.Chunk) error
 	// SingleUse is for an engine that closes the connection after a stream, and sends nothing after the finish.
+	// Such an engine is waited for when a leg is ended early.
 	SingleUse bool
 	// Abort, if set, is called before the connection of an unfinished leg is closed.
 	Abort func(ctx context.Context)
@@ -49,6 +51,7 @@ type stream struct {
 	// finished is set once the engine has said that it is no longer generating.
 	finished atomic.Bool
 
+	conn   net.Conn
 	body   io.ReadCloser
 	events *sse.Reader
 	chunk  engine.Chunk
@@ -77,7 +80,10 @@ func (s *stream) open(connection context.Context) error {
 	// net/http may still be writing when the reply arrives, and then the buffer cannot be reused.
 	var writing atomic.Int32
 	connection = httptrace.WithClientTrace(connection, &httptrace.ClientTrace{
-		GotConn:      func(httptrace.GotConnInfo) { writing.Add(1) },
+		GotConn: func(got httptrace.GotConnInfo) {
+			writing.Add(1)
+			s.conn = got.Conn
+		},
 		WroteRequest: func(httptrace.WroteRequestInfo) { writing.Add(-1) },
 	})
 	s.Body.data = append(s.Body.data, '}')
@@ -189,7 +195,19 @@ func (s *stream) stop() {
 	})
 }
 
+// awaitHangUp ends the leg, and waits until the engine has noticed. Until then llama-server keeps the leg's slot,
+// and would give a resume another one, which has none of the prompt cached.
+func (s *stream) awaitHangUp() {
+	if conn, ok := s.conn.(interface{ CloseWrite() error }); ok && conn.CloseWrite() == nil {
+		defer time.AfterFunc(lingerTimeout, s.disconnect).Stop()
+		_, _ = io.Copy(io.Discard, s.body) // any error is the hang-up
+	}
+}
+
 func (s *stream) Close() {
+	if s.SingleUse && s.events != nil && s.err == nil && !s.finished.Load() {
+		s.awaitHangUp()
+	}
 	s.unwatch()
 	s.stop()
 	if s.body != nil {
