@@ -48,3 +48,14 @@ func TestACallInTheReasoningIsHeldToItsSchema(t *testing.T) {
 		}
 	}
 }
+
+func TestACallWithNoOpenerIsHeldToItsSchema(t *testing.T) {
+	r := NewRig(t, Setup{Dialect: "hermes", Flags: []string{"--strict", "parameter"}})
+	want := chat.Message{Calls: []chat.Call{saveNote}}
+	for _, arguments := range []string{`{"copies": "many"}`, `{"path": "潮.md"}`} {
+		scenario{
+			name: arguments, members: []string{noteTools}, want: want, legs: "fg", counter: rewinds, reason: "fails_schema",
+			outputs: []string{`{"name": "save_note", "arguments": ` + arguments + `}`, outputOf(r, want)},
+		}.play(t, r)
+	}
+}

@@ -61,7 +61,7 @@ func TestCallsThatComeRound(t *testing.T) {
 		for _, calls := range [][]chat.Call{{readNote}, {readNote, saveNote}} {
 			m := chat.Message{Reasoning: "Again.", Calls: calls}
 			first := strings.TrimSuffix(outputOf(r, m), d.Calls.BlockClose)
-			round := d.Calls.Between + first[strings.Index(first, d.Calls.HeadOf(calls[0].Name, 0)):]
+			round := d.Calls.Between + from(t, first, d.Calls.HeadOf(calls[0].Name, 0))
 			scenario{
 				name: fmt.Sprintf("%s, %d a round", name, len(calls)), members: []string{noteTools}, script: thinksOn(first, round),
 				firstLeg: tokenCount(r, first+round+round) + 2*certainWithin, want: m, legs: "f", counter: guards, reason: "repeated_calls",
@@ -84,11 +84,15 @@ func TestLoops(t *testing.T) {
 
 		inArgument := through(t, outputOf(r, chat.Message{Reasoning: "Hm.", Calls: []chat.Call{saveNote}}), "High tide")
 		for start, words := range map[string]string{outputOf(r, chat.Message{Reasoning: "Hm.", Content: "Well. "}): "Well. " + cycle, inArgument: ""} {
-			r.Play(scenario{script: thinksOn(start, cycle), firstLeg: 10000}.scriptFor(mostPerChunk))
-			got := r.Chat(Body("When?", noteTools, Streamed))
-			if !strings.HasPrefix(got.Content, words) || got.Finish != chat.FinishLength || len(got.Calls) > 0 || got.Usage.Completion < 8000 {
-				t.Errorf("a loop after %q gives %.100q, %v, %q and %+v", start, got.Content, got.Calls, got.Finish, got.Usage)
-			}
+			scenario{
+				name: fmt.Sprintf("after %q", start), members: []string{noteTools}, script: thinksOn(start, cycle), firstLeg: 10000,
+				finish: chat.FinishLength, legs: "f", counter: guards, reason: "answer_loop",
+				checkReply: func(t *testing.T, got Reply) {
+					if !strings.HasPrefix(got.Content, words) || len(got.Calls) > 0 || got.Usage.Completion < 8000 {
+						t.Errorf("got %.100q, %v and %+v", got.Content, got.Calls, got.Usage)
+					}
+				},
+			}.play(t, r)
 		}
 
 		r.Play(thinksOn(openThought(r, "Let me see. "), cycle)())

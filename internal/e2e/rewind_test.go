@@ -213,7 +213,7 @@ func TestRewindBehindVLLMsReasoningGate(t *testing.T) {
 			t.Errorf("scale-out route %v, warning %v", scaleOut, warned)
 		}
 		if scaleOut {
-			bare := func(output string) string { return output[strings.Index(output, "<tool_call>"):] }
+			bare := func(output string) string { return from(t, output, "<tool_call>") }
 			one.Reasoning = ""
 			scenario{name: "with no reasoning", members: []string{noteTools}, outputs: []string{bare(broken), bare(good)}, want: one, legs: "fg"}.play(t, r)
 		}

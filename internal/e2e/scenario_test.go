@@ -88,6 +88,12 @@ func through(tb testing.TB, output, part string) string {
 	return before + part
 }
 
+// from returns output from the first part in it on.
+func from(tb testing.TB, output, part string) string {
+	tb.Helper()
+	return output[len(through(tb, output, part))-len(part):]
+}
+
 func tokenCount(r *Rig, text string) int { return len(r.Model.Tokenizer.EncodeString(text)) }
 
 // scenario is one request, the model that answers it, and what must come of it.

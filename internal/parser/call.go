@@ -217,6 +217,10 @@ func (p *Parser) closeCall(end int, closed bool) {
 		c.note(MissingCloser)
 	}
 	arguments, fault := p.finishArguments(closed)
+	if fault == "" && c.tentative && p.options.Dialect.Messages == nil {
+		// It is a call after all. If it must be written again, that is from a proper opener.
+		c.tentative, c.good = false, progress{}
+	}
 	switch {
 	case fault != "":
 		p.reject(fault, end)

@@ -47,6 +47,9 @@ func (s *toolset) only(fits func(name string) bool) *tool {
 			name = candidate
 		}
 	}
+	if name == "" {
+		return nil
+	}
 	return s.find(name)
 }
 
