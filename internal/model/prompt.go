@@ -1,7 +1,9 @@
 package model
 
 import (
+	"slices"
 	"strings"
+	"sync"
 
 	"gasket/internal/chat"
 	"gasket/internal/dialect"
@@ -40,6 +42,20 @@ type encoder interface {
 	Encode(dst []int32, text origin.Text) []int32
 }
 
+// maxPooledIDs bounds a buffer that is kept for the next prompt.
+const maxPooledIDs = 1 << 20
+
+var idBuffers = sync.Pool{New: func() any { return new([]int32) }}
+
+// encode returns ids with no spare room, since a turn holds them for as long as it runs.
+func (m *Model) encode(text origin.Text) []int32 {
+	buffer := idBuffers.Get().(*[]int32)
+	if *buffer = m.encoder.Encode((*buffer)[:0], text); cap(*buffer) <= maxPooledIDs {
+		defer idBuffers.Put(buffer)
+	}
+	return slices.Clone(*buffer)
+}
+
 // Prompt renders and encodes a request, which it does not change. Its error is a *chat.Error.
 func (m *Model) Prompt(req *chat.Request) (*Prompt, error) {
 	req = m.tidyHistory(m.defaultArgs.fill(req))
@@ -47,7 +63,7 @@ func (m *Model) Prompt(req *chat.Request) (*Prompt, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Prompt{Text: text, IDs: m.encoder.Encode(nil, text), Start: startOf(m.Dialect, text, continuesText(req))}
+	p := &Prompt{Text: text, IDs: m.encode(text), Start: startOf(m.Dialect, text, continuesText(req))}
 	switch p.Start {
 	case InReasoning:
 		p.MayReason = true
