@@ -164,10 +164,12 @@ func (r *reply) send(ctx context.Context, wire wire, start time.Time) {
 		sleepUntil(ctx, first)
 	}
 	wire.begin()
-	for sent := 0; sent < len(r.tokens) && ctx.Err() == nil; {
+	for sent := 0; sent < len(r.tokens); {
 		chunk := r.nextChunk(sent)
 		sent += len(chunk)
-		sleepUntil(ctx, due(sent-1))
+		if sleepUntil(ctx, due(sent-1)); ctx.Err() != nil {
+			return
+		}
 		if chunk[0].part != client.Framing {
 			wire.chunk(merge(chunk), len(chunk))
 		}
