@@ -41,10 +41,11 @@ var (
 	toolCallWrapper = []Marker{{Text: "<tool_call>", Role: WrapOpen}, {Text: "</tool_call>", Role: WrapClose}}
 )
 
-// hermesToolText teaches the format to a model whose template has no tools. Small models need the example.
+// hermesToolText teaches the format to a model whose template has no tools. Small models need the example,
+// and answer in prose unless they are told to call.
 var hermesToolText = &prompt.ToolText{
-	ListOpen: "You can call these functions:\n<tools>\n",
-	ListClose: "</tools>\n\nTo call a function, reply with its name and arguments as JSON between <tool_call> and </tool_call>. Example:\n" +
+	ListOpen: "You are an assistant that calls functions. You have these:\n<tools>\n",
+	ListClose: "</tools>\n\nIf a function can do what the user asks, reply only with a call, in exactly this format:\n" +
 		"<tool_call>\n{\"name\": \"function_name\", \"arguments\": {\"argument_name\": \"value\"}}\n</tool_call>",
 	CallOpen: "<tool_call>\n{\"name\": \"", CallArguments: "\", \"arguments\": ", CallClose: "}\n</tool_call>",
 	ResultOpen: "<tool_response>\n", ResultClose: "\n</tool_response>",
