@@ -236,6 +236,8 @@ func startSoak(b *testing.B) *soak {
 	}
 	s.Gasket = e2e.Serve(b, flags...)
 	e2e.Eventually(b, "the replicas", s.allUp)
+	// Health checks keep a connection to each replica, which belongs to the start.
+	time.Sleep(10 * time.Second)
 	return s
 }
 
