@@ -34,6 +34,8 @@ const (
 	// The timeouts are shorter than the defaults, so that they expire many times.
 	soakStallTimeout, soakWriteTimeout = 5 * time.Second, 10 * time.Second
 	soakCacheMiB                       = 2
+	// What the last few requests leave is too little to trim. Go collects it within two minutes, and empties a pool in four.
+	soakSettling = 5 * time.Minute
 )
 
 // tale is the reply to one request. Each of its parts carries the request's number.
@@ -281,7 +283,7 @@ func BenchmarkSoak(b *testing.B) {
 	// A reading allocates, and must leave gasket quiet enough to give memory back.
 	end, ended := s.footprint(), time.Now()
 	for ; !(end.isBackTo(start, peak) && s.generating() == 0 && s.allUp()); end = s.footprint() {
-		if time.Since(ended) > time.Minute {
+		if time.Since(ended) > soakSettling {
 			b.Fatalf("gasket began with %v, and has %v; %.0f generations are running\n%s", start, end, s.generating(), s.stacks())
 		}
 		time.Sleep(5 * time.Second)
