@@ -72,7 +72,7 @@ func (c *Client) fill(ctx context.Context, t *transfer, blob string) (err error)
 	if t.out, err = os.OpenFile(partial, os.O_RDWR|os.O_CREATE, 0o666); err != nil {
 		return err
 	}
-	defer t.out.Close()
+	defer func() { _ = t.out.Close() }()
 
 	t.absorb(t.out)
 	err = c.finish(ctx, t)
@@ -138,7 +138,7 @@ func (t *transfer) holds(blob string) bool {
 	if err != nil {
 		return false
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	t.absorb(file)
 	info, err := file.Stat()
 	return err == nil && info.Size() == t.size && t.digest.Matches(t.hash)

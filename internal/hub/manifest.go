@@ -82,7 +82,7 @@ func ReadManifest(path string) (Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	var stored storedManifest
 	if err := json.UnmarshalRead(io.LimitReader(file, maxListingBytes), &stored); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

@@ -38,9 +38,14 @@ func BenchmarkFirstToken(b *testing.B) {
 			rest <- struct{}{}
 			step.Store(&rest)
 			start := time.Now()
-			response := must(post(url, body))
+			response, err := post(url, body)
+			if err != nil {
+				b.Fatal(err)
+			}
 			defer response.Body.Close()
-			for events := sse.NewReader(response.Body, 1<<24); !bytes.Contains(must(events.Next()).Data, []byte("Look")); {
+			events := sse.NewReader(response.Body, 1<<24)
+			for begun := false; !begun; {
+				begun = bytes.Contains(must(events.Next()).Data, []byte("Look"))
 			}
 			elapsed := time.Since(start)
 			close(rest)

@@ -162,7 +162,7 @@ func (s *soak) ask() {
 // neverRead asks for floods, and keeps their connections open and unread until the benchmark ends. It is for gasket to drop them.
 func (s *soak) neverRead() {
 	for s.pause(5 * time.Second) {
-		response, err := post(s.URL+chatRoute, []byte(e2e.Body("Flood.", e2e.Streamed, `"ignore_eos":true,"logprobs":true,"top_logprobs":20`))) //nolint:bodyclose // closed at the end
+		response, err := post(s.URL+chatRoute, []byte(e2e.Body("Flood.", e2e.Streamed, `"ignore_eos":true,"logprobs":true,"top_logprobs":20`)))
 		if err != nil {
 			s.fault("floods that failed", "%v", err)
 			continue

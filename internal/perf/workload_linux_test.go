@@ -59,8 +59,8 @@ func (f *family) calling(reasoning, text string) string {
 func quote(text string) string { return string(must(jsontext.AppendQuote(nil, text))) }
 
 // rig starts gasket with the family's real vocabulary and template, in front of a scripted vLLM.
-func (f *family) rig(tb testing.TB, flags ...string) *e2e.Rig {
-	return e2e.NewRig(tb, e2e.Setup{Dialect: f.dialect, Real: true, Flags: flags, Engine: enginetest.Config{Unrecorded: true, ContextLength: 1 << 20}})
+func (f *family) rig(tb testing.TB) *e2e.Rig {
+	return e2e.NewRig(tb, e2e.Setup{Dialect: f.dialect, Real: true, Engine: enginetest.Config{Unrecorded: true, ContextLength: 1 << 20}})
 }
 
 // sourceCode is the Go distribution's own, less what is generated: some 50 MB of real text that every machine here has.

@@ -47,7 +47,7 @@ func (c *convertCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	header, err := safetensors.Read(file, size)
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name(), err)

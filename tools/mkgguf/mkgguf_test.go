@@ -45,7 +45,7 @@ func TestHeadsAreInterleaved(t *testing.T) {
 func TestQuantizeEqualsLlamaCpp(t *testing.T) {
 	tool, dir := testenv.Path(t, "llama.cpp/bin/llama-quantize"), testenv.Path(t, "smollm2-135m")
 	source := must(os.Open(filepath.Join(dir, weightsFile)))
-	defer source.Close()
+	defer func() { _ = source.Close() }()
 	header := must(safetensors.Read(source, must(source.Stat()).Size()))
 	shape := must(readShape(filepath.Join(dir, "config.json")))
 	shape.Layers = 1

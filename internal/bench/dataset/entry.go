@@ -32,7 +32,7 @@ type entry struct {
 	// A data frame writes 256 as 256.0 once its column has a gap.
 	MaxTokens           float64       `json:"max_tokens"`
 	MaxCompletionTokens float64       `json:"max_completion_tokens"`
-	Rest                client.Fields `json:",embed"` //nolint:staticcheck // It does not know this package's options.
+	Rest                client.Fields `json:",embed"`
 }
 
 // turn is a message in ShareGPT's words or in OpenAI's.
@@ -41,7 +41,7 @@ type turn struct {
 	Value   jsontext.Value `json:"value,omitzero"`
 	Role    string         `json:"role"`
 	Content jsontext.Value `json:"content,omitzero"`
-	Rest    client.Fields  `json:",embed"` //nolint:staticcheck // It does not know this package's options.
+	Rest    client.Fields  `json:",embed"`
 }
 
 func (t turn) speaker() string { return strings.ToLower(cmp.Or(t.Role, t.From)) }

@@ -37,6 +37,7 @@ type Expr struct {
 // Kind is the kind of an Expr.
 type Kind uint8
 
+// The kinds of expression.
 const (
 	// Sequence matches its Items in order, and Choice one of them.
 	Sequence Kind = iota

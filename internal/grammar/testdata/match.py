@@ -12,7 +12,7 @@ import tvm_ffi  # noqa: F401 (it must find that there is no torch before torch i
 from tokenizers import Tokenizer
 
 sys.modules["torch"] = sys.modules["transformers"] = MagicMock()
-import xgrammar  # noqa: E402
+import xgrammar
 
 
 def allows(compiled: Any, ids: list[int], size: int) -> bool:
