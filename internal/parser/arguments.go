@@ -119,6 +119,9 @@ func typeOf(value jsontext.Value) schema.Types {
 // finishArguments returns the call's arguments, or why they cannot be delivered.
 func (p *Parser) finishArguments(closed bool) ([]byte, Fault) {
 	c := &p.call
+	if c.name == "" {
+		return nil, BadName
+	}
 	arguments, isObject := c.object.arguments, true
 	if arguments == nil {
 		arguments, isObject = slices.Concat(c.arguments, []byte("}")), false

@@ -95,6 +95,20 @@ func TestANameThatRunsIntoProseKeepsItsWords(t *testing.T) {
 	})
 }
 
+func TestMarkersAloneAreNoCall(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+		markers := append([]dialect.Marker{{}}, d.Markers.List...)
+		for _, first := range markers {
+			for _, second := range markers {
+				output := first.Text + second.Text
+				if got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, output, false); len(got.Calls) > 0 {
+					t.Errorf("%q\ngives %+q", output, got)
+				}
+			}
+		}
+	})
+}
+
 func TestFaultsOfOneDialect(t *testing.T) {
 	const (
 		object = `{"line":"ls -l","dry_run":true}`
