@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"gasket/internal/chat"
 	"gasket/internal/dialect"
@@ -118,7 +119,9 @@ func (v *values) members(shape *schema.Shape, written []string, style memberStyl
 	order := order{builder: v.builder, separator: style.separator, states: map[orderState]gbnf.Expr{}}
 	taken := map[string]bool{}
 	for _, key := range written {
-		taken[key] = true
+		if utf8.ValidString(key) { // a grammar cannot spell any other, so it cannot come again
+			taken[key] = true
+		}
 	}
 	for _, key := range slices.Concat(shape.Keys, shape.Required) {
 		required, node := slices.Contains(shape.Required, key), shape.Property(key)
