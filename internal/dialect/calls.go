@@ -24,7 +24,7 @@ type Calls struct {
 	Single bool
 
 	Style Style
-	// Parameter belongs to TaggedArguments.
+	// Parameter belongs to TaggedArguments. Under another style it is how to read Borrowed tags, and is never written.
 	Parameter Parameter
 	// Quote belongs to BareKeyArguments: it stands on both sides of a string, which has no escapes.
 	Quote string

@@ -33,6 +33,7 @@ var hermes = &Dialect{
 		Between:   "\n",
 		Enveloped: true,
 		Unmarked:  true,
+		Parameter: qwenXMLParameter,
 	},
 }
 

@@ -32,6 +32,8 @@ func functionMarkers(kind Kind) []Marker {
 	}
 }
 
+var qwenXMLParameter = Parameter{Open: "<parameter={key}>\n", Close: "\n</parameter>\n"}
+
 func qwenXMLCalls(lead string) Calls {
 	return Calls{
 		Lead:      lead,
@@ -39,6 +41,6 @@ func qwenXMLCalls(lead string) Calls {
 		Tail:      "</function>\n</tool_call>",
 		Between:   "\n",
 		Style:     TaggedArguments,
-		Parameter: Parameter{Open: "<parameter={key}>\n", Close: "\n</parameter>\n"},
+		Parameter: qwenXMLParameter,
 	}
 }

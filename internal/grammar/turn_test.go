@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -79,9 +80,9 @@ func TestRestOfCall(t *testing.T) {
 	eachDialect(t, func(t *testing.T, m model) {
 		// after returns what follows the first argument.
 		after := func(calls ...string) string {
-			whole, end := m.write(calls...), m.Calls.Parameter.Close+m.Calls.Quote
-			if end == "" {
-				end = `"`
+			whole, end := m.write(calls...), cmp.Or(m.Calls.Quote, `"`)
+			if m.Calls.Style == dialect.TaggedArguments {
+				end = m.Calls.Parameter.Close
 			}
 			_, rest, _ := strings.Cut(whole, "41"+end)
 			return rest

@@ -95,6 +95,19 @@ func TestANameThatRunsIntoProseKeepsItsWords(t *testing.T) {
 	})
 }
 
+func TestBorrowedTagsAreReadAsTheirOwnFormatReadsThem(t *testing.T) {
+	hermes, good := named(t, "hermes"), parsertest.Calls(named(t, "qwen3_xml"), dryRun)
+	mends(t, hermes, good, dryRun)
+	mends(t, hermes, strings.Replace(good, "</parameter>", "</line>", 1), dryRun)
+
+	// The dialect's grammar cannot go on from such an argument.
+	p := parser.New(parser.Options{Dialect: hermes, Tools: contractTools, Strictness: parser.Function})
+	p.Feed([]byte(strings.Replace(good, "<parameter=dry_run>", "<parameter=dry_run>\ntrue\n</parameter>\n<parameter=>", 1)), false)
+	if pause := p.Paused(); pause == nil || pause.At != 0 || pause.Markup != hermes.Calls.HeadOf(dryRun.Name, 0) {
+		t.Errorf("the call is not written again from its start: %+v", pause)
+	}
+}
+
 func TestMarkersAloneAreNoCall(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
 		markers := append([]dialect.Marker{{}}, d.Markers.List...)

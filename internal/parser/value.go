@@ -69,6 +69,11 @@ func (p *Parser) beginValue(key string, opener *tag) {
 	c := &p.call
 	c.value = taggedValue{key: key, declared: opener.declared, start: opener.End, trust: opener.trust}
 	c.keys = append(c.keys, key)
+	if p.calls.Style != dialect.TaggedArguments {
+		// A grammar could not go on in this syntax.
+		c.note(MendedArguments)
+		c.frozen = true
+	}
 	p.pos, p.mode = opener.End, inValue
 }
 

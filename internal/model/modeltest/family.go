@@ -128,13 +128,17 @@ func (f *family) smallTemplate(d *dialect.Dialect) string {
 	h, calls := f.headers, &d.Calls
 	fmt.Fprintf(&source, "{#- %s -#}\n", strings.Join(d.Signs[0].Template, " "))
 	fmt.Fprintf(&source, "{%%- set headers = {'system': %q, 'user': %q, 'assistant': %q, 'tool': %q} -%%}\n", h.system, h.user, h.assistant, h.tool)
+	var tags dialect.Parameter
+	if calls.Style == dialect.TaggedArguments {
+		tags = calls.Parameter
+	}
 	for _, variable := range [][2]string{
 		{"reasons", f.reasons}, {"opening_on", strconv.Quote(f.openingOn)}, {"opening_off", strconv.Quote(f.openingOff)},
 		{"think_open", strconv.Quote(d.Reasoning.Open + f.padding)}, {"think_leave", strconv.Quote(d.Reasoning.Leave)},
 		{"turn_end", strconv.Quote(f.turnEnd)}, {"lead", strconv.Quote(calls.Lead)}, {"between", strconv.Quote(calls.Between)},
 		{"block_open", strconv.Quote(calls.BlockOpen)}, {"block_close", strconv.Quote(calls.BlockClose)},
 		{"head", strconv.Quote(calls.Head)}, {"tail", strconv.Quote(calls.Tail)}, {"quote", strconv.Quote(calls.Quote)},
-		{"parameter_open", strconv.Quote(calls.Parameter.Open)}, {"parameter_close", strconv.Quote(calls.Parameter.Close)},
+		{"parameter_open", strconv.Quote(tags.Open)}, {"parameter_close", strconv.Quote(tags.Close)},
 	} {
 		fmt.Fprintf(&source, "{%%- set %s = %s -%%}\n", variable[0], variable[1])
 	}

@@ -87,7 +87,7 @@ func MisspelledOpener(d *dialect.Dialect, call Call) string {
 // Where arguments have no closer of their own, the call's is wrong instead.
 func WrongCloser(d *dialect.Dialect, call Call) string {
 	whole, style := Write(d, call), &d.Calls
-	if closer := style.Parameter.Close; closer != "" {
+	if closer := style.Parameter.Close; style.Style == dialect.TaggedArguments {
 		wrong := markerName.ReplaceAllString(closer, "")
 		// With no sigil a nameless tag is </>, which a value may well hold.
 		if NewFinder(d).Find(wrong, false) == "" {
