@@ -5,7 +5,7 @@ PERF = CI=true CGO_ENABLED=0 go test ./internal/perf -run '^$$' -benchtime 1x -t
 ONLY ?= Turn|FirstToken|StartUp|OpenStreams|TenTimes
 ROUNDS ?= 3
 bench-gateway:
-	scripts/test-deps python tokenizers templates
+	scripts/test-deps tokenizers templates
 	set -o pipefail; $(PERF) -bench '$(ONLY)' -rounds $(ROUNDS) | grep --line-buffered -v 'ns/op$$'
 
 bench-parser:

@@ -1,5 +1,5 @@
 BENCHES += bench-tokenizer
 
 bench-tokenizer:
-	scripts/test-deps python tokenizers
+	scripts/test-deps tokenizers
 	go test ./internal/tokenizer -run '^$$' -bench . -cpu 1

@@ -13,6 +13,7 @@
 #   inkling       rebuilt from gptoss's ranks, with added tokens listed there too
 #   gemma4        rebuilt from llama.cpp's vocabulary GGUF, which is kept with its test texts and ids
 # inputs: scripts/deps/build_tokenizers.py
+# needs: python
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 python=$CACHE/python/bin/python

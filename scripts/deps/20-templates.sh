@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # The chat templates of every release that the tests compare with Python's Jinja.
+# needs: python
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 python=$CACHE/python/bin/python
