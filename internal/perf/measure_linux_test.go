@@ -54,7 +54,7 @@ func report(what string, figure float64, unit string, atMost float64, basis stri
 	fmt.Printf("%-58s %7.2f %-2s  target <= %-4g %-6s  %s\n", what, figure, unit, atMost, verdict, fmt.Sprintf(basis, args...))
 }
 
-var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}}
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true, ResponseHeaderTimeout: 3 * time.Minute}}
 
 // post returns once the reply's headers have come.
 func post(url string, body []byte) (*http.Response, error) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"gasket/internal/bench/corpus"
 	"gasket/internal/e2e"
 	"gasket/internal/engine"
 	"gasket/internal/engine/enginetest"
@@ -32,63 +30,13 @@ const (
 	// A reply has about 130 tokens. At this pace two cores can run the engines and the clients too.
 	soakTokenInterval = 200 * time.Millisecond
 	// The timeouts are shorter than the defaults, so that they expire many times.
-	soakStallTimeout, soakWriteTimeout = 5 * time.Second, 10 * time.Second
+	soakStallTimeout, soakWriteTimeout = 5 * time.Second, 15 * time.Second
 	soakCacheMiB                       = 2
 	// What the last few requests leave is too little to trim. Go collects it within two minutes, and empties a pool in four.
 	soakSettling = 5 * time.Minute
+	// The first fault of the last kind comes after 39 s.
+	shortestSoak = time.Minute
 )
-
-// tale is the reply to one request. Each of its parts carries the request's number.
-type tale struct {
-	reasoning, text string
-	isCall          bool
-}
-
-func taleOf(number int) tale {
-	random := rand.New(rand.NewPCG(uint64(number), 3))
-	words := func() string {
-		var text strings.Builder
-		for _, word := range strings.Fields(corpus.Corpus{}.Passage(random, 400))[:8+random.IntN(20)] {
-			// The rare characters take several tokens each, so that a replica can die inside one.
-			text.WriteString(word + []string{" ", " ", " ", " ", " 𠮷🫩 ", fmt.Sprintf(" %d ", number)}[random.IntN(6)])
-		}
-		return text.String() + strconv.Itoa(number)
-	}
-	return tale{words(), words(), number%3 == 0}
-}
-
-func (t tale) output() string {
-	if t.isCall {
-		return families[0].calling(t.reasoning, t.text)
-	}
-	return fmt.Sprintf(families[0].answer, t.reasoning, t.text)
-}
-
-func (t tale) matches(got *e2e.Reply) bool {
-	if !t.isCall {
-		return got.Reasoning == t.reasoning && got.Content == t.text && len(got.Calls) == 0 && got.Finish == "stop"
-	}
-	return got.Reasoning == t.reasoning && got.Content == "" && got.Finish == "tool_calls" && len(got.Calls) == 1 &&
-		got.Calls[0].Name == "tool_0" && got.Calls[0].Arguments == `{"path":"main.go","text":`+quote(t.text)+"}"
-}
-
-// begins reports whether a reply that is still coming holds nothing but the tale's own words.
-func (t tale) begins(got *e2e.Reply) bool {
-	return strings.HasPrefix(t.reasoning, got.Reasoning) && strings.HasPrefix(t.text, got.Content)
-}
-
-var taleRequest = regexp.MustCompile(`Tell tale (\d+)\.<\|end\|><\|start\|>assistant`)
-
-// tell goes on with a tale from wherever its last replica stopped. A flood is more than any socket holds.
-func tell(request enginetest.Request) enginetest.Output {
-	match := taleRequest.FindStringSubmatch(request.Text)
-	if match == nil {
-		return enginetest.Output{Repeat: "flood ", PerChunk: 16, Delay: time.Millisecond}
-	}
-	output := enginetest.PreferAfter(match[0], taleOf(must(strconv.Atoi(match[1]))).output())(request)
-	output.Delay = soakTokenInterval
-	return output
-}
 
 // soak is gasket under load, and a count of what has happened to it.
 type soak struct {
@@ -128,7 +76,7 @@ func (s *soak) pause(d time.Duration) bool {
 // ask sends one request. Of ten clients one leaves, one stops reading for a while, and one wants no stream.
 func (s *soak) ask() {
 	number := int(s.number.Add(1))
-	want, members := taleOf(number), []string{`"tools":[{"type":"function","function":{"name":"tool_0"}}]`}
+	members := []string{taleTools}
 	leaves, dozes, folded := number%10 == 0, number%10 == 1, number%10 == 2
 	if !folded {
 		members = append(members, e2e.Streamed)
@@ -141,28 +89,53 @@ func (s *soak) ask() {
 	}
 	got, err := e2e.Chat(ctx, s.URL, e2e.Body(fmt.Sprintf("Tell tale %d.", number), members...), func(so *e2e.Reply) {
 		if dozes && so.Chunks == 10 {
-			time.Sleep(2 * soakWriteTimeout)
+			time.Sleep(20 * time.Second)
 		}
 	})
-	switch {
-	case !want.begins(&got):
-		s.fault("replies with words not their own", "got %+v\nwant %+v", got.Choice, want)
-	case err != nil && ctx.Err() != nil:
+	if want := taleOf(number, false); err != nil && ctx.Err() != nil && want.begins(&got) {
 		s.count("clients that left")
+	} else {
+		s.judge(soundReplies, want, &got, err)
+	}
+}
+
+const soundReplies, soundBacklogs = "replies equal to their script", "long replies equal to their script after a full socket"
+
+// judge counts a reply as sound, or as a fault. A reply that hangs ends with the client's timeout.
+func (s *soak) judge(sound string, want tale, got *e2e.Reply, err error) {
+	got.Logprobs = nil // too many to print
+	switch {
+	case !want.begins(got):
+		s.fault("replies with words not their own", "got %+v\nwant %+v", got.Choice, want)
 	case err != nil || got.Error != "":
 		s.fault("replies that failed, though a replica was sound", "%v %d %s", err, got.Status, got.Error)
 		s.pause(time.Second)
-	case !want.matches(&got):
+	case !want.matches(got):
 		s.fault("replies that differ from their script", "got %+v\nwant %+v", got.Choice, want)
 	default:
-		s.count("replies equal to their script")
+		s.count(sound)
+	}
+}
+
+// readLate lets long replies fill their sockets, which a short one never does. It waits for longer than
+// the stall timeout, so gasket must not blame the replica, and for less than the write timeout.
+func (s *soak) readLate() {
+	for s.pause(5 * time.Second) {
+		number := int(s.number.Add(1))
+		body := e2e.Body(fmt.Sprintf("Tell long tale %d.", number), taleTools, e2e.Streamed, bulky)
+		got, err := e2e.Chat(context.Background(), s.URL, body, func(so *e2e.Reply) {
+			if so.Chunks == 1 {
+				time.Sleep(soakStallTimeout + 4*time.Second)
+			}
+		})
+		s.judge(soundBacklogs, taleOf(number, true), &got, err)
 	}
 }
 
 // neverRead asks for floods, and keeps their connections open and unread until the benchmark ends. It is for gasket to drop them.
 func (s *soak) neverRead() {
 	for s.pause(5 * time.Second) {
-		response, err := post(s.URL+chatRoute, []byte(e2e.Body("Flood.", e2e.Streamed, `"ignore_eos":true,"logprobs":true,"top_logprobs":20`)))
+		response, err := post(s.URL+chatRoute, []byte(e2e.Body("Flood.", e2e.Streamed, `"ignore_eos":true`, bulky)))
 		if err != nil {
 			s.fault("floods that failed", "%v", err)
 			continue
@@ -255,8 +228,14 @@ func (s *soak) stacks() string {
 
 // BenchmarkSoak is a test in all but its length. It fails on any wrong or lost reply, and on anything that is not given back.
 func BenchmarkSoak(b *testing.B) {
+	if *soakLength < shortestSoak || *soakStreams < 1 {
+		b.Fatalf("a soak needs a stream or more, and %v or more to meet every kind of fault", shortestSoak)
+	}
 	s := startSoak(b)
 	start := s.footprint()
+	if min(start.goroutines, start.files, start.heapMB) == 0 {
+		b.Fatalf("a metric is missing: %v", start)
+	}
 	var cancel context.CancelFunc
 	s.ctx, cancel = context.WithTimeout(b.Context(), *soakLength)
 	defer cancel()
@@ -269,6 +248,7 @@ func BenchmarkSoak(b *testing.B) {
 			}
 		})
 	}
+	group.Go(s.readLate)
 	group.Go(s.neverRead)
 	group.Go(s.harm)
 	peak, open := start, []float64{}
@@ -289,8 +269,12 @@ func BenchmarkSoak(b *testing.B) {
 		time.Sleep(5 * time.Second)
 	}
 	failovers := s.Metric("gasket_failovers_total")
-	if failovers == 0 || s.counts["replies equal to their script"] == 0 {
-		b.Error("the soak was too short to show anything")
+	if failovers == 0 || s.counts[soundReplies] == 0 || s.counts[soundBacklogs] == 0 {
+		b.Error("the soak lacks a failover or a sound reply of each length")
+	}
+	// A client that dozes or is between requests has no generation.
+	if median(open) < 0.9*float64(*soakStreams) {
+		b.Error("fewer than nine clients in ten had a stream open")
 	}
 	fmt.Printf("%d clients for %v; median of %.0f streams generating; %.0f failovers; %.0f s of CPU\n",
 		*soakStreams, *soakLength, median(open), failovers, cpuTime(s.Process).Seconds())
