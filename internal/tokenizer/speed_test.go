@@ -3,6 +3,8 @@
 package tokenizer_test
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,6 +44,15 @@ func heapMB() float64 {
 	return float64(stats.HeapAlloc) / 1e6
 }
 
+// report prints one line of make bench's table. A miss is a finding, and fails nothing.
+func report(what string, figure float64, target string, met bool, basis string, args ...any) {
+	verdict := "met"
+	if !met {
+		verdict = "MISSED"
+	}
+	fmt.Printf("%-58s %7.2f     target %-7s %-6s  %s\n", what, figure, target, verdict, fmt.Sprintf(basis, args...))
+}
+
 // sourceTexts returns about 4 MB of Python's standard library, in texts of about 270 KB.
 func sourceTexts(b *testing.B) (texts []string, megabytes float64) {
 	library := must(exec.CommandContext(b.Context(), testenv.Python(b), "-c", "import os; print(os.path.dirname(os.__file__), end='')").Output())
@@ -57,60 +68,50 @@ func sourceTexts(b *testing.B) (texts []string, megabytes float64) {
 	return texts, megabytes
 }
 
-// BenchmarkUnseenText gives a newly loaded tokenizer each text once, on each side, and reports the medians of three rounds.
+// BenchmarkUnseenText gives a newly loaded tokenizer each text once, on each side, and reports the median of three rounds.
 func BenchmarkUnseenText(b *testing.B) {
+	type round struct{ ours, theirs, load, theirLoad, heldMB float64 }
 	texts, megabytes := sourceTexts(b)
 	for _, name := range measured {
-		b.Run(name, func(b *testing.B) {
-			path := testenv.Path(b, "tokenizers/"+name+"/tokenizer.json")
-			rounds := map[string][]float64{}
-			for range 3 {
-				var tok *tokenizer.Tokenizer
-				before := heapMB()
-				load := cpuSeconds(func() { tok = must(tokenizer.FromJSON(must(os.ReadFile(path)))) })
-				held := heapMB() - before
-				encode := cpuSeconds(func() {
-					var ids []int32
-					for _, text := range texts {
-						ids = tok.Encode(ids[:0], origin.Text{String: text})
-					}
-				})
-				theirs := parse[map[string]float64](askOracle(b, "speed", oracleRequest{Path: path, Texts: texts}))
-				for unit, value := range map[string]float64{
-					"MB/s": megabytes / encode, "hf-MB/s": megabytes / theirs["encode"], "x-hf": theirs["encode"] / encode,
-					"load-s": load, "hf-load-s": theirs["load"], "held-MB": held,
-				} {
-					rounds[unit] = append(rounds[unit], value)
+		path := testenv.Path(b, "tokenizers/"+name+"/tokenizer.json")
+		var rounds []round
+		for range 3 {
+			var tok *tokenizer.Tokenizer
+			before := heapMB()
+			load := cpuSeconds(func() { tok = must(tokenizer.FromJSON(must(os.ReadFile(path)))) })
+			held := heapMB() - before
+			encode := cpuSeconds(func() {
+				var ids []int32
+				for _, text := range texts {
+					ids = tok.Encode(ids[:0], origin.Text{String: text})
 				}
-			}
-			for unit, values := range rounds {
-				b.ReportMetric(slices.Sorted(slices.Values(values))[1], unit)
-			}
-			b.ReportMetric(0, "ns/op")
-		})
+			})
+			theirs := parse[map[string]float64](askOracle(b, "speed", oracleRequest{Path: path, Texts: texts}))
+			rounds = append(rounds, round{megabytes / encode, megabytes / theirs["encode"], load, theirs["load"], held})
+		}
+		slices.SortFunc(rounds, func(x, y round) int { return cmp.Compare(x.ours/x.theirs, y.ours/y.theirs) })
+		r := rounds[1]
+		report("Tokenizer, times as fast as tokenizers, "+name, r.ours/r.theirs, ">= 1", r.ours >= r.theirs,
+			"gasket %.1f MB/s, tokenizers %.1f; loads in %.2f s against %.2f, holds %.0f MB", r.ours, r.theirs, r.load, r.theirLoad, r.heldMB)
 	}
 }
 
-// BenchmarkOneCharacter reports the cost of a byte in a run of 1 MB over that in runs of 64 KB. Linear is 1.
+// BenchmarkOneCharacter reports the cost of a byte in a run of 1 MB over that in runs of 64 KB. Linear is 1, and quadratic 16.
 func BenchmarkOneCharacter(b *testing.B) {
 	for _, name := range measured {
-		b.Run(name, func(b *testing.B) {
-			tok := tokenizertest.Real(b, name)
-			var long, short, slowest float64
-			for _, character := range []string{"a", "A", " ", "\n", "=", "7", "中", "\u0301"} {
-				run := strings.Repeat(character, 1<<20/len(character))
-				seconds := cpuSeconds(func() { tok.EncodePlain(run) })
-				long, slowest = long+seconds, max(slowest, seconds)
-				short += cpuSeconds(func() {
-					for range 16 {
-						tok.EncodePlain(run[:len(run)/16])
-					}
-				})
-			}
-			b.ReportMetric(long/short, "1MB/64KB")
-			b.ReportMetric(slowest, "slowest-s")
-			b.ReportMetric(0, "ns/op")
-		})
+		tok := tokenizertest.Real(b, name)
+		var long, short, slowest float64
+		for _, character := range []string{"a", "A", " ", "\n", "=", "7", "中", "\u0301"} {
+			run := strings.Repeat(character, 1<<20/len(character))
+			seconds := cpuSeconds(func() { tok.EncodePlain(run) })
+			long, slowest = long+seconds, max(slowest, seconds)
+			short += cpuSeconds(func() {
+				for range 16 {
+					tok.EncodePlain(run[:len(run)/16])
+				}
+			})
+		}
+		report("One character, a byte of 1 MB over one of 64 KB, "+name, long/short, "<= 1.2", long/short <= 1.2, "the slowest 1 MB took %.2f s", slowest)
 	}
 }
 
