@@ -45,13 +45,9 @@ func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// report prints one line of the table. A miss is a finding, and fails nothing.
+// report is for a figure with a ceiling.
 func report(what string, figure float64, unit string, atMost float64, basis string, args ...any) {
-	verdict := "met"
-	if !(figure <= atMost) {
-		verdict = "MISSED"
-	}
-	fmt.Printf("%-58s %7.2f %-2s  target <= %-4g %-6s  %s\n", what, figure, unit, atMost, verdict, fmt.Sprintf(basis, args...))
+	Report(what, figure, unit, fmt.Sprintf("<= %g", atMost), figure <= atMost, basis, args...)
 }
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true, ResponseHeaderTimeout: 3 * time.Minute}}

@@ -4,7 +4,6 @@ package tokenizer_test
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"gasket/internal/origin"
+	"gasket/internal/perf"
 	"gasket/internal/testenv"
 	"gasket/internal/tokenizer"
 	"gasket/internal/tokenizer/tokenizertest"
@@ -42,15 +42,6 @@ func heapMB() float64 {
 	runtime.GC() // the second empties the pools
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc) / 1e6
-}
-
-// report prints one line of make bench's table. A miss is a finding, and fails nothing.
-func report(what string, figure float64, target string, met bool, basis string, args ...any) {
-	verdict := "met"
-	if !met {
-		verdict = "MISSED"
-	}
-	fmt.Printf("%-58s %7.2f     target %-7s %-6s  %s\n", what, figure, target, verdict, fmt.Sprintf(basis, args...))
 }
 
 // sourceTexts returns about 4 MB of Python's standard library, in texts of about 270 KB.
@@ -91,7 +82,7 @@ func BenchmarkUnseenText(b *testing.B) {
 		}
 		slices.SortFunc(rounds, func(x, y round) int { return cmp.Compare(x.ours/x.theirs, y.ours/y.theirs) })
 		r := rounds[1]
-		report("Tokenizer, times as fast as tokenizers, "+name, r.ours/r.theirs, ">= 1", r.ours >= r.theirs,
+		perf.Report("Tokenizer, times as fast as tokenizers, "+name, r.ours/r.theirs, "", ">= 1", r.ours >= r.theirs,
 			"gasket %.1f MB/s, tokenizers %.1f; loads in %.2f s against %.2f, holds %.0f MB", r.ours, r.theirs, r.load, r.theirLoad, r.heldMB)
 	}
 }
@@ -111,7 +102,7 @@ func BenchmarkOneCharacter(b *testing.B) {
 				}
 			})
 		}
-		report("One character, a byte of 1 MB over one of 64 KB, "+name, long/short, "<= 1.2", long/short <= 1.2, "the slowest 1 MB took %.2f s", slowest)
+		perf.Report("One character, a byte of 1 MB over one of 64 KB, "+name, long/short, "", "<= 1.2", long/short <= 1.2, "the slowest 1 MB took %.2f s", slowest)
 	}
 }
 

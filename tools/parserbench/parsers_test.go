@@ -5,7 +5,6 @@ package parserbench
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -22,6 +21,7 @@ import (
 	"gasket/internal/dialect"
 	"gasket/internal/parser"
 	"gasket/internal/parser/parsertest"
+	"gasket/internal/perf"
 )
 
 // ollamaNames has Ollama's parser for each dialect that it knows.
@@ -114,11 +114,6 @@ func (w *workload) cost(parse func()) (nanoseconds, allocations float64) {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-func report(what string, figure float64, target string, met bool, basis string, args ...any) {
-	verdict := map[bool]string{true: "met", false: "MISSED"}[met]
-	fmt.Printf("%-58s %7.3g     target %-7s %-6s  %s\n", what, figure, target, verdict, fmt.Sprintf(basis, args...))
-}
-
 func BenchmarkParsers(b *testing.B) {
 	const rounds = 7
 	// A server's heap holds a vocabulary. Without as much, the collector would run far more often than it does there.
@@ -153,14 +148,14 @@ func BenchmarkParsers(b *testing.B) {
 	for _, w := range all {
 		if theirs[w.ID] != nil {
 			gasket, ollama := median(ours[w.ID]), median(theirs[w.ID])
-			report("Parser, times as fast as Ollama's, "+w.ID, ollama/gasket, ">= 5", ollama/gasket >= 5, "gasket %.0f ns a piece, Ollama %.0f ns", gasket, ollama)
+			perf.Report("Parser, times as fast as Ollama's, "+w.ID, ollama/gasket, "", ">= 5", ollama/gasket >= 5, "gasket %.0f ns a piece, Ollama %.0f ns", gasket, ollama)
 		}
 	}
 	for _, w := range all {
 		// Only buffers that double are allowed for.
-		report("Parser, allocations for each piece, "+w.ID, allocations[w.ID], "~ 0", allocations[w.ID] < 0.02,
+		perf.Report("Parser, allocations for each piece, "+w.ID, allocations[w.ID], "", "~ 0", allocations[w.ID] < 0.02,
 			"%.0f for %d pieces", allocations[w.ID]*float64(len(w.pieces)), len(w.pieces))
 	}
 	long, short := median(ours["dsml-200k"]), median(ours["dsml-20k"])
-	report("Parser, cost of a piece at 200 KB over that at 20 KB", long/short, "<= 1.1", long/short <= 1.1, "%.0f ns, %.0f ns", long, short)
+	perf.Report("Parser, cost of a piece at 200 KB over that at 20 KB", long/short, "", "<= 1.1", long/short <= 1.1, "%.0f ns, %.0f ns", long, short)
 }
