@@ -10,6 +10,6 @@ bench-streams: build
 
 # gasket bench sweep beside llama-benchy, on the real llama-server.
 bench-benchy: build
-	scripts/test-deps python llama.cpp tokenizers templates smollm2-135m gguf
+	scripts/test-deps llama.cpp gguf
 	scripts/benchy-deps
 	CI=true go test ./internal/bench -run '^$$' -bench Benchy -benchtime 1x -v -timeout 30m
