@@ -4,6 +4,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/internal/chat"
@@ -65,6 +66,15 @@ func (b *Buffer) OpenEvent(name string) *Buffer {
 
 // CloseEvent closes an event's object and the event.
 func (b *Buffer) CloseEvent() { b.Raw("}\n\n") }
+
+// Notes appends the member "gasket" to an object that has others, if there is anything to tell.
+func (b *Buffer) Notes(notes *chat.Notes) *Buffer {
+	if notes.IsEmpty() {
+		return b
+	}
+	value, _ := json.Marshal(notes, json.Deterministic(true)) // names and counts cannot fail
+	return b.Raw(`,"gasket":`).JSON(value)
+}
 
 // Logprobs appends an array of tokens in OpenAI's shape.
 func (b *Buffer) Logprobs(tokens []chat.Token) *Buffer {

@@ -16,6 +16,7 @@ type Answer struct {
 	// Stop is the stop string that ended the answer, if one did.
 	Stop  string
 	Usage chat.Usage
+	Notes *chat.Notes
 
 	call *Item // the open call
 }
@@ -54,7 +55,7 @@ func (a *Answer) Add(event *chat.Event) {
 			a.Items, a.call = append(a.Items, *a.call), nil
 		}
 	case chat.Done:
-		a.Finish, a.Stop, a.Usage = event.Finish, event.Text, event.Usage
+		a.Finish, a.Stop, a.Usage, a.Notes = event.Finish, event.Text, event.Usage, event.Notes
 	}
 }
 

@@ -13,9 +13,10 @@ type Event struct {
 	Tokens []Token
 	// Generated counts the choice's tokens so far.
 	Generated int
-	// Finish and Usage belong to Done.
+	// Finish, Usage and Notes belong to Done. Notes is nil for a healthy choice.
 	Finish Finish
 	Usage  Usage
+	Notes  *Notes
 }
 
 // EventKind is the kind of an Event. Reasoning, content and calls may come in any order,

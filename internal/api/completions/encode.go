@@ -1,6 +1,8 @@
 package completions
 
 import (
+	"slices"
+
 	"gasket/internal/api"
 	"gasket/internal/chat"
 )
@@ -14,7 +16,10 @@ type encoder struct {
 	// prefix is what every chunk starts with.
 	prefix  []byte
 	choices []choice
-	total   chat.Usage
+	// done counts the choices that total and notes cover.
+	done  int
+	total chat.Usage
+	notes chat.Notes
 }
 
 // choice is the state of one choice's stream.
@@ -45,11 +50,24 @@ func (e *encoder) Whole(b *api.Buffer, answers []api.Answer) {
 		}
 		e.tokens(b, answer.Tokens)
 		finish(b, answer.Finish, answer.Stop)
-		api.AddUsage(&e.total, answer.Usage)
+		e.count(i, answer.Usage, answer.Notes)
 	}
 	b.Raw("]")
 	e.promptIDs(b)
-	usage(b, e.total).Raw("}")
+	usage(b, e.total).Notes(&e.notes).Raw("}")
+}
+
+// count adds a finished choice to the reply's totals.
+func (e *encoder) count(choice int, used chat.Usage, notes *chat.Notes) {
+	e.done++
+	api.AddUsage(&e.total, used)
+	if notes.IsEmpty() {
+		return
+	}
+	if e.notes.Add(notes); len(e.choices) > 1 {
+		e.notes.Choices = append(e.notes.Choices, choice)
+		slices.Sort(e.notes.Choices)
+	}
 }
 
 func (e *encoder) message(b *api.Buffer, items []api.Item) {
@@ -166,9 +184,12 @@ func (e *encoder) Event(b *api.Buffer, event *chat.Event) {
 		e.tokens(b, event.Tokens)
 	}
 	if event.Kind == chat.Done {
-		api.AddUsage(&e.total, event.Usage)
+		e.count(event.Choice, event.Usage, event.Notes)
 		finish(b, event.Finish, event.Text)
-		e.closeChunk(b.Raw("]"), event.Usage.Completion)
+		if b.Raw("]"); e.done == len(e.choices) && !e.usage {
+			b.Notes(&e.notes) // no chunk follows this one
+		}
+		e.closeChunk(b, event.Usage.Completion)
 	} else {
 		e.closeChunk(b.Raw(`,"finish_reason":null}]`), event.Generated)
 	}
@@ -234,7 +255,7 @@ func (e *encoder) KeepAlive(b *api.Buffer) { b.Raw(": keep-alive\n\n") }
 
 func (e *encoder) End(b *api.Buffer) {
 	if e.usage {
-		usage(b.JSON(e.prefix).Raw("]"), e.total).CloseEvent()
+		usage(b.JSON(e.prefix).Raw("]"), e.total).Notes(&e.notes).CloseEvent()
 	}
 	b.Raw("data: [DONE]\n\n")
 }

@@ -19,6 +19,7 @@ type encoder struct {
 	blocks       int
 	reasoning    []byte
 	hasArguments bool
+	notes        *chat.Notes
 }
 
 func (e *encoder) Streamed() bool      { return e.streamed }
@@ -50,7 +51,7 @@ func (e *encoder) Whole(b *api.Buffer, answers []api.Answer) {
 		}
 	}
 	stopMembers(b.Raw("],"), answer.Finish, answer.Stop)
-	usageMember(b, answer.Usage).Raw("}")
+	usageMember(b, answer.Usage).Notes(answer.Notes).Raw("}")
 }
 
 func (e *encoder) thinkingBlock(b *api.Buffer, reasoning []byte) {
@@ -119,6 +120,7 @@ func (e *encoder) Event(b *api.Buffer, event *chat.Event) {
 		}
 		e.stopBlock(b)
 	case chat.Done:
+		e.notes = event.Notes
 		e.leave(b)
 		stopMembers(b.OpenEvent("message_delta").Raw(`,"delta":{`), event.Finish, event.Text)
 		usageMember(b.Raw("}"), event.Usage).CloseEvent()
@@ -182,7 +184,7 @@ func (e *encoder) KeepAlive(b *api.Buffer) {
 	}
 }
 
-func (e *encoder) End(b *api.Buffer) { b.OpenEvent("message_stop").CloseEvent() }
+func (e *encoder) End(b *api.Buffer) { b.OpenEvent("message_stop").Notes(e.notes).CloseEvent() }
 
 func (e *encoder) Fail(b *api.Buffer, err *chat.Error) {
 	errorMember(b.OpenEvent("error"), err).CloseEvent()

@@ -27,6 +27,7 @@ type encoder struct {
 	output []*item
 	finish chat.Finish
 	usage  chat.Usage
+	notes  *chat.Notes
 
 	open *item
 	// announced counts the items that a stream has added, which includes any call that it abandoned.
@@ -64,7 +65,7 @@ func (e *encoder) newItem(source api.Item, index int) *item {
 
 func (e *encoder) Whole(b *api.Buffer, answers []api.Answer) {
 	answer := &answers[0]
-	e.finish, e.usage = answer.Finish, answer.Usage
+	e.finish, e.usage, e.notes = answer.Finish, answer.Usage, answer.Notes
 	for i, source := range answer.Items {
 		it := e.newItem(source, i)
 		if it.status = completed; i == len(answer.Items)-1 && it.Kind != chat.CallStart && !answer.CutCall() {
@@ -114,7 +115,7 @@ func (e *encoder) response(b *api.Buffer, status string, failure *chat.Error) {
 	} else {
 		b.Raw("null")
 	}
-	b.JSON(e.settings).Raw("}")
+	b.JSON(e.settings).Notes(e.notes).Raw("}")
 }
 
 // failureCode keeps to the codes of a failed response, by which Codex decides whether to try again.

@@ -52,7 +52,7 @@ func (e *encoder) Event(b *api.Buffer, event *chat.Event) {
 	case chat.CallEnd:
 		e.endCall(b)
 	case chat.Done:
-		e.finish, e.usage = event.Finish, event.Usage
+		e.finish, e.usage, e.notes = event.Finish, event.Usage, event.Notes
 		e.leave(b, e.outcome())
 	}
 }
