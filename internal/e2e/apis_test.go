@@ -116,6 +116,10 @@ func TestOfficialSDKsFinishToolLoopsThroughARewindAndAFailover(t *testing.T) {
 		if want := steps[0].thought + "|Zürich|" + steps[1].thought + "|" + steps[1].answer; got != want {
 			t.Errorf("%s: got %q, want %q", loop.Text("name"), got, want)
 		}
+		// Anthropic's stream helper accepts the member, but makes a message_stop of its own.
+		if name := loop.Text("name"); name != "messages, stream=True" && name != "tool_runner, stream=True" {
+			loop.Expect(t, "notes.0.rewinds.bad_arguments", "1", "notes.1", `{"failovers": {"broke_off": 1}}`)
+		}
 	}
 	apitest.Equal(t, r.Metric("gasket_rewinds_total"), loops)
 	apitest.Equal(t, r.Metric("gasket_failovers_total"), loops)

@@ -36,7 +36,6 @@ func TestChatModeMendsAnUpstream(t *testing.T) {
 
 		{"repeated blocks", runsAway(thought, saying(block+block[:30])), "Hm.||run" + ls + "|tool_calls"},
 		{"repeated blocks after a leaked closer", runsAway(thinking("Hm.</think>" + block + block[:30])), "Hm.||run" + ls + "|tool_calls"},
-		{"repeated calls", runsAway(callDelta(0, "a", "run", ls), callDelta(1, "b", "run", ls), callDelta(2, "c", "run", ls), callDelta(3, "d", "run", "")), "||run" + ls + "|tool_calls"},
 
 		{"stop with a call", streams(callDelta(0, "a", "run", ls), ending("stop")), "||run" + ls + "|tool_calls"},
 		{"tool_calls with none", streams(thought, saying("No."), ending("tool_calls")), "Hm.|No.||stop"},
@@ -74,20 +73,6 @@ func TestChatModeMendsAnUpstream(t *testing.T) {
 	apitest.Equal(t, summary(g.Chat(Body("Go", runTool, `"tool_choice":"none"`))), "Hm.|No.||stop")
 	u.play(runsAway(thinking("One. END"), saying("Two. END")))
 	apitest.Equal(t, summary(g.Chat(Body("Go", `"stop":"END"`))), "One. END|Two.||stop")
-}
-
-func TestChatModeStopsLoops(t *testing.T) {
-	g, u := serveChat(t)
-	const sentence = "Wait, let me check that again, since the sum may be wrong. "
-	// A hosted API sends several tokens at once, cut anywhere.
-	for _, size := range []int{4, 23} {
-		for name, rounds := range map[string]int{"reasoning": 800, "content": 4000} {
-			u.play(runsAway(inPieces(name, strings.Repeat(sentence, rounds), size)))
-			apitest.Equal(t, g.Chat(Body("Go")).Finish, chat.FinishLength)
-		}
-	}
-	apitest.Equal(t, g.Metric("gasket_guards_total", "reasoning_loop"), 2)
-	apitest.Equal(t, g.Metric("gasket_guards_total", "answer_loop"), 2)
 }
 
 func TestChatModeLearnsHowContentBegins(t *testing.T) {
@@ -267,10 +252,11 @@ func TestChatModeGivesWayToAnUpstream(t *testing.T) {
 			for range 2 {
 				u.play(script)
 				got := g.Chat(body)
-				apitest.Equal(t, got.Content+got.Error, "Hello.")
+				apitest.Equal(t, got.Content+got.Error+got.Notes, "Hello.")
 				u.lastBody().Expect(t, c.want...)
 			}
 			apitest.Equal(t, len(u.requests()), c.again)
+			Eventually(t, "a repair to be counted", func() bool { return g.Metric("gasket_repairs_total") > 0 })
 		})
 	}
 

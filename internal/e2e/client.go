@@ -27,6 +27,8 @@ type Reply struct {
 	Choice
 	Choices []Choice
 	Usage   Usage
+	// Notes is the member "gasket" as it was sent.
+	Notes string
 	// Chunks counts a stream's events.
 	Chunks int
 }
@@ -82,7 +84,8 @@ type wireReply struct {
 			Content []Logprob `json:"content"`
 		} `json:"logprobs"`
 	} `json:"choices"`
-	Usage *Usage `json:"usage"`
+	Usage *Usage         `json:"usage"`
+	Notes jsontext.Value `json:"gasket"`
 	Error struct {
 		Message string         `json:"message"`
 		Code    jsontext.Value `json:"code"`
@@ -152,6 +155,7 @@ func (r *Reply) add(data []byte) error {
 		return fmt.Errorf("%w in %.200s", err, data)
 	}
 	r.Error, r.Code = r.Error+part.Error.Message, r.Code+strings.Trim(string(part.Error.Code), `"`)
+	r.Notes += string(part.Notes)
 	if part.Usage != nil {
 		r.Usage = *part.Usage
 	}

@@ -34,11 +34,11 @@ func TestConstrainedAnswers(t *testing.T) {
 		for _, c := range cases {
 			if d.Messages == nil {
 				outputs := []string{parsertest.Write(d, c.refused), parsertest.Write(d, c.want)}
-				scenario{name: c.name + " without reasoning", members: append(slices.Clone(c.members), noThinking), outputs: outputs, want: c.want, legs: "g"}.play(t, r)
+				scenario{name: c.name + " without reasoning", members: append(slices.Clone(c.members), noThinking), outputs: outputs, want: c.want, legs: "g", healthy: true}.play(t, r)
 			}
 			c.refused.Reasoning, c.want.Reasoning = "The tide, then.", "The tide, then."
 			outputs := []string{outputOf(r, c.refused), outputOf(r, c.want)}
-			scenario{name: c.name, members: c.members, outputs: outputs, want: c.want, legs: "fg"}.play(t, r)
+			scenario{name: c.name, members: c.members, outputs: outputs, want: c.want, legs: "fg", healthy: true}.play(t, r)
 		}
 	})
 }
@@ -49,7 +49,7 @@ func TestToolChoiceNoneAsksAgainForProse(t *testing.T) {
 		prose := chat.Message{Reasoning: "Hm.", Content: "At six."}
 		call := outputOf(r, chat.Message{Reasoning: "Hm.", Calls: []chat.Call{readNote}})
 		both := outputOf(r, chat.Message{Reasoning: "Hm.", Content: "At six.", Calls: []chat.Call{readNote}})
-		scenario{name: "prose", members: none, outputs: []string{outputOf(r, prose)}, want: prose, legs: "f"}.play(t, r)
+		scenario{name: "prose", members: none, outputs: []string{outputOf(r, prose)}, want: prose, legs: "f", healthy: true}.play(t, r)
 		scenario{name: "only a call", members: none, outputs: []string{call, outputOf(r, prose)}, want: prose, legs: "fg"}.play(t, r)
 		scenario{
 			name: "prose and a call", members: none, outputs: []string{both}, want: prose, legs: "f",

@@ -193,7 +193,7 @@ func (f *family) rewinds(t *testing.T) {
 func (f *family) endsItsTurn(t *testing.T) {
 	f.needs(t, f.dialect.HasCalls())
 	const slack = 6
-	call, rounds := markup.Write(f.dialect, running("ls")), 3
+	call, rounds := markup.Write(f.dialect, running("ls")), 33
 	again := f.dialect.Calls.Between + call
 	switch calls := &f.dialect.Calls; {
 	case calls.BlockClose != "":

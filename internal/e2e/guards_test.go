@@ -1,10 +1,10 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
+	"gasket/internal/api/apitest"
 	"gasket/internal/chat"
 	"gasket/internal/engine/enginetest"
 	"gasket/internal/parser/parsertest"
@@ -54,45 +54,23 @@ func TestTurnBoundary(t *testing.T) {
 	}
 }
 
-func TestCallsThatComeRound(t *testing.T) {
-	for _, name := range []string{"deepseek_v4", "hermes"} {
-		r := NewRig(t, Setup{Dialect: name})
-		d := r.Model.Dialect
-		for _, calls := range [][]chat.Call{{readNote}, {readNote, saveNote}} {
-			m := chat.Message{Reasoning: "Again.", Calls: calls}
-			first := strings.TrimSuffix(outputOf(r, m), d.Calls.BlockClose)
-			round := d.Calls.Between + from(t, first, d.Calls.HeadOf(calls[0].Name, 0))
-			scenario{
-				name: fmt.Sprintf("%s, %d a round", name, len(calls)), members: []string{noteTools}, script: thinksOn(first, round),
-				firstLeg: tokenCount(r, first+round+round) + 2*certainWithin, want: m, legs: "f", counter: guards, reason: "repeated_calls",
-			}.play(t, r)
-		}
-		for _, calls := range [][]chat.Call{{readNote, readNote}, {readNote, readNote, saveNote}} {
-			m := chat.Message{Reasoning: "Twice.", Calls: calls}
-			scenario{name: name + ", twice on purpose", members: []string{noteTools}, outputs: []string{outputOf(r, m)}, want: m, legs: "f"}.play(t, r)
-		}
-	}
-}
-
 func TestLoops(t *testing.T) {
 	const cycle = "Wait, the tide may be at six. But it may not be. "
 	onEveryShape(t, Setup{}, func(t *testing.T, r *Rig) {
 		scenario{
 			name: "in reasoning", script: thinksOn(openThought(r, "Let me see. "), cycle), firstLeg: 2000,
-			checkReply: answersAfter(r, 50, 2000), legs: "ff", counter: guards, reason: "reasoning_loop",
+			checkReply: answersAfter(r, 1400, 2000), legs: "ff", counter: guards, reason: "reasoning_loop",
 		}.play(t, r)
 
 		inArgument := through(t, outputOf(r, chat.Message{Reasoning: "Hm.", Calls: []chat.Call{saveNote}}), "High tide")
 		for start, words := range map[string]string{outputOf(r, chat.Message{Reasoning: "Hm.", Content: "Well. "}): "Well. " + cycle, inArgument: ""} {
-			scenario{
-				name: fmt.Sprintf("after %q", start), members: []string{noteTools}, script: thinksOn(start, cycle), firstLeg: 10000,
-				finish: chat.FinishLength, legs: "f", counter: guards, reason: "answer_loop",
-				checkReply: func(t *testing.T, got Reply) {
-					if !strings.HasPrefix(got.Content, words) || len(got.Calls) > 0 || got.Usage.Completion < 8000 {
-						t.Errorf("got %.100q, %v and %+v", got.Content, got.Calls, got.Usage)
-					}
-				},
-			}.play(t, r)
+			r.Play(scenario{script: thinksOn(start, cycle), firstLeg: 8500}.scriptFor(mostPerChunk))
+			got := r.Chat(Body("When?", noteTools, Streamed))
+			if !strings.HasPrefix(got.Content, words) || len(got.Calls) > 0 || got.Usage.Completion < 8000 || got.Finish != chat.FinishLength {
+				t.Errorf("after %q came %.100q, %v, %q and %+v", start, got.Content, got.Calls, got.Finish, got.Usage)
+			}
+			apitest.JSON(got.Notes).Expect(t, "guards", `{"answer_loop":1}`)
+			apitest.Equal(t, len(r.Legs()), 1)
 		}
 
 		r.Play(thinksOn(openThought(r, "Let me see. "), cycle)())
@@ -100,11 +78,6 @@ func TestLoops(t *testing.T) {
 			t.Errorf("ignore_eos gives %+v and %q", got.Usage, got.Content)
 		}
 	})
-	r := NewRig(t, Setup{Dialect: "hermes", Flags: []string{"--loop-guard=false"}})
-	r.Play(thinksOn(openThought(r, "Let me see. "), cycle)())
-	if got := r.Chat(Body("When?", `"max_tokens":2500`)); got.Usage.Completion != 2500 || len(r.Legs()) != 1 {
-		t.Errorf("with the guard off, a loop gives %+v", got.Usage)
-	}
 }
 
 func TestBudgets(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"gasket/internal/api/apitest"
 	"gasket/internal/chat"
 	"gasket/internal/engine"
 	"gasket/internal/engine/enginetest"
@@ -116,6 +117,8 @@ type scenario struct {
 	lastLeg int
 	// counter and reason name a series that each request adds to.
 	counter, reason string
+	// healthy says that the reply has no notes.
+	healthy bool
 }
 
 // play runs the scenario with one to six ids a chunk, streamed and not.
@@ -170,6 +173,10 @@ func (s scenario) check(t *testing.T, got Reply, legs []enginetest.Record) {
 	}
 	if want := finishOf(s.want, s.finish); got.Finish != want {
 		t.Errorf("finish is %q, want %q", got.Finish, want)
+	}
+	group := strings.TrimSuffix(strings.TrimPrefix(s.counter, "gasket_"), "_total")
+	if s.healthy && got.Notes != "" || s.counter != "" && apitest.JSON(got.Notes).At(group+"."+s.reason) == "" {
+		t.Errorf("the notes are %q", got.Notes)
 	}
 	if kinds := legKinds(legs); kinds != s.legs {
 		t.Errorf("the legs are %q, want %q", kinds, s.legs)

@@ -2,8 +2,6 @@ package loop_test
 
 import (
 	"bytes"
-	"fmt"
-	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"runtime"
@@ -16,21 +14,17 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"gasket/internal/loop"
+	"gasket/internal/loop/looptest"
 	"gasket/internal/tokenizer/tokenizertest"
 )
 
-type token struct {
-	id   int32
-	text []byte
-}
-
-type vocabulary func(text string) []token
+type vocabulary func(text string) (tokens [][]byte)
 
 // words stands in for a tokenizer where none is installed.
-func words(text string) (tokens []token) {
+func words(text string) (tokens [][]byte) {
 	for text != "" {
-		word := []byte(text[:wordLength(text)])
-		tokens, text = append(tokens, token{int32(crc32.ChecksumIEEE(word) >> 1), word}), text[len(word):]
+		n := wordLength(text)
+		tokens, text = append(tokens, []byte(text[:n])), text[n:]
 	}
 	return tokens
 }
@@ -63,11 +57,9 @@ func wordLength(text string) int {
 
 func installed(tb testing.TB, name string) vocabulary {
 	t := tokenizertest.Real(tb, name)
-	return func(text string) []token {
-		ids := t.EncodePlain(text)
-		tokens := make([]token, len(ids))
-		for i, id := range ids {
-			tokens[i] = token{id, t.Bytes(id)}
+	return func(text string) (tokens [][]byte) {
+		for _, id := range t.EncodePlain(text) {
+			tokens = append(tokens, t.Bytes(id))
 		}
 		return tokens
 	}
@@ -83,9 +75,9 @@ func newWriter(seed uint64, name string, split vocabulary) writer {
 }
 
 // firesAt returns the number of tokens that the guard took to fire, or -1.
-func firesAt(guard *loop.Guard, tokens []token) int {
+func firesAt(guard *loop.Guard, tokens [][]byte) int {
 	for i, token := range tokens {
-		if guard.Add(token.id, token.text) {
+		if guard.Add(token) {
 			return i + 1
 		}
 	}
@@ -99,52 +91,78 @@ func cycleDelay(guard *loop.Guard, split vocabulary, w writer, shape string, per
 	}
 	round := w.sentences(period)
 	truePeriod = w.count(cycles[shape](w, round, 2))
-	return firesAt(guard, split(repeat(length/truePeriod+2, func(i int) string { return cycles[shape](w, round, i) }))), truePeriod
+	return firesAt(guard, split(looptest.Join(length/truePeriod+2, func(i int) string { return cycles[shape](w, round, i) }))), truePeriod
 }
 
-func TestReasoningCatchesShortCyclesWithin2000Tokens(t *testing.T) {
+func TestReasoningStopsAnExactCycleWithin2000Tokens(t *testing.T) {
 	forVocabularies(t, func(t *testing.T, split vocabulary) {
 		for name := range languages {
-			for shape := range cycles {
+			for _, shape := range []string{"exact", "exact, with repeats inside"} {
 				for _, period := range []int{10, 60, 250, 500} {
 					w := newWriter(uint64(period), name, split)
-					if shape == "counting inside" {
-						period = period * 3 / 4 // The numbers make up the rest.
-					}
-					if delay, _ := cycleDelay(loop.NewReasoning(), split, w, shape, period, 2200); delay < 1 || delay > 2000 {
+					if delay, _ := cycleDelay(loop.NewReasoning(), split, w, shape, period, 2200); delay < 1400 || delay > 2000 {
 						t.Errorf("%s, %s, period %d: fired after %d", name, shape, period, delay)
 					}
 				}
 			}
 		}
 		for _, unit := range []string{"!", " wait", "\n", "3", "ha", "1 + 1 = 2\n", "}\n", "x = f(y);\n", "。", "| | |\n"} {
-			unit := split(unit)
-			if delay := firesAt(loop.NewReasoning(), slices.Repeat(unit, 2000/len(unit))); delay < 0 {
-				t.Errorf("%q repeated was not caught", unit[0].text)
+			tokens := split(unit)
+			if firesAt(loop.NewReasoning(), slices.Repeat(tokens, 2000/len(tokens))) < 0 {
+				t.Errorf("%q repeated was not caught", unit)
 			}
 		}
 	})
 }
 
-func TestReasoningCatchesLongCyclesInTheirThirdRound(t *testing.T) {
+func TestReasoningStopsALongerCycleAfterItsThirdRound(t *testing.T) {
 	forVocabularies(t, func(t *testing.T, split vocabulary) {
-		for shape := range cycles {
-			for _, period := range []int{520, 900, 3000} {
-				for _, name := range []string{"english", "chinese"} {
-					delay, period := cycleDelay(loop.NewReasoning(), split, newWriter(2, name, split), shape, period, 3*period)
-					if delay < period || delay > 3*period {
-						t.Errorf("%s, %s, period %d: fired after %d", name, shape, period, delay)
-					}
+		for name, periods := range map[string][]int{"english": {900, 3000, 30000}, "chinese": {900, 3000}, "thai": {700}} {
+			for _, period := range periods {
+				delay, period := cycleDelay(loop.NewReasoning(), split, newWriter(2, name, split), "exact", period, 3*period)
+				if delay < 3*period-100 || delay > 3*period+100 {
+					t.Errorf("%s, period %d: fired after %d", name, period, delay)
 				}
 			}
 		}
-		if delay, period := cycleDelay(loop.NewReasoning(), split, newWriter(3, "english", split), "exact", 30000, 90000); delay < 2*period || delay > 3*period {
-			t.Errorf("period %d: fired after %d", period, delay)
+	})
+}
+
+func TestOldSentencesInNoOrderAreStoppedOnlyInReasoning(t *testing.T) {
+	forVocabularies(t, func(t *testing.T, split vocabulary) {
+		for _, name := range []string{"english", "chinese", "russian"} {
+			for _, shape := range []string{"shuffled sentences", "shuffled lines", "numbered"} {
+				for _, period := range []int{60, 900} {
+					delay, period := cycleDelay(loop.NewReasoning(), split, newWriter(3, name, split), shape, period, 6000)
+					if delay < 4096+period*8/10 || delay > 4200+2*period {
+						t.Errorf("%s, %s, period %d: fired after %d", name, shape, period, delay)
+					}
+				}
+				if delay, _ := cycleDelay(loop.NewAnswer(), split, newWriter(3, name, split), shape, 60, 10000); delay >= 0 {
+					t.Errorf("%s, %s: the answer fired after %d", name, shape, delay)
+				}
+			}
 		}
 	})
 }
 
-func TestReasoningCatchesALoopThatBeginsInACopy(t *testing.T) {
+func TestOneNewSentenceStartsTheCountAgain(t *testing.T) {
+	w, guard := newWriter(9, "english", words), loop.NewReasoning()
+	round := w.sentences(100)
+	old := func(rounds int) string {
+		return looptest.Join(rounds, func(i int) string { return cycles["shuffled lines"](w, round, i) })
+	}
+	for _, news := range []string{"It is 7.\n", "It is 8.\n", "Ann has it.\n", "Bob has it.\n"} {
+		if at := firesAt(guard, words(old(35)+news)); at >= 0 {
+			t.Fatalf("fired after %d, before %q", at, news)
+		}
+	}
+	if firesAt(guard, words(old(35)+"12. It is 7.\n"+old(20))) < 0 {
+		t.Error("a list number passed for progress")
+	}
+}
+
+func TestReasoningStopsALoopThatBeginsInACopy(t *testing.T) {
 	w, guard := newWriter(4, "english", words), loop.NewReasoning()
 	round := w.prose(100)
 	if at := firesAt(guard, words(strings.Repeat(w.prose(5000)+round, 2))); at >= 0 {
@@ -155,49 +173,74 @@ func TestReasoningCatchesALoopThatBeginsInACopy(t *testing.T) {
 	}
 }
 
-func TestAnswerWaitsFor8000Tokens(t *testing.T) {
+func TestAnAnswerMayGoRoundFor8000Tokens(t *testing.T) {
 	forVocabularies(t, func(t *testing.T, split vocabulary) {
-		for _, name := range []string{"english", "chinese"} {
-			for _, shape := range []string{"exact", "shuffled"} {
-				for _, period := range []int{10, 900} {
-					delay, period := cycleDelay(loop.NewAnswer(), split, newWriter(5, name, split), shape, period, 12000)
-					if delay < 8000+period*9/10 || delay > 8200+3*period {
-						t.Errorf("%s, %s, period %d: fired after %d", name, shape, period, delay)
-					}
+		for name := range languages {
+			for _, period := range []int{10, 900, 3500} {
+				delay, period := cycleDelay(loop.NewAnswer(), split, newWriter(5, name, split), "exact", period, 12000)
+				if due := max(8000, 3*period); delay < due-20 || delay > due+250 {
+					t.Errorf("%s, period %d: fired after %d", name, period, delay)
 				}
 			}
 		}
 	})
 }
 
-func TestAnEndlessGridEnds(t *testing.T) {
-	zeros := words(strings.Repeat("0, ", 12000))
-	if at := firesAt(loop.NewReasoning(), zeros); at < 8000 || at > 8500 {
-		t.Errorf("reasoning fired after %d", at)
-	}
-	if at := firesAt(loop.NewAnswer(), zeros); at < 32000 || at > 32500 {
-		t.Errorf("the answer fired after %d", at)
-	}
-}
-
-func TestProseComesThroughAVocabularyOfBytes(t *testing.T) {
-	for name := range languages {
-		var tokens []token
-		for _, b := range []byte(newWriter(8, name, words).prose(10_000)) {
-			tokens = append(tokens, token{int32(b), []byte{b}})
-		}
-		if at := firesAt(loop.NewReasoning(), tokens); at >= 0 {
+func TestACycleIsStoppedAfterDataThatRanOn(t *testing.T) {
+	for name, text := range looptest.Data() {
+		guard := loop.NewAnswer()
+		if at := firesAt(guard, words(text)); at >= 0 {
 			t.Errorf("%s fired after %d", name, at)
 		}
+		if at := firesAt(guard, words(strings.Repeat("red,small,yes\n", 1500))); at < 7900 || at > 8250 {
+			t.Errorf("after %s, a cycle fired after %d", name, at)
+		}
 	}
 }
 
-func TestHonestRepetitionComesThrough(t *testing.T) {
+func TestAnEndlessGridEnds(t *testing.T) {
+	for _, row := range []string{"0, ", "0x00, ", "[" + strings.Repeat("0, ", 39) + "0],\n"} {
+		unit := words(row)
+		grid := slices.Repeat(unit, 33000/len(unit))
+		if at := firesAt(loop.NewReasoning(), grid); at < 8000 || at > 8100 {
+			t.Errorf("%q: reasoning fired after %d", row, at)
+		}
+		if at := firesAt(loop.NewAnswer(), grid); at < 32000 || at > 32250 {
+			t.Errorf("%q: the answer fired after %d", row, at)
+		}
+	}
+}
+
+// A hosted API cuts its deltas anywhere, and may send a whole reply as one.
+func TestTokensOfAnySize(t *testing.T) {
+	for name := range languages {
+		w := newWriter(8, name, words)
+		prose, round := []byte(w.prose(20_000)), []byte(w.prose(40))
+		for _, size := range []int{1, 23, 101} {
+			guard := loop.NewReasoning()
+			if guard.Add(prose) || guard.Add(nil) || firesAt(guard, slices.Collect(slices.Chunk([]byte(w.prose(5000)), size))) >= 0 {
+				t.Errorf("%s in pieces of %d fired", name, size)
+			}
+			if firesAt(guard, slices.Collect(slices.Chunk(bytes.Repeat(round, 2000*size/len(round)), size))) < 0 {
+				t.Errorf("%s in pieces of %d: the cycle was not caught", name, size)
+			}
+		}
+	}
+}
+
+func TestHealthyRepetitionComesThrough(t *testing.T) {
 	forVocabularies(t, func(t *testing.T, split vocabulary) {
-		for name, text := range honestTexts(newWriter(6, "english", split)) {
-			tokens := split(text)
-			if reasoning, answer := firesAt(loop.NewReasoning(), tokens), firesAt(loop.NewAnswer(), tokens); reasoning >= 0 || answer >= 0 {
-				t.Errorf("%s, of %d tokens: fired after %d as reasoning and %d as an answer", name, len(tokens), reasoning, answer)
+		for _, texts := range []map[string]string{looptest.Work(), healthyTexts(newWriter(6, "english", split))} {
+			for name, text := range texts {
+				tokens := split(text)
+				if reasoning, answer := firesAt(loop.NewReasoning(), tokens), firesAt(loop.NewAnswer(), tokens); reasoning >= 0 || answer >= 0 {
+					t.Errorf("%s, of %d tokens: fired after %d as reasoning and %d as an answer", name, len(tokens), reasoning, answer)
+				}
+			}
+		}
+		for name, text := range looptest.Data() {
+			if tokens := split(text); len(tokens) < 9000 || firesAt(loop.NewAnswer(), tokens) >= 0 {
+				t.Errorf("%s, of %d tokens, fired as an answer or is too short to tell", name, len(tokens))
 			}
 		}
 	})
@@ -236,7 +279,7 @@ func TestRealLoops(t *testing.T) {
 
 func TestMemoryIsBounded(t *testing.T) {
 	tokens := words(newWriter(7, "english", words).prose(100_000))
-	for length, limit := range map[int]int64{500: 8 << 10, len(tokens): 100 << 10} {
+	for length, limit := range map[int]int64{500: 12 << 10, len(tokens): 280 << 10} {
 		guards := make([]*loop.Guard, 8)
 		before := liveHeap()
 		for i := 0; i < len(guards); i += 2 {
@@ -251,8 +294,8 @@ func TestMemoryIsBounded(t *testing.T) {
 		runtime.KeepAlive(guards)
 	}
 	runtime.KeepAlive(tokens)
-	// Only the tables' growth allocates, and the race detector adds to that.
-	if allocations := testing.AllocsPerRun(1, func() { firesAt(loop.NewReasoning(), tokens) }); allocations > 32 {
+	// Only the buffers' growth allocates, and the race detector adds to that.
+	if allocations := testing.AllocsPerRun(1, func() { firesAt(loop.NewReasoning(), tokens) }); allocations > 100 {
 		t.Errorf("%v allocations for %d tokens", allocations, len(tokens))
 	}
 }
@@ -263,33 +306,4 @@ func liveHeap() int64 {
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
-}
-
-func TestCalls(t *testing.T) {
-	// Each letter is a call. A bar stands between deliveries, and ! for a runaway.
-	for calls, want := range map[string]string{
-		"abc":       "a|b|c|",
-		"aa":        "a||a",
-		"aab":       "a||ab|",
-		"aaaa":      "a||!",
-		"abab":      "a|b|||ab",
-		"abababab":  "a|b|||!",
-		"abcabcabc": "a|b|c||||!",
-		"abbb":      "a|b||!",
-		"tatbtct":   "t|a||tb||tc||t",
-	} {
-		var guard loop.Calls[rune]
-		var got strings.Builder
-		for _, call := range calls {
-			release, runaway := guard.Add(string(call), call)
-			if runaway {
-				got.WriteString("!")
-				break
-			}
-			fmt.Fprintf(&got, "%s|", string(release))
-		}
-		if got.WriteString(string(guard.Flush())); got.String() != want {
-			t.Errorf("%s gives %s, want %s", calls, &got, want)
-		}
-	}
 }

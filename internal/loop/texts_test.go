@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+
+	"gasket/internal/loop/looptest"
 )
 
 // language makes sentences of random words in one script.
@@ -67,47 +69,28 @@ func (w writer) prose(tokens int) string { return w.join(w.sentences(tokens)...)
 // cycles give the text of round i from the sentences of the round before, which they may change.
 var cycles = map[string]func(w writer, round [][]string, i int) string{
 	"exact": func(w writer, round [][]string, _ int) string { return w.join(round...) },
-	"shuffled": func(w writer, round [][]string, _ int) string {
+	"exact, with repeats inside": func(w writer, round [][]string, _ int) string {
+		return strings.Repeat(w.join(round[0]), (len(round)-1)/2) + w.join(round[(len(round)-1)/2:]...)
+	},
+	"shuffled sentences": func(w writer, round [][]string, _ int) string {
 		w.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
 		return w.join(round...)
+	},
+	"shuffled lines": func(w writer, round [][]string, _ int) string {
+		order := w.Perm(len(round))
+		return looptest.Join(len(round), func(i int) string { return w.join(round[order[i]]) + "\n" })
 	},
 	"numbered": func(w writer, round [][]string, i int) string {
 		return fmt.Sprintf("%d. %s\n\n", i+1, w.join(round...))
 	},
-	"labelled": func(w writer, round [][]string, i int) string {
-		return fmt.Sprintf("Attempt %d:\n%s\n", i+1, w.join(round...))
-	},
-	"counting inside": func(w writer, round [][]string, i int) string {
-		var text strings.Builder
-		for j, words := range round {
-			fmt.Fprintf(&text, "%s %d, %s", words[0], i*len(round)+j, w.join(words[1:]))
-		}
-		return text.String()
-	},
-	"drifting": func(w writer, round [][]string, _ int) string {
-		for _, words := range round {
-			if w.IntN(2) == 0 {
-				words[w.IntN(len(words))] = w.word()
-			}
-		}
-		return w.join(round...)
-	},
-}
-
-func repeat(count int, row func(i int) string) string {
-	var text strings.Builder
-	for i := range count {
-		text.WriteString(row(i))
-	}
-	return text.String()
 }
 
 func rows(count int, format string) string {
-	return repeat(count, func(i int) string { return fmt.Sprintf(format, i+1, (i+1)*(i+1)) })
+	return looptest.Join(count, func(i int) string { return fmt.Sprintf(format, i+1, (i+1)*(i+1)) })
 }
 
-// honestTexts repeat themselves a great deal, and are no loops.
-func honestTexts(w writer) map[string]string {
+// healthyTexts repeat themselves a great deal, and are no loops.
+func healthyTexts(w writer) map[string]string {
 	pick := func(options ...string) string { return options[w.IntN(len(options))] }
 	code := make([]string, 120)
 	for i := range code {
@@ -129,16 +112,23 @@ func honestTexts(w writer) map[string]string {
 		"enumeration": rows(600, "If we try %[1]d, its square is %[2]d, which is not the number that we want. "),
 		"zeros":       strings.Repeat("["+strings.Repeat("0, ", 39)+"0],\n", 40),
 		"bare zeros":  strings.Repeat(strings.Repeat("0", 80)+"\n", 60),
-		"bits":        repeat(8000, func(i int) string { return pick("0", "1") + []string{" ", "\n"}[i%40/39] }),
+		"bits":        looptest.Join(8000, func(i int) string { return pick("0", "1") + []string{" ", "\n"}[i%40/39] }),
 		"go tests": rows(300, "// The sum must not depend on the order of its arguments.\nfunc TestAdd%[1]d(t *testing.T) {\n"+
 			"\tif got := Add(%[1]d, 0); got != %[1]d {\n\t\tt.Fatalf(\"got %%d\", got)\n\t}\n}\n\n"),
 		"python tests": rows(300, "def test_case_%[1]d():\n    \"\"\"Check that the parser accepts a valid input and returns its value.\"\"\"\n"+
 			"    parser = Parser()\n    assert parser.parse(\"%[1]d\") == %[1]d\n\n"),
-		"revised code": repeat(6, func(i int) string {
+		"revised code": looptest.Join(6, func(i int) string {
 			code[[]int{1, 1, 110, 2, 111, 61}[i]] = fmt.Sprintf("    %s = %s(%d)\n", w.word(), w.word(), i)
 			return "Let me revise it.\n```python\n" + strings.Join(code, "") + "```\n"
 		}),
-		"one long copy": strings.Repeat(w.prose(9000)+"\n", 2),
-		"chorus":        func(chorus string) string { return repeat(30, func(int) string { return w.prose(60) + "\n" + chorus }) }(w.prose(60)),
+		"labelled rounds": func(round string) string { return rows(100, "Attempt %[1]d:\n"+round+"\n") }(w.prose(60)),
+		"column of bits":  looptest.Join(6000, func(int) string { return pick("0\n", "1\n") }),
+		"counting aloud":  rows(3000, "%[1]d. "),
+		"decimals":        rows(2000, "%[1]d.5 metres\n"),
+		"copied records":  strings.Repeat(rows(500, "{\n  \"id\": %[1]d,\n  \"kind\": \"item\",\n  \"enabled\": true\n},\n"), 2),
+		"one long copy":   strings.Repeat(w.prose(9000)+"\n", 2),
+		"chorus": func(chorus string) string {
+			return looptest.Join(30, func(int) string { return w.prose(60) + "\n" + chorus })
+		}(w.prose(60)),
 	}
 }

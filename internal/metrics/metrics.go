@@ -102,6 +102,7 @@ func (m *Metrics) Reply(r *reply.Report) {
 		}
 	}
 	count(m.repairs, r.Repairs)
+	count(m.repairs, r.Concessions)
 	count(m.rewinds, r.Rewinds)
 	count(m.guards, r.Guards)
 	count(m.failovers, r.Failovers)

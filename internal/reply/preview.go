@@ -27,7 +27,7 @@ func (w *Writer) stream(name string, piece []byte) {
 	}
 	open.arguments, open.echoes = append(open.arguments, piece...), restsAfter(open.echoes, text)
 	if !open.shown && len(open.echoes) == 0 {
-		w.send(w.repeats.Flush())
+		w.releaseRepeats(false)
 		w.startCall("", name)
 		open.shown, text = true, string(open.arguments)
 	}
@@ -48,12 +48,12 @@ func restsAfter(texts []string, prefix string) []string {
 }
 
 // notePreviewed keeps a call as it ended, and also as it was shown if it was mended after that.
-func (w *Writer) notePreviewed(call chat.Call) {
+func (w *Writer) notePreviewed(call chat.Call, shown string) {
 	if w.previewed == nil {
 		w.previewed = map[string][]string{}
 	}
 	w.previewed[call.Name] = append(w.previewed[call.Name], call.Arguments)
-	if shown := string(w.open.arguments); !strings.HasPrefix(call.Arguments, shown) {
+	if !strings.HasPrefix(call.Arguments, shown) {
 		w.previewed[call.Name] = append(w.previewed[call.Name], shown)
 	}
 }

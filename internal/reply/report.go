@@ -58,6 +58,17 @@ type Report struct {
 	Repairs, Rewinds, Guards, Failovers Tally
 	// Unconstrained counts the times that a grammar was wanted and the turn went on without.
 	Unconstrained Tally
+	// Concessions counts changes to a request that an upstream had refused. They are repairs to the operator, and no fault of the reply.
+	Concessions Tally
+}
+
+// notes returns what the client is told, or nil for a healthy reply.
+func (r *Report) notes() *chat.Notes {
+	notes := chat.Notes{Repairs: r.Repairs, Rewinds: r.Rewinds, Guards: r.Guards, Failovers: r.Failovers, Unconstrained: r.Unconstrained}
+	if notes.IsEmpty() {
+		return nil
+	}
+	return new(notes)
 }
 
 // Leg is one engine request.
@@ -108,6 +119,9 @@ func logReports(ctx context.Context, reports []Report) {
 		legs, discarded = legs+len(r.Legs), discarded+r.Discarded
 		if len(r.Legs) > 0 {
 			engine = r.Legs[len(r.Legs)-1].Engine
+		}
+		for reason, n := range r.Concessions {
+			totals[0].add(reason, n)
 		}
 		for j, tally := range [...]Tally{r.Repairs, r.Rewinds, r.Guards, r.Failovers, r.Unconstrained} {
 			for reason, n := range tally {

@@ -6,11 +6,11 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/internal/chat"
-	"gasket/internal/loop"
 	"gasket/internal/parser"
 )
 
@@ -24,9 +24,9 @@ type Writer struct {
 	report  *Report
 	events  []chat.Event
 
-	stops   stopMatcher
-	repeats loop.Calls[chat.Call]
-	open    preview
+	stops stopMatcher
+	loops *Loops
+	open  preview
 	// previewed holds, by tool, the arguments of the calls that were shown as they came.
 	previewed map[string][]string
 	// started counts the calls that were begun, and calls those that were whole.
@@ -35,8 +35,8 @@ type Writer struct {
 }
 
 // NewWriter returns the writer of one choice, which notes its repairs and guards in report.
-func NewWriter(req *chat.Request, choice int, report *Report) *Writer {
-	return &Writer{choice: choice, request: req, report: report, stops: stopMatcher{stops: req.Stop, include: req.IncludeStop}}
+func NewWriter(req *chat.Request, choice int, report *Report, loops *Loops) *Writer {
+	return &Writer{choice: choice, request: req, report: report, loops: loops, stops: stopMatcher{stops: req.Stop, include: req.IncludeStop}}
 }
 
 // Ended reports whether a stop string or a runaway of calls has ended the reply.
@@ -82,6 +82,7 @@ func (w *Writer) Write(events []parser.Event) {
 				w.open = preview{}
 			}
 		case parser.Draft:
+			w.loops.draft(event.Name, event.Text)
 		}
 	}
 }
@@ -108,6 +109,7 @@ func (w *Writer) Reasoning(text string) {
 func (w *Writer) text(kind chat.EventKind, text string) {
 	if text != "" {
 		w.open = preview{}
+		w.loops.text()
 		w.add(chat.Event{Kind: kind, Text: text})
 	}
 }
@@ -122,24 +124,29 @@ func (w *Writer) Call(call chat.Call) {
 	if !w.takesCalls() {
 		return
 	}
-	release, runaway := []chat.Call{call}, false
-	if !w.request.IgnoreEOS {
-		release, runaway = w.repeats.Add(CallKey(call.Name, []byte(call.Arguments)), call)
+	open := w.open
+	if w.open = (preview{}); open.shown && w.loops != nil {
+		w.notePreviewed(call, string(open.arguments))
 	}
-	if rest, ok := bytes.CutPrefix([]byte(call.Arguments), w.open.arguments); ok && w.open.shown && !runaway {
+	release, runaway := w.loops.call(call)
+	rest, goesOn := strings.CutPrefix(call.Arguments, string(open.arguments))
+	switch {
+	case open.shown && goesOn:
 		// The client has most of it already, so it cannot be held.
-		w.endCall(string(rest))
-		w.repeats.Flush()
-		release = nil
-	}
-	if w.open.shown && !w.request.IgnoreEOS {
-		w.notePreviewed(call)
-	}
-	w.open = preview{}
-	w.send(release)
-	if runaway {
-		w.report.Guards.Add(RepeatedCalls)
+		w.endCall(rest)
+		w.loops.release(false)
+	case runaway:
+		w.releaseRepeats(true)
 		w.ended = true
+	default:
+		w.send(release)
+	}
+}
+
+func (w *Writer) releaseRepeats(cut bool) {
+	calls, dropped := w.loops.release(cut)
+	if w.send(calls); dropped {
+		w.report.Guards.Add(RepeatedCalls)
 	}
 }
 
@@ -180,8 +187,8 @@ func (w *Writer) endCall(arguments string) {
 // Done releases what is held and ends the choice. cut says that the token limit, or a guard, cut the turn short.
 func (w *Writer) Done(cut bool, usage chat.Usage) {
 	w.text(chat.Content, w.stops.flush())
-	w.send(w.repeats.Flush())
-	done := chat.Event{Kind: chat.Done, Finish: chat.FinishStop, Usage: usage, Text: w.stops.matched}
+	w.releaseRepeats(cut && !w.ended)
+	done := chat.Event{Kind: chat.Done, Finish: chat.FinishStop, Usage: usage, Text: w.stops.matched, Notes: w.report.notes()}
 	switch {
 	case cut && !w.ended:
 		done.Finish = chat.FinishLength

@@ -9,7 +9,6 @@ import (
 
 	"gasket/internal/chat"
 	"gasket/internal/engine"
-	"gasket/internal/loop"
 	"gasket/internal/parser"
 	"gasket/internal/reply"
 	"gasket/internal/schema"
@@ -23,12 +22,8 @@ const maxForbiddenCalls = 8
 
 // guards watch a turn for generation that leads nowhere.
 type guards struct {
-	// reasoning and answer are nil if loops are allowed.
-	reasoning, answer *loop.Guard
-	// drafts watches calls that follow each other in the reasoning.
-	drafts                      loop.Calls[struct{}]
-	reasoningLoops, answerLoops bool
-	// drafted holds those calls. They are delivered if the output ends with them.
+	loops *reply.Loops
+	// drafted holds the calls that follow each other in the reasoning. They are delivered if the output ends with them.
 	drafted []chat.Call
 
 	// thought counts the tokens of reasoning. It is handed over at budget of them, or when the reply has reserveFrom.
@@ -42,7 +37,7 @@ type guards struct {
 
 func (t *turn) newGuards() guards {
 	req := &t.request
-	g := guards{budget: math.MaxInt, reserveFrom: math.MaxInt}
+	g := guards{loops: reply.NewLoops(req, t.config.LoopGuard), budget: math.MaxInt, reserveFrom: math.MaxInt}
 	g.keepsText = req.Format.Kind == chat.FormatJSONObject || req.Format.Kind == chat.FormatJSONSchema
 	if req.ThinkingBudget != nil && *req.ThinkingBudget >= 0 {
 		g.budget = *req.ThinkingBudget
@@ -57,54 +52,38 @@ func (t *turn) newGuards() guards {
 		reserved := int(math.Ceil(float64(t.limit) * t.config.AnswerReserve))
 		g.reserveFrom = t.limit - reserved - t.tokensOf(handOverSentence+t.closer())
 	}
-	if t.config.LoopGuard {
-		g.reasoning, g.answer = loop.NewReasoning(), loop.NewAnswer()
-	}
 	return g
 }
 
-func (g *guards) watch(p *parser.Parser, id int32, text []byte) {
+func (g *guards) watch(p *parser.Parser, text []byte) {
 	place, section := p.Place()
 	if section == parser.Reasoning {
 		g.thought++
 	}
-	switch {
-	case g.answer == nil:
-	case section == parser.Reasoning && place != parser.Calling:
-		g.reasoningLoops = g.reasoning.Add(id, text) || g.reasoningLoops
-	default:
-		g.answerLoops = g.answer.Add(id, text)
-	}
+	g.loops.Watch(text, place, section)
 }
 
 func (g *guards) see(events []parser.Event) {
 	for i := range events {
 		switch event := &events[i]; {
 		case event.Kind == parser.Reasoning:
-			g.drafts, g.drafted = loop.Calls[struct{}]{}, nil
+			g.drafted = nil
 		case event.Kind == parser.Draft:
 			g.drafted = append(g.drafted, chat.Call{Name: event.Name, Arguments: string(event.Text)})
-			_, runaway := g.drafts.Add(reply.CallKey(event.Name, event.Text), struct{}{})
-			g.reasoningLoops = g.reasoningLoops || runaway && g.reasoning != nil
 		case event.Kind == parser.Content && g.keepsText:
 			g.answerText = append(g.answerText, event.Text...)
 		}
 	}
 }
 
-// forgetAnswer keeps tokens that are written again from counting as a loop.
-func (g *guards) forgetAnswer() {
-	if g.answer != nil {
-		g.answer, g.answerLoops = loop.NewAnswer(), false
-	}
-}
+func (g *guards) forgetAnswer() { g.loops.ForgetAnswer() }
 
 func (t *turn) checkGuards() {
 	g := &t.guards
 	place, _ := t.parser.Place()
-	loops := g.reasoningLoops && (place == parser.Thinking || place == parser.Drafted)
+	loops := g.loops.InReasoning() && (place == parser.Thinking || place == parser.Drafted)
 	switch {
-	case g.answerLoops:
+	case g.loops.InAnswer():
 		t.cutShort(reply.AnswerLoop)
 	case place == parser.Calling && len(t.parser.Output())-t.parser.Settled() > t.config.MaxHeldBytes:
 		t.cutShort(reply.HeldBytes)
@@ -153,9 +132,7 @@ func (t *turn) handOver(guard string) bool {
 	end := t.parser.ReopenReasoning()
 	t.stepBack(t.output.boundary(t.parser.Output(), end))
 	t.insert(markup)
-	if g.reasoningLoops = false; g.reasoning != nil {
-		g.reasoning = loop.NewReasoning()
-	}
+	g.loops.ForgetReasoning()
 	if t.isConstrained() {
 		t.parser.BeginAnswer()
 	}

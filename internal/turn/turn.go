@@ -26,6 +26,8 @@ type turn struct {
 	partial []byte
 	// uncounted is what the engines generated beyond the ids that they gave.
 	uncounted int
+	// padding counts the tokens after the end of the turn.
+	padding int
 
 	// incoming is what has arrived and is still to be taken.
 	incoming incoming
@@ -55,13 +57,13 @@ type incoming struct {
 func newTurn(j *job, choice int, report *reply.Report) *turn {
 	t := &turn{
 		job: j, report: report, sampling: j.request.Sampling, plan: plan{reason: reply.FirstLeg},
-		parser: parser.New(j.parsing), writer: reply.NewWriter(&j.request, choice, report),
-		output: output{scored: j.request.Logprobs}, usage: chat.Usage{Prompt: len(j.prompt)},
+		parser: parser.New(j.parsing), output: output{scored: j.request.Logprobs}, usage: chat.Usage{Prompt: len(j.prompt)},
 	}
 	if seed := t.sampling.Seed; seed != nil {
 		t.sampling.Seed = new(*seed + int64(choice))
 	}
 	t.guards = t.newGuards()
+	t.writer = reply.NewWriter(&j.request, choice, report, t.guards.loops)
 	return t
 }
 
@@ -134,10 +136,7 @@ func (t *turn) remaining() int { return t.limit - t.generated() }
 
 func (t *turn) take(token chat.Token) {
 	if place, _ := t.parser.Place(); place == parser.Ended {
-		// The turn is over, and this was the model's chance to stop by itself.
-		t.report.Discarded++
-		t.report.Guards.Add(reply.TurnBoundary)
-		t.done = true
+		t.takeAfterTurn(token)
 		return
 	}
 	if !t.feed(token) {
@@ -145,8 +144,20 @@ func (t *turn) take(token chat.Token) {
 		t.goUnconstrained(grammarIgnored)
 		return
 	}
-	t.guards.watch(t.parser, token.ID, t.model.Tokenizer.Bytes(token.ID))
+	t.guards.watch(t.parser, t.model.Tokenizer.Bytes(token.ID))
 	t.react()
+}
+
+// maxPadding bounds the tokens of whitespace between the end of a turn and its stop token.
+const maxPadding = 4
+
+// takeAfterTurn gives the model its chance to stop by itself, which a healthy one may do after a line break.
+func (t *turn) takeAfterTurn(token chat.Token) {
+	t.report.Discarded++
+	if t.padding++; t.padding > maxPadding || len(bytes.TrimSpace(t.model.Tokenizer.Bytes(token.ID))) > 0 {
+		t.report.Guards.Add(reply.TurnBoundary)
+		t.done = true
+	}
 }
 
 // feed adds a token to the output. It returns false if the token contradicts bytes that the leg had to write again.

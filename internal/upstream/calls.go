@@ -47,7 +47,7 @@ func (m *mender) takeCall(delta *toolCall) {
 		c.name += name
 	}
 	c.id, c.arguments = cmp.Or(c.id, delta.ID), append(c.arguments, piece...)
-	m.watch(delta.Function.Name+string(piece), false)
+	m.watch(delta.Function.Name+string(piece), parser.Calling, parser.Content)
 	if len(c.name)+len(c.arguments) > m.config.MaxHeldBytes || len(m.calls) > maxPendingCalls {
 		m.stop(reply.HeldBytes)
 	}

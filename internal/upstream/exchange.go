@@ -68,7 +68,7 @@ func (e *exchange) runChoice(ctx context.Context, choice int, report *reply.Repo
 		}
 		if next := concede(err, made, spell); next != nil {
 			made, reason = made|next.concession, reply.FallbackLeg
-			report.Repairs.Add(next.name)
+			report.Concessions.Add(next.name)
 			continue
 		}
 		if !isReplicasFault(err) {

@@ -2,13 +2,11 @@ package upstream
 
 import (
 	"cmp"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"time"
 
 	"gasket/internal/chat"
-	"gasket/internal/loop"
 	"gasket/internal/parser"
 	"gasket/internal/reply"
 )
@@ -36,8 +34,8 @@ type mender struct {
 	calls []*pendingCall
 	seen  map[string]int
 
-	reasoningLoop, answerLoop *loop.Guard
-	tokens                    []chat.Token
+	loops  *reply.Loops
+	tokens []chat.Token
 	// deltas counts the chunks that held output, and bytes their text.
 	deltas, reasoningDeltas, bytes int
 	usage                          *chat.Usage
@@ -48,11 +46,9 @@ type mender struct {
 }
 
 func newMender(e *exchange, choice int, made concessions, report *reply.Report) *mender {
-	m := &mender{exchange: e, made: made, report: report, writer: reply.NewWriter(e.request, choice, report)}
+	m := &mender{exchange: e, made: made, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
+	m.writer = reply.NewWriter(e.request, choice, report, m.loops)
 	m.answer = answer{habit: e.profile.habits.of(e.request), options: m.options(parser.Fresh)}
-	if e.config.LoopGuard && !e.request.IgnoreEOS {
-		m.reasoningLoop, m.answerLoop = loop.NewReasoning(), loop.NewAnswer()
-	}
 	return m
 }
 
@@ -112,7 +108,7 @@ func (m *mender) think(text string) {
 	events := m.thoughts.Events()
 	m.overran = m.overran || hasRepair(events, parser.AfterTurn) && placeOf(m.thoughts) == parser.Ended
 	m.write(events)
-	m.watch(text, placeOf(m.thoughts) != parser.Calling)
+	m.watchParsed(text, m.thoughts)
 	if heldBy(m.thoughts) > m.config.MaxHeldBytes {
 		m.stop(reply.HeldBytes)
 	}
@@ -134,24 +130,32 @@ func (m *mender) say(text string) {
 	events := m.answer.feed(text)
 	m.overran = m.overran || hasRepair(events, parser.AfterTurn) && placeOf(m.answer.parser) == parser.Ended
 	m.write(events)
-	isThinking := placeOf(m.answer.parser) == parser.Thinking
-	if isThinking {
+	if placeOf(m.answer.parser) == parser.Thinking {
 		m.reasoningDeltas++
 	}
-	m.watch(text, isThinking)
+	m.watchParsed(text, m.answer.parser)
 	if heldBy(m.answer.parser) > m.config.MaxHeldBytes {
 		m.stop(reply.HeldBytes)
 	}
 }
 
-// watch takes each delta for a token, which it nearly always is.
-func (m *mender) watch(text string, isReasoning bool) {
-	guard, name := m.answerLoop, reply.AnswerLoop
-	if isReasoning {
-		guard, name = m.reasoningLoop, reply.ReasoningLoop
+// watchParsed watches a delta that went to p, which is nil while the content is held.
+func (m *mender) watchParsed(text string, p *parser.Parser) {
+	place, section := parser.Undecided, parser.Content
+	if p != nil {
+		place, section = p.Place()
 	}
-	if guard != nil && guard.Add(int32(crc32.ChecksumIEEE([]byte(text))>>1), []byte(text)) {
-		m.stop(name)
+	m.watch(text, place, section)
+}
+
+// watch takes each delta for a token, which it nearly always is.
+func (m *mender) watch(text string, place parser.Place, section parser.EventKind) {
+	switch m.loops.Watch([]byte(text), place, section); {
+	case m.writer.Ended():
+	case m.loops.InReasoning():
+		m.stop(reply.ReasoningLoop)
+	case m.loops.InAnswer():
+		m.stop(reply.AnswerLoop)
 	}
 	if m.bytes += len(text); m.bytes > maxText {
 		m.stop(reply.HeldBytes)
@@ -178,7 +182,9 @@ func (m *mender) end() {
 	}
 	m.endThoughts(!cut && len(m.calls) == 0)
 	m.write(m.answer.finish(cut))
-	m.endCalls(cut)
+	if !m.writer.Ended() {
+		m.endCalls(cut)
+	}
 	usage := chat.Usage{Completion: m.deltas, Reasoning: m.reasoningDeltas}
 	if m.usage != nil {
 		usage = *m.usage

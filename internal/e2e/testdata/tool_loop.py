@@ -30,6 +30,11 @@ class Loop:
     thoughts: list[str] = field(default_factory=list)
     cities: list[str] = field(default_factory=list)
     answer: str = ""
+    notes: list[Any] = field(default_factory=list)
+
+    def note(self, reply: Any) -> None:
+        """Keeps what gasket says it did. A healthy reply has no such member."""
+        self.notes.append(getattr(reply, "gasket", None))
 
     def question(self) -> list[Any]:
         return [{"role": "user", "content": f"Weather in Zürich? ({self.name})"}]
@@ -43,9 +48,11 @@ def completions(client: openai.OpenAI, loop: Loop, stream: bool) -> None:
         reply: Any
         if stream:
             with client.chat.completions.stream(**request) as events:
+                loop.note([event.chunk for event in events if event.type == "chunk"][-1])
                 reply = events.get_final_completion()
         else:
             reply = client.chat.completions.create(**request)
+            loop.note(reply)
         message = reply.choices[0].message
         loop.thoughts.append(message.reasoning_content)
         if reply.choices[0].finish_reason == "stop":
@@ -72,6 +79,7 @@ def responses(client: openai.OpenAI, loop: Loop, stream: bool) -> None:
                 reply = events.get_final_response()
         else:
             reply = client.responses.create(**request)
+        loop.note(reply)
         loop.thoughts += [item.content[0].text for item in reply.output if item.type == "reasoning"]
         calls = [item for item in reply.output if item.type == "function_call"]
         if not calls:
@@ -97,6 +105,7 @@ def messages(client: anthropic.Anthropic, loop: Loop, stream: bool) -> None:
                 reply = events.get_final_message()
         else:
             reply = client.messages.create(max_tokens=1000, **request)
+        loop.note(reply)
         prompt = reply.usage.input_tokens + reply.usage.cache_read_input_tokens
         assert client.messages.count_tokens(**request).input_tokens == prompt
         loop.thoughts += [block.thinking for block in reply.content if block.type == "thinking"]
@@ -122,6 +131,7 @@ def tool_runner(client: anthropic.Anthropic, loop: Loop, stream: bool) -> None:
     request: dict[str, Any] = {"model": loop.model, "messages": loop.question(), "tools": [get_weather], "stream": stream}
     for turn in client.beta.messages.tool_runner(max_tokens=1000, max_iterations=MAX_TURNS, **request):
         reply = turn.get_final_message() if stream else turn
+        loop.note(reply)
         loop.thoughts += [block.thinking for block in reply.content if block.type == "thinking"]
         if reply.stop_reason == "end_turn":
             loop.answer = reply.content[-1].text
