@@ -132,7 +132,7 @@ func (f *family) switchesThinking(t *testing.T) {
 	f.needs(t, f.dialect.Reasoning.Open != "")
 	sent := func(member, output, want string) []int32 {
 		f.Play(enginetest.Say(output))
-		if got := f.Chat(Body("Go", member, Streamed)); summary(got) != want || len(f.Legs()) != 1 {
+		if got := f.Chat(Body("Go", member, Streamed)); summary(got)+got.Notes != want || len(f.Legs()) != 1 {
 			t.Fatalf("%s: got %q %s in %d legs", member, summary(got), got.Error, len(f.Legs()))
 		}
 		return f.Legs()[0].Prompt
@@ -167,7 +167,8 @@ func (f *family) callsInOneLeg(t *testing.T) {
 	}
 	f.Play(enginetest.Say(f.thought(t) + markup.Write(f.dialect, calls...)))
 	before := f.Metric("gasket_repairs_total")
-	apitest.Equal(t, summary(f.Chat(Body("Go", runTool, thinkingOn, Streamed))), "Hm.||"+want+"|tool_calls")
+	got := f.Chat(Body("Go", runTool, thinkingOn, Streamed))
+	apitest.Equal(t, summary(got)+got.Notes, "Hm.||"+want+"|tool_calls")
 	if legs := f.Legs(); len(legs) != 1 || legs[0].Grammar != "" || f.Metric("gasket_repairs_total") != before {
 		t.Errorf("a healthy turn took %d legs, a grammar or a repair", len(legs))
 	}
