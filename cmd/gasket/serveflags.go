@@ -28,7 +28,7 @@ type serveCommand struct {
 	Strict          string        `default:"function" enum:"off,function,parameter" help:"Rewind on nothing (off), on a call that cannot be read (function), or also on an undeclared name or a failed schema (parameter)."`
 	Grammar         string        `default:"rewind" enum:"rewind,always" help:"Constrain a call only after it broke (rewind), or from its start (always)."`
 	StreamArguments bool          `help:"Send a call's arguments as they come. Such a call cannot be rewound."`
-	LoopGuard       bool          `default:"true" negatable:"" help:"Stop reasoning and answers that go round."`
+	LoopGuard       bool          `default:"true" negatable:"" help:"Stop reasoning, answers and calls that go round. Without it, a block of calls still ends the turn."`
 	ReasoningBudget int           `default:"-1" help:"Tokens of reasoning for requests that set no budget; -1 is no limit."`
 	AnswerReserve   float64       `default:"0" help:"The share of a request's token limit to keep for the answer, such as 0.25."`
 	StallTimeout    time.Duration `default:"60s" help:"The longest wait between two tokens before a turn moves to another replica; 0 is no limit."`

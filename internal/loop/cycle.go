@@ -10,7 +10,7 @@ const (
 	rounds = 3
 	// looks is how often a cycle is looked for within its patience.
 	looks = 32
-	// glance is the longest text for which bytes.Contains has vector code on every common CPU.
+	// glance is short enough for the vector code of bytes.Contains.
 	glance = 32
 )
 
@@ -72,7 +72,7 @@ func (c *cycle) goesRound() bool {
 	if len(tail) < glance {
 		return false
 	}
-	// In a cycle, all of the tail but one round also stands a period earlier. Most text fails that at a glance.
+	// In a cycle, all of the tail but one round also stands a period earlier.
 	period := c.lastSeen(len(tail) - len(tail)/rounds)
 	if period == 0 {
 		return false
@@ -87,6 +87,7 @@ func (c *cycle) goesRound() bool {
 // lastSeen returns how far back the last n bytes stood before, or 0 if three rounds of that length do not fit the text.
 func (c *cycle) lastSeen(n int) int {
 	before := func(n int) []byte { return last(c.text[:len(c.text)-1], n+len(c.text)/rounds-1) }
+	// Most text ends with a few bytes that are new, and those are much faster to search for.
 	if n > glance && !bytes.Contains(before(glance), last(c.text, glance)) {
 		return 0
 	}
