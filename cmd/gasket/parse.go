@@ -18,6 +18,7 @@ import (
 	"gasket/internal/chat"
 	"gasket/internal/dialect"
 	"gasket/internal/parser"
+	"gasket/internal/parser/mend"
 )
 
 const maxParseLine = 256 << 20
@@ -28,12 +29,12 @@ type parseCommand struct {
 
 // parsed is the result of one line.
 type parsed struct {
-	ID        string          `json:"id"`
-	Content   string          `json:"content"`
-	Reasoning string          `json:"reasoning"`
-	Calls     []parsedCall    `json:"calls"`
-	Finish    chat.Finish     `json:"finish"`
-	Repairs   []parser.Repair `json:"repairs"`
+	ID        string        `json:"id"`
+	Content   string        `json:"content"`
+	Reasoning string        `json:"reasoning"`
+	Calls     []parsedCall  `json:"calls"`
+	Finish    chat.Finish   `json:"finish"`
+	Repairs   []mend.Repair `json:"repairs"`
 }
 
 type parsedCall struct {

@@ -21,9 +21,13 @@ type Line struct {
 	Time    string `json:"time,omitempty"`
 	Dialect string `json:"dialect"`
 	// Thinking is set if the prompt ends inside reasoning, and Continuing if it ends inside the answer.
-	Thinking   bool   `json:"thinking"`
-	Continuing bool   `json:"continuing,omitzero"`
-	Tools      []Tool `json:"tools"`
+	Thinking   bool `json:"thinking"`
+	Continuing bool `json:"continuing,omitzero"`
+	// OpenCode opens the Markdown code that a prefill has left open.
+	OpenCode string `json:"open_code,omitempty"`
+	// EarlierCalls is the number of calls in the conversation so far.
+	EarlierCalls int    `json:"earlier_calls,omitzero"`
+	Tools        []Tool `json:"tools"`
 	// ToolChoice matters only if it is "none".
 	ToolChoice jsontext.Value `json:"tool_choice,omitempty"`
 	Output     string         `json:"output"`
@@ -61,7 +65,9 @@ func (l *Line) ChatTools() []chat.Tool {
 
 // Options returns the settings under which the output is parsed.
 func (l *Line) Options(d *dialect.Dialect) parser.Options {
-	options := parser.Options{Dialect: d, Tools: l.ChatTools(), NoCalls: string(l.ToolChoice) == choiceNone}
+	options := parser.Options{
+		Dialect: d, Tools: l.ChatTools(), NoCalls: string(l.ToolChoice) == choiceNone, OpenCode: l.OpenCode, EarlierCalls: l.EarlierCalls,
+	}
 	switch {
 	case l.Thinking:
 		options.Start = parser.InReasoning
@@ -78,6 +84,7 @@ func LineOf(options *parser.Options, output []byte, finish chat.Finish) Line {
 	line := Line{
 		Version: Version, Dialect: options.Dialect.Name, Output: string(output), Finish: finish,
 		Thinking: options.Start == parser.InReasoning, Continuing: options.Start == parser.InAnswer,
+		OpenCode: options.OpenCode, EarlierCalls: options.EarlierCalls,
 	}
 	for _, tool := range options.Tools {
 		line.Tools = append(line.Tools, Tool{"function", Function{tool.Name, tool.Parameters}})

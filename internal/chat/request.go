@@ -131,3 +131,11 @@ func (r *Request) Tool(name string) *Tool {
 	}
 	return nil
 }
+
+// CallCount returns the number of calls in the conversation so far.
+func (r *Request) CallCount() (n int) {
+	for i := range r.Messages {
+		n += len(r.Messages[i].Calls)
+	}
+	return n
+}

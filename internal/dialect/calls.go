@@ -20,11 +20,13 @@ type Calls struct {
 	Head    string
 	Tail    string
 	Between string
+	// OtherHeads are further ways to open a well-formed call, which are read and never written.
+	OtherHeads []string
 	// Single is set where the stop token follows the first call.
 	Single bool
 
 	Style Style
-	// Parameter belongs to TaggedArguments. Under another style it is how to read Borrowed tags, and is never written.
+	// Parameter belongs to TaggedArguments.
 	Parameter Parameter
 	// Quote belongs to BareKeyArguments: it stands on both sides of a string, which has no escapes.
 	Quote string
@@ -35,6 +37,10 @@ type Calls struct {
 	Enveloped bool
 	// Unmarked is set where the model is known to write a call with no opener.
 	Unmarked bool
+	// InnerTokens is set where the markers inside a call are control tokens, as the outermost are.
+	InnerTokens bool
+	// PlainTags is set where clients that declare no tools are known to read the calls out of the text themselves.
+	PlainTags bool
 }
 
 // Style is the syntax of a call's arguments.

@@ -1,8 +1,6 @@
 package dialect
 
 import (
-	"slices"
-
 	"gasket/internal/prompt"
 )
 
@@ -23,33 +21,29 @@ const dsmlSigil = "｜DSML｜"
 
 func dsml(name, block, space string, format prompt.Format, signs ...Sign) *Dialect {
 	opener, closer := "<"+dsmlSigil+space, "</"+dsmlSigil+space
-	markers := []Marker{
-		{Text: opener + "invoke", Role: NamedCallOpen},
-		{Text: closer + "invoke>", Role: CallClose},
-		{Text: opener + "parameter", Role: ParameterOpen},
-		{Text: closer + "parameter>", Role: ValueClose},
-	}
 	// Each version is seen to use the others' block names.
+	var variants []Calls
 	for _, block := range []string{"tool_calls", "function_calls", "calls"} {
-		markers = append(markers,
-			Marker{Text: opener + block + ">", Role: WrapOpen},
-			Marker{Text: closer + block + ">", Role: WrapClose})
+		variants = append(variants, Calls{BlockOpen: opener + block + ">", BlockClose: closer + block + ">", InnerTokens: true})
 	}
 	return &Dialect{
 		Name:       name,
 		Signs:      signs,
 		Prompt:     format,
 		StopTokens: []string{"<｜end▁of▁sentence｜>"},
-		Markers:    Markers{List: slices.Concat(thinkMarkers, markers), Sigils: []string{dsmlSigil}, Bar: "｜"},
+		Tokens:     []string{"<｜begin▁of▁sentence｜>", "<｜User｜>", "<｜Assistant｜>", "<｜System｜>", "<｜latest_reminder｜>"},
+		Sigil:      dsmlSigil,
+		Variants:   variants,
 		Reasoning:  thinkTags("</think>", openedByPrompt),
 		Calls: Calls{
-			Lead:       "\n\n",
-			BlockOpen:  opener + block + ">\n",
-			BlockClose: "\n" + closer + block + ">",
-			Head:       opener + "invoke name=\"{name}\">\n",
-			Tail:       closer + "invoke>",
-			Between:    "\n",
-			Style:      TaggedArguments,
+			Lead:        "\n\n",
+			BlockOpen:   opener + block + ">\n",
+			BlockClose:  "\n" + closer + block + ">",
+			Head:        opener + "invoke name=\"{name}\">\n",
+			Tail:        closer + "invoke>",
+			Between:     "\n",
+			InnerTokens: true,
+			Style:       TaggedArguments,
 			Parameter: Parameter{
 				Open:  opener + `parameter name="{key}" string="{string}">`,
 				Close: closer + "parameter>\n",

@@ -14,6 +14,12 @@ var all = []*Dialect{
 	Plain,
 }
 
+func init() {
+	for _, d := range all {
+		d.findMarkers()
+	}
+}
+
 // Sign is evidence for a family. All that it lists must hold.
 type Sign struct {
 	// Template lists text that the chat template contains.

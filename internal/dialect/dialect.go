@@ -4,6 +4,7 @@ package dialect
 
 import (
 	"cmp"
+	"strings"
 
 	"gasket/internal/prompt"
 )
@@ -18,11 +19,19 @@ type Dialect struct {
 	// StopTokens end a turn, along with those that the checkpoint names.
 	StopTokens []string
 
-	Markers Markers
+	// Tokens are the family's other control tokens. They matter where ids are not known.
+	Tokens []string
+	// Sigil is a control token that stands inside the markers, and makes any tag markup.
+	Sigil string
+
 	// Messages is set where the output is a series of messages with headers, not prose with tags in it.
 	Messages  *Messages
 	Reasoning Reasoning
 	Calls     Calls
+	// Variants are other formats' calls that the model is known to slip into. They are mended, and never written.
+	Variants []Calls
+	// Markers are found in all of the above.
+	Markers []Marker
 	// Layouts are for releases that pad the same markers in another way.
 	Layouts []Layout
 }
@@ -53,8 +62,11 @@ func (d *Dialect) HasCalls() bool { return d.Calls.Head != "" }
 type Reasoning struct {
 	// Open and Close are the markers around it, without padding.
 	Open, Close string
-	// Leave is what the model writes from its last thought up to the answer or the first call.
-	Leave string
+	// Enter is what the model writes up to its first thought, and Leave what it writes from its last
+	// up to the answer or the first call.
+	Enter, Leave string
+	// OtherClosers close it too.
+	OtherClosers []string
 	// PromptOpens is set if the prompts of some release open it, so that the output has only its closer.
 	// It is for chat mode, which cannot see the prompt.
 	PromptOpens bool
@@ -66,6 +78,10 @@ type Messages struct {
 	Close, Open string
 	// Answer is the rest of the header of the answer, and AnswerClose ends it, up to the stop token.
 	Answer, AnswerClose string
+	// OtherAnswers are further headers of text that is meant for the user.
+	OtherAnswers []string
+	// CallStop is the stop token that follows a call.
+	CallStop string
 	// Role is the model's own name in a header, and OtherRoles those of the others who may speak.
 	Role       string
 	OtherRoles []string
@@ -83,4 +99,16 @@ type Messages struct {
 type Channel struct {
 	Name      string
 	Reasoning bool
+}
+
+// Who writes the marker that opens the reasoning.
+const (
+	openedByModel  = false
+	openedByPrompt = true
+)
+
+// thinkTags serves the families that reason between <think> and </think>. They pad the opener if they pad the closer.
+func thinkTags(leave string, promptOpens bool) Reasoning {
+	padding, _, _ := strings.Cut(leave, "</think>")
+	return Reasoning{Open: "<think>", Close: "</think>", Enter: "<think>" + padding, Leave: leave, PromptOpens: promptOpens}
 }

@@ -1,8 +1,6 @@
 package dialect
 
 import (
-	"slices"
-
 	"gasket/internal/prompt"
 )
 
@@ -17,24 +15,14 @@ var glm47 = &Dialect{
 	}.Format,
 	// There is no end-of-turn token: the model opens the next speaker's turn.
 	StopTokens: []string{"<|user|>", "<|observation|>", "<|endoftext|>"},
-	Markers: Markers{
-		Bar: "|",
-		List: slices.Concat(thinkMarkers, []Marker{
-			{Text: "<tool_call>", Role: CallOpen},
-			{Text: "</tool_call>", Role: CallClose},
-			{Text: "<arg_key>", Role: KeyOpen},
-			{Text: "</arg_key>", Role: KeyClose},
-			{Text: "<arg_value>", Role: ValueOpen},
-			{Text: "</arg_value>", Role: ValueClose},
-		}),
-	},
-	Reasoning: thinkTags("</think>", openedByPrompt),
+	Tokens:     []string{"<|system|>", "<|assistant|>"},
+	Reasoning:  thinkTags("</think>", openedByPrompt),
 	Calls: Calls{
 		Head:      "<tool_call>{name}",
 		Tail:      "</tool_call>",
 		Style:     TaggedArguments,
 		Parameter: Parameter{Open: "<arg_key>{key}</arg_key><arg_value>", Close: "</arg_value>"},
-		Unmarked:  true,
+		Unmarked:  true, InnerTokens: true, PlainTags: true,
 	},
 	// 4.5 and 4.6 give each tag a line.
 	Layouts: []Layout{{
@@ -47,7 +35,7 @@ var glm47 = &Dialect{
 			Between:   "\n",
 			Style:     TaggedArguments,
 			Parameter: Parameter{Open: "<arg_key>{key}</arg_key>\n<arg_value>", Close: "</arg_value>\n"},
-			Unmarked:  true,
+			Unmarked:  true, InnerTokens: true, PlainTags: true,
 		},
 	}},
 }

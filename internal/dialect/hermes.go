@@ -1,8 +1,6 @@
 package dialect
 
 import (
-	"slices"
-
 	"gasket/internal/prompt"
 )
 
@@ -17,13 +15,11 @@ var hermes = &Dialect{
 		ToolText: hermesToolText,
 	}.Format,
 	StopTokens: chatMLStops,
-	Markers: Markers{
-		Bar: "|",
-		List: slices.Concat(thinkMarkers, toolCallWrapper, functionMarkers(Borrowed), []Marker{
-			// The prompt lists the tools between these, and small models copy them.
-			{Text: "<tools>", Role: WrapOpen, Kind: Borrowed},
-			{Text: "</tools>", Role: WrapClose, Kind: Borrowed},
-		}),
+	Tokens:     chatMLTokens,
+	Variants: []Calls{
+		qwenXMLCalls(""),
+		// The prompt lists the tools between these, and small models copy them.
+		{BlockOpen: "<tools>", BlockClose: "</tools>"},
 	},
 	Reasoning: thinkTags("\n</think>\n\n", openedByModel),
 	Calls: Calls{
@@ -33,13 +29,13 @@ var hermes = &Dialect{
 		Between:   "\n",
 		Enveloped: true,
 		Unmarked:  true,
-		Parameter: qwenXMLParameter,
+		PlainTags: true,
 	},
 }
 
 var (
-	chatMLStops     = []string{"<|im_end|>", "<|endoftext|>"}
-	toolCallWrapper = []Marker{{Text: "<tool_call>", Role: WrapOpen}, {Text: "</tool_call>", Role: WrapClose}}
+	chatMLStops  = []string{"<|im_end|>", "<|endoftext|>"}
+	chatMLTokens = []string{"<|im_start|>"}
 )
 
 // hermesToolText teaches the format to a model whose template has no tools. Small models need the example,

@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"slices"
 	"strconv"
 
 	"gasket/internal/prompt"
@@ -26,23 +25,15 @@ var kimiK2 = &Dialect{
 		},
 	}.Format,
 	StopTokens: []string{"<|im_end|>", "[EOS]"},
-	Markers: Markers{
-		Bar: "|",
-		List: slices.Concat(thinkMarkers, []Marker{
-			{Text: "<|tool_calls_section_begin|>", Role: WrapOpen},
-			{Text: "<|tool_calls_section_end|>", Role: WrapClose},
-			{Text: "<|tool_call_begin|>", Role: CallOpen},
-			{Text: "<|tool_call_argument_begin|>", Role: ArgumentsOpen},
-			{Text: "<|tool_call_end|>", Role: CallClose},
-		}),
-	},
-	Reasoning: thinkTags("</think>", openedByPrompt),
+	Tokens:     []string{"<|im_system|>", "<|im_user|>", "<|im_assistant|>", "<|im_middle|>"},
+	Reasoning:  thinkTags("</think>", openedByPrompt),
 	Calls: Calls{
-		BlockOpen:  "<|tool_calls_section_begin|>",
-		BlockClose: "<|tool_calls_section_end|>",
-		Head:       "<|tool_call_begin|>functions.{name}:{index}<|tool_call_argument_begin|>",
-		Tail:       "<|tool_call_end|>",
-		NamePrefix: "functions.",
+		BlockOpen:   "<|tool_calls_section_begin|>",
+		BlockClose:  "<|tool_calls_section_end|>",
+		Head:        "<|tool_call_begin|>functions.{name}:{index}<|tool_call_argument_begin|>",
+		Tail:        "<|tool_call_end|>",
+		NamePrefix:  "functions.",
+		InnerTokens: true,
 	},
 }
 

@@ -1,8 +1,6 @@
 package dialect
 
 import (
-	"slices"
-
 	"gasket/internal/prompt"
 )
 
@@ -12,19 +10,11 @@ var miniMaxM2 = &Dialect{
 	Signs:      []Sign{{Template: []string{"<minimax:tool_call>"}}},
 	Prompt:     prompt.Template{ThinkOpen: "<think>", ThinkClose: "</think>"}.Format,
 	StopTokens: []string{"[e~["},
-	Markers: Markers{
-		Sigils: []string{"minimax:"},
-		List: slices.Concat(thinkMarkers, []Marker{
-			{Text: "<minimax:tool_call>", Role: WrapOpen},
-			{Text: "</minimax:tool_call>", Role: WrapClose},
-			{Text: "<invoke", Role: NamedCallOpen, Kind: Common},
-			{Text: "</invoke>", Role: CallClose, Kind: Common},
-			{Text: "<parameter", Role: ParameterOpen, Kind: Common},
-			{Text: "</parameter>", Role: ValueClose, Kind: Common},
-			{Text: "[e~["}, {Text: "]~b]"}, {Text: "]~!b["},
-		}),
+	Tokens:     []string{"]~b]", "]~!b["},
+	Reasoning: Reasoning{
+		Open: "<think>", Close: "</think>", Enter: "<think>\n", Leave: "\n</think>\n\n",
+		OtherClosers: []string{"</mm:think>"}, PromptOpens: true,
 	},
-	Reasoning: thinkTags("\n</think>\n\n", openedByPrompt),
 	Calls: Calls{
 		Lead:       "\n",
 		BlockOpen:  "<minimax:tool_call>\n",
@@ -32,6 +22,7 @@ var miniMaxM2 = &Dialect{
 		Head:       "<invoke name=\"{name}\">\n",
 		Tail:       "</invoke>",
 		Between:    "\n",
+		PlainTags:  true,
 		Style:      TaggedArguments,
 		Parameter:  Parameter{Open: `<parameter name="{key}">`, Close: "</parameter>\n"},
 	},

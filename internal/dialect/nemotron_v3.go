@@ -13,7 +13,7 @@ var nemotronV3 = &Dialect{
 		ThinkOpen:     "<think>", ThinkClose: "</think>",
 	}.Format,
 	StopTokens: []string{"<|im_end|>"},
-	Markers:    qwenXMLMarkers,
+	Tokens:     chatMLTokens,
 	Reasoning:  thinkTags("\n</think>\n", openedByPrompt),
 	Calls:      qwenXMLCalls("\n"),
 	// Ultra and 3.5 put no newline around the closer.

@@ -1,8 +1,6 @@
 package dialect
 
 import (
-	"slices"
-
 	"gasket/internal/prompt"
 )
 
@@ -16,23 +14,10 @@ var qwen3XML = &Dialect{
 		ThinkOpen: "<think>", ThinkClose: "</think>",
 	}.Format,
 	StopTokens: chatMLStops,
-	Markers:    qwenXMLMarkers,
+	Tokens:     chatMLTokens,
 	Reasoning:  thinkTags("\n</think>\n\n", openedByPrompt),
 	Calls:      qwenXMLCalls("\n\n"),
 }
-
-var qwenXMLMarkers = Markers{Bar: "|", List: slices.Concat(thinkMarkers, toolCallWrapper, functionMarkers(Common))}
-
-func functionMarkers(kind Kind) []Marker {
-	return []Marker{
-		{Text: "<function=", Role: NamedCallOpen, Kind: kind},
-		{Text: "</function>", Role: CallClose, Kind: kind},
-		{Text: "<parameter=", Role: ParameterOpen, Kind: kind},
-		{Text: "</parameter>", Role: ValueClose, Kind: kind},
-	}
-}
-
-var qwenXMLParameter = Parameter{Open: "<parameter={key}>\n", Close: "\n</parameter>\n"}
 
 func qwenXMLCalls(lead string) Calls {
 	return Calls{
@@ -41,6 +26,7 @@ func qwenXMLCalls(lead string) Calls {
 		Tail:      "</function>\n</tool_call>",
 		Between:   "\n",
 		Style:     TaggedArguments,
-		Parameter: qwenXMLParameter,
+		Parameter: Parameter{Open: "<parameter={key}>\n", Close: "\n</parameter>\n"},
+		PlainTags: true,
 	}
 }

@@ -99,10 +99,9 @@ func TestInlineReasoningIsReasoning(t *testing.T) {
 			reply.Reasoning, reply.Content = reasoning, content
 			return trustedPart(r.render(t, &chat.Request{Messages: []chat.Message{user("a"), reply, result("1", "b")}}))
 		}
-		for _, inline := range []string{markers.Open + "\nThought\n" + markers.Close + "\n\nProse", "Thought" + markers.Close + "Prose"} {
-			if difference := jinjatest.Difference(render("", inline), render("Thought", "Prose")); difference != "" {
-				t.Errorf("%q:%s", inline, difference)
-			}
+		inline := markers.Open + "\nThought\n" + markers.Close + "\n\nProse"
+		if difference := jinjatest.Difference(render("", inline), render("Thought", "Prose")); difference != "" {
+			t.Errorf("%q:%s", inline, difference)
 		}
 	})
 }

@@ -317,7 +317,7 @@ func TestLookalikesAreNotTakenForAFamily(t *testing.T) {
 func TestTypedMarkersStayForeign(t *testing.T) {
 	eachRelease(t, everyRelease, func(t *testing.T, r release) {
 		markers := slices.Concat(r.dialect(t).StopTokens, []string{"<|im_start|>", "<tool_response>", "<bos>", "<|channel>thought"})
-		for _, marker := range r.dialect(t).Markers.List {
+		for _, marker := range r.dialect(t).Markers {
 			markers = append(markers, marker.Text)
 		}
 		typed := "⟦" + strings.Join(markers, "⟧⟦") + "⟧"

@@ -203,7 +203,7 @@ func TestChatModeOnTheRealLlamaServer(t *testing.T) {
 	postToAPI(t, g.URL+"/v1/messages/count_tokens", Body(question)).Expect(t, "input_tokens", fmt.Sprint(whole.Usage.Prompt))
 
 	// grammar and json_schema are llama.cpp's own fields. They make the model write markup that the server leaves in the text.
-	forced := `"grammar":` + apitest.Marshal(`root ::= "<think>Hm.</think>Yes.</tool_call>"`)
+	forced := `"grammar":` + apitest.Marshal(`root ::= "<think>Hm.</think>Yes.</think>"`)
 	apitest.Equal(t, summary(g.Chat(Body(question, greedy, forced, `"max_tokens":32000`))), "Hm.|Yes.||stop")
 	forced = `"json_schema":{"const":{"name":"run","arguments":{"cmd":"ls"}}}`
 	apitest.Equal(t, summary(g.Chat(Body(question, greedy, forced, runTool))), `||run{"cmd":"ls"}|tool_calls`)

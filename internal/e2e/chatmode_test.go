@@ -136,7 +136,7 @@ func TestChatModePassesTheRequestOn(t *testing.T) {
 	g, u := serveChat(t, "--dialect", "deepseek_v4", "--engine-key", "engine-secret", "--api-key", "client-secret",
 		"--default-chat-template-kwargs", `{"tone":"dry"}`, "--override-generation-config", `{"temperature":0.25,"top_p":0.5,"max_new_tokens":99}`)
 	u.play(streams([]string{`{"choices":[{"delta":{"reasoning":"Hm"},"logprobs":{"content":[{"token":"Hm","logprob":-0.5}]}}]}`}, ending("stop")))
-	history := `[{"role":"user","content":"Go"},{"role":"assistant","content":` + apitest.Marshal("Hm.</think>Use `<｜DSML｜invoke>`."+leakedBlock("ls")) +
+	history := `[{"role":"user","content":"Go"},{"role":"assistant","content":` + apitest.Marshal("<think>Hm.</think>Use `<｜DSML｜invoke>`."+leakedBlock("ls")) +
 		`,"tool_calls":[{"id":"a","function":{"name":"run","arguments":"{\"cmd"}}]},{"role":"tool","tool_call_id":"a","content":"No"}]`
 	body := `{"model":"any","messages":` + history + `,"provider":{"order":["a",1e2]},"user":"u","top_p":0.75,"enable_thinking":false,
 		"max_completion_tokens":500,"seed":5,"logit_bias":{"7":-100},"logprobs":true,"tool_choice":"required","parallel_tool_calls":false,` + runTool + "}"

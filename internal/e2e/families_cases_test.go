@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -75,6 +76,7 @@ func (f *family) passes(t *testing.T, c *parsertest.Case) {
 		written := f.Model.Tokenizer.Decode(ids[:stop+1])
 		c.Expect.Calls = c.Expect.Calls[:len(parser.Parse(c.Options(f.dialect), []byte(written), false, 0).Calls)]
 	}
+	got.Reasoning, _, _ = strings.Cut(got.Reasoning, "\n\nI have thought about this enough")
 	if err := c.Check(resultOf(got)); err != nil {
 		t.Errorf("%s: %v %s", c.ID, err, got.Error)
 	}

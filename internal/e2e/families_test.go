@@ -93,7 +93,7 @@ func (f *family) opening(t *testing.T) string {
 	case p.Start == model.InReasoning:
 		return ""
 	case d.Messages == nil:
-		return d.Reasoning.Open + "\n"
+		return d.Reasoning.Enter
 	case !strings.HasSuffix(p.Text.String, d.Messages.Open):
 		return d.Messages.Open + d.Reasoning.Open
 	}
@@ -260,7 +260,7 @@ func (f *family) takesAnyHistory(t *testing.T) {
 	}}
 	var quoted string
 	if d.HasCalls() {
-		quoted = "`" + d.Markers.List[len(d.Markers.List)-1].Text + "`"
+		quoted = "`" + d.Markers[2].Text + "`"
 		inline := d.Reasoning.Open + "\nOld." + d.Reasoning.Leave + f.answer("@8 "+quoted)
 		req.Messages[6].Content = inline + markup.AfterProse(d) + markup.Write(d, running("leaked"))
 	}

@@ -64,7 +64,7 @@ func outputOf(r *Rig, m chat.Message) string {
 		r.tb.Fatal(err)
 	}
 	if prompt.Start == model.InReasoning {
-		return strings.TrimPrefix(parsertest.Write(d, m), parsertest.Opener(d))
+		return strings.TrimPrefix(parsertest.Write(d, m), d.Reasoning.Enter)
 	}
 	return parsertest.Write(d, m)
 }

@@ -15,7 +15,7 @@ import (
 	"gasket/internal/chat"
 	"gasket/internal/dialect"
 	"gasket/internal/grammar/grammartest"
-	"gasket/internal/parser"
+	"gasket/internal/parser/mend"
 	"gasket/internal/parser/parsertest"
 	"gasket/internal/testenv"
 	"gasket/internal/testenv/llamatest"
@@ -136,7 +136,7 @@ func (m model) checkWritten(t *testing.T, server llamaServer, before string, res
 	pieces, cut := server.complete(t, m, rest, limit)
 	pieces, tools := append(m.split(before), pieces...), rest.Tools
 	got := m.parse(pieces, tools, cut, nil)
-	repairs := slices.DeleteFunc(got.Repairs, func(r parser.Repair) bool { return cut && (r == parser.CutCall || r == parser.CutMarker) })
+	repairs := slices.DeleteFunc(got.Repairs, func(r mend.Repair) bool { return cut && (r == mend.CutCall || r == mend.CutMarker) })
 	if len(repairs) > 0 || !cut && len(got.Calls) != 1 {
 		t.Errorf("%s: %q gives %+v", m.Name, grammartest.Join(pieces), got)
 	}
@@ -180,5 +180,5 @@ func (s llamaServer) complete(t *testing.T, m model, rest Rest, limit int) (piec
 }
 
 func (m model) isMarker(token string) bool {
-	return slices.ContainsFunc(m.Markers.List, func(marker dialect.Marker) bool { return strings.Contains(marker.Text, token) })
+	return slices.ContainsFunc(m.Markers, func(marker dialect.Marker) bool { return strings.Contains(marker.Text, token) })
 }

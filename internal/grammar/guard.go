@@ -50,11 +50,20 @@ func shortest(words []string) []string {
 // dataWords are what no value may hold. Values are often code, so the list is no wider than the markup.
 func dataWords(d *dialect.Dialect) []string {
 	var words []string
-	for _, marker := range d.Markers.List {
-		stem := strings.TrimRight(marker.Text, ">=")
-		switch {
-		case marker.Kind == dialect.Borrowed:
-		case strings.Trim(strings.TrimLeft(stem, "</"), "abcdefghijklmnopqrstuvwxyz") != "":
+	for _, marker := range d.OwnMarkers() {
+		stem, _, _ := strings.Cut(strings.TrimRight(marker.Text, ">="), " ")
+		word := strings.TrimLeft(stem, "</")
+		switch namespace, _, isQualified := strings.Cut(word, ":"); {
+		case isQualified:
+			words = append(words, "<"+namespace+":", "</"+namespace+":")
+		case strings.HasPrefix(stem, "<｜"):
+			words = append(words, "<｜")
+		case strings.HasPrefix(stem, "<|"):
+			// By itself, <| is an operator in several languages.
+			for letter := 'a'; letter <= 'z'; letter++ {
+				words = append(words, stem, "<|"+string(letter))
+			}
+		case strings.Trim(word, "abcdefghijklmnopqrstuvwxyz") != "":
 			words = append(words, stem)
 		default:
 			// A plain word also begins other people's tags, such as <parameters>.
@@ -63,23 +72,9 @@ func dataWords(d *dialect.Dialect) []string {
 			}
 		}
 	}
-	for _, sigil := range d.Markers.Sigils {
-		words = append(words, "<"+sigil, "</"+sigil)
-		if bar := d.Markers.Bar; bar != "" && strings.HasPrefix(sigil, bar) {
-			// Such a sigil means nothing else, and models misspell its bars.
-			core := strings.Trim(sigil, bar)
-			words = append(words, bar+core, "</"+bar, "<"+core, "</"+core, "<|"+core, "</|"+core)
-		}
-	}
-	switch bar := d.Markers.Bar; bar {
-	case "":
-	case "|":
-		// By itself, <| is an operator in several languages.
-		for letter := 'a'; letter <= 'z'; letter++ {
-			words = append(words, "<|"+string(letter))
-		}
-	default:
-		words = append(words, "<"+bar)
+	if core := strings.Trim(d.Sigil, "｜"); core != "" {
+		// A sigil means nothing else, and models misspell its bars.
+		words = append(words, "｜"+core, "</｜", "<"+core, "</"+core, "<|"+core, "</|"+core)
 	}
 	return words
 }
@@ -87,10 +82,10 @@ func dataWords(d *dialect.Dialect) []string {
 // proseWords also has the first word of each tag, so that a misspelt opener cannot pass as prose.
 func proseWords(d *dialect.Dialect) []string {
 	words := dataWords(d)
-	if d.Markers.Bar != "" {
+	if slices.Contains(words, "<|a") || d.Sigil != "" {
 		words = append(words, "<|", "</|")
 	}
-	for _, marker := range d.Markers.List {
+	for _, marker := range d.Markers {
 		name, isTag := strings.CutPrefix(marker.Text, "<")
 		name = strings.TrimPrefix(name, "/")
 		if end := strings.IndexFunc(name, func(char rune) bool { return !unicode.IsLetter(char) }); end >= 0 {

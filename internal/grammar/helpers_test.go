@@ -51,11 +51,9 @@ func madeUp(d *dialect.Dialect) model {
 			m.vocabulary.Control[text] = int32(len(m.vocabulary.Control))
 		}
 	}
-	for _, marker := range d.Markers.List {
-		if strings.Contains(marker.Text, "｜DSML｜") {
-			add("｜DSML｜")
-		} else if marker.Kind == dialect.Own {
-			add(marker.Text)
+	for _, marker := range d.OwnMarkers() {
+		if !marker.Inner {
+			add(d.TokenOf(marker.Text))
 		}
 	}
 	for _, text := range d.StopTokens {

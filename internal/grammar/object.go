@@ -80,7 +80,7 @@ func (v *values) parameter(key gbnf.Expr, node *schema.Node) gbnf.Expr {
 
 // object returns an object from its opening brace or, if keys are written, from after the last of them.
 func (v *values) object(shape *schema.Shape, written []string, maxUnordered int) gbnf.Expr {
-	style := memberStyle{key: v.key, keyChars: keyChars, separator: v.comma()}
+	style := memberStyle{key: v.key, keyChars: keyChars.Union(gbnf.Chars(":/()")), separator: v.comma()}
 	if v.quote == "" {
 		style.keyChars, style.keyQuote = gbnf.AnyChar.Minus(mustEscape.Union(v.dataGuard.starts)), gbnf.Text(`"`)
 	}
@@ -154,7 +154,11 @@ func (v *values) undeclared(shape *schema.Shape) (*schema.Node, bool) {
 // keyExcept returns any key but the taken ones, which are sorted.
 func (v *values) keyExcept(taken []string, chars gbnf.Set) gbnf.Expr {
 	const maxPrefix = 64
-	rest := v.share("key", gbnf.Repeat(gbnf.OneOf(chars), 0, gbnf.Unbounded))
+	char := gbnf.OneOf(chars)
+	if !chars.Has(' ') { // the parser takes a space at the end of a bare key for padding
+		char = gbnf.Seq(gbnf.Repeat(gbnf.Text(" "), 0, 1), char)
+	}
+	rest := v.share("key", gbnf.Repeat(char, 0, gbnf.Unbounded))
 	var after func(words []string, from int) gbnf.Expr
 	after = func(words []string, from int) gbnf.Expr {
 		var options []gbnf.Expr

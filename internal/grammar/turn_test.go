@@ -41,8 +41,8 @@ func (m model) faultTrial() trial {
 		m.write("note", `{"text":"a","text":"b"}`), m.write("note", `{"text":"a","other":1}`),
 		strings.Replace(good, "note", "note\nand so on", 1),
 	}
-	for _, marker := range m.Markers.List {
-		if marker.Kind == dialect.Borrowed || !strings.HasSuffix(marker.Text, ">") {
+	for _, marker := range m.OwnMarkers() {
+		if !strings.HasSuffix(marker.Text, ">") {
 			continue
 		}
 		misspelt := strings.Replace(marker.Text, ">", "s>", 1)
@@ -145,10 +145,8 @@ func TestMarkupIsWrittenInTokens(t *testing.T) {
 // phrases tempt a writer into markup.
 func (m model) phrases() []string {
 	phrases := []string{"<", "</", "<|", "\n", `"`, "}", " a b", "日本", "<b>", "<|stray|>"}
-	for _, marker := range m.Markers.List {
-		if marker.Kind != dialect.Borrowed {
-			phrases = append(phrases, marker.Text)
-		}
+	for _, marker := range m.OwnMarkers() {
+		phrases = append(phrases, marker.Text)
 	}
 	return phrases
 }

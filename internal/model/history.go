@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"slices"
 
 	"gasket/internal/chat"
@@ -11,16 +10,14 @@ import (
 // tidyHistory puts notes in the place of media, and takes leaked markup out of old replies.
 // It returns req itself if no message needs a change, and otherwise a copy.
 func (m *Model) tidyHistory(req *chat.Request) *chat.Request {
-	tidy := req
+	tidy, cleaner := req, parser.NewCleaner(m.Dialect, req)
 	for i := range req.Messages {
 		message, changed := req.Messages[i], false
 		if len(message.Media) > 0 {
 			message, changed = message.WithNotes(func(chat.Media) bool { return true }), true
 		}
 		if continued := req.Ending == chat.ContinueMessage && i == len(req.Messages)-1; message.Role == chat.Assistant && !continued {
-			if reasoning, text := parser.Clean(m.Dialect, message.Content); text != message.Content {
-				message.Reasoning, message.Content, changed = cmp.Or(message.Reasoning, reasoning), text, true
-			}
+			changed = cleaner.Clean(&message) || changed
 		}
 		if !changed {
 			continue

@@ -2,363 +2,261 @@ package parser
 
 import (
 	"bytes"
+	"math"
 	"slices"
 
-	"gasket/internal/dialect"
-	"gasket/internal/parser/lenient"
+	"gasket/internal/parser/mend"
+	"gasket/internal/parser/reader"
+	"gasket/internal/parser/scan"
 )
+
+// maxLongScans keeps the time for an output linear. After so many, nothing more is mended.
+const maxLongScans = 16
 
 // call is the call that is being read.
 type call struct {
-	// start is where its markup begins, and body where its words do.
-	start, body int
-	// follows is set for a later call of a block.
-	follows bool
-	// A tentative call has no trusted opener, and an unmarked one has none at all.
-	tentative, unmarked bool
-	// loose is set if the name stands outside any tag, until arguments follow it.
-	loose bool
-	// listed is set inside a JSON array of calls.
-	listed bool
+	mend.Place
+	// intro is the markup that belongs before its head.
+	intro string
+	// follows is set for a later call of a block, fenced in a fence that is open, and forbidden if it is to be dropped.
+	follows, fenced, forbidden bool
 
-	name string
-	// inferredName is set if the name's own tag does not say where it ends.
-	inferredName bool
-	// tool is nil unless the name is declared.
-	tool *tool
-	// arguments is JSON. Tagged ones lack the closing brace until the call ends.
-	arguments []byte
-	keys      []string
-	values    map[string][]byte
-	// repeats is set if a key came twice with the same value.
-	repeats bool
-	// good is how far the call is certainly right, and unconfirmed how far it is if another argument follows.
-	good, unconfirmed progress
-	// frozen is set when nothing further can be kept for a resume.
-	frozen bool
-	// suspect is set if a value may have swallowed another argument.
-	suspect bool
-
-	value  taggedValue
-	object object
-
-	repairs []Repair
-	// previewed is how much of the arguments went out under Options.Preview.
-	previewed int
+	reader reader.CallReader
+	// checked counts the reader's arguments that have been checked against the schema.
+	checked int
+	retry   retry
+	preview preview
 }
 
-// block is the wrapper around calls.
-type block struct{ open, heldCall bool }
+// retry says when the mender is to look at a call again. It starts over each time, so the waits grow with the call.
+type retry struct{ at, hurried int }
+
+func (r *retry) isDue(output *scan.Output) bool { return output.Done || len(output.Text) >= r.at }
+
+func (r *retry) postpone(output *scan.Output, start int) {
+	if held := len(output.Text) - start; held > 1024 {
+		r.at = len(output.Text) + held/8
+	}
+}
+
+// hurry is for a control token, which is likely to end the call.
+func (r *retry) hurry() {
+	if r.at > 0 && r.hurried < 64 {
+		r.at, r.hurried = 0, r.hurried+1
+	}
+}
 
 type draft struct {
 	event   Event
-	repairs []Repair
-}
-
-func (c *call) note(repair Repair) {
-	if !slices.Contains(c.repairs, repair) {
-		c.repairs = append(c.repairs, repair)
-	}
-}
-
-func (c *call) noteSpelling(t *tag) {
-	if !t.exact {
-		c.note(MisspelledMarker)
-	}
-}
-
-// checkpoint copies the state, with its own whitespace.
-func (p *Parser) checkpoint() state {
-	saved := p.state
-	saved.speech.gap = bytes.Clone(saved.speech.gap)
-	return saved
-}
-
-// beginCall starts a call whose markup begins at start.
-func (p *Parser) beginCall(start int) {
-	p.pos = start
-	p.saved = p.checkpoint()
-	p.call = call{start: start, body: start}
-	p.pauseSpeech()
-	p.debris = debris{}
-}
-
-// openCall starts a call at its opener in prose.
-func (p *Parser) openCall(t *tag) {
-	p.beginCall(t.Start)
-	switch {
-	case p.isSurplusCall():
-		p.endTurn()
-	case p.section == Content && p.pausesAtCall():
-		p.pauseAt(CallBegins, "")
-	default:
-		p.takeOpener(t)
-	}
+	repairs mend.Repairs
+	// invalid is set if the call would have been rewound in the answer.
+	invalid bool
 }
 
 func (p *Parser) isSurplusCall() bool { return p.options.SingleCall && p.delivered > 0 }
 
-func (p *Parser) takeOpener(t *tag) {
+func (p *Parser) beginCall(place mend.Place) {
+	p.saved, p.mode = p.state, inCall
+	p.call = call{Place: place, reader: reader.NewCallReader(p.lexicon.Syntax, &p.tools, place.At, place.InWrapper)}
+}
+
+// openCall starts a call at a marker.
+func (p *Parser) openCall(place mend.Place, follows bool) {
+	p.beginCall(place)
+	switch p.call.follows = follows; {
+	case p.isSurplusCall():
+		p.endTurn()
+	case p.text.section == Content && !place.InWrapper && p.pausesAtCall():
+		p.pauseAt(CallBegins, "", nil, 0)
+	}
+}
+
+// tryCall starts on what is text unless it turns out to be a call.
+func (p *Parser) tryCall(fenced bool) {
+	p.beginCall(mend.Place{At: p.pos, Tentative: true, Alone: !p.text.started[p.text.section], InWrapper: p.inBlock})
+	p.call.fenced, p.call.reader.Status = fenced, reader.Fault
+	if m := p.options.Dialect.Messages; m != nil {
+		p.call.intro = m.Close + m.Open
+	}
+}
+
+func (p *Parser) readCall() bool {
 	c := &p.call
-	c.noteSpelling(t)
-	p.pos = t.End
-	if t.role == dialect.WrapOpen {
-		p.block.open, p.mode = true, inWrapper
-		return
-	}
-	if !p.block.open && p.lexicon.hasRole(dialect.WrapOpen) {
-		c.note(MissingOpener)
-		p.block.open = true
-	}
-	c.inferredName = t.ragged || t.unclosed || !t.named && t.role != dialect.CallOpen
-	switch {
-	case t.cut:
-		p.dropCutCall()
-	case !t.named:
-		p.mode = inName
-	case p.setName(p.buf[t.name.Start:t.name.End], t.End):
-		p.mode = betweenArguments
-		if t.selfClosed {
-			p.closeCall(t.End, true)
+	if c.reader.Status != reader.Fault {
+		status := c.reader.Read(&p.output)
+		if p.checkProgress(); p.pause != nil {
+			return false
+		}
+		if status == reader.More {
+			p.sendPreview()
+			return false
+		}
+		if status == reader.Done {
+			ending := mend.WrapperClosed
+			if p.options.Dialect.Calls.BlockOpen != "" {
+				ending = mend.CallFollows
+			}
+			p.finishCall(&mend.Result{Call: c.reader.Call, End: c.reader.At, Ending: ending})
+			return true
 		}
 	}
+	return c.retry.isDue(&p.output) && p.mendCall()
 }
 
-func (l *lexicon) hasRole(role dialect.Role) bool {
-	return slices.ContainsFunc(l.entries, func(e entry) bool { return e.Role == role })
-}
-
-// readWrapper looks for the call that an opener promised.
-func (p *Parser) readWrapper() bool {
-	at, t, result := p.next(p.pos)
-	switch {
-	case result == undecided:
-		return false
-	case result == found && !t.cut:
-		p.takeWrapperTag(&t)
-	case result == found || at == len(p.buf):
-		p.endInCall(NoCall)
-	default:
-		return p.readWrapperText(at)
-	}
-	return true
-}
-
-func (p *Parser) takeWrapperTag(t *tag) {
-	switch {
-	case t.role == dialect.WrapOpen || t.role == dialect.Noise && !t.named:
-		p.call.note(StrayMarker)
-		p.pos = t.End
-	case t.opensCall() || t.role == dialect.Noise:
-		p.takeOpener(t)
-	default:
-		p.reject(NoCall, t.Start)
-	}
-}
-
-func (p *Parser) readWrapperText(at int) bool {
-	c := cursor{text: p.buf, at: at}
-	switch {
-	case c.take("{"):
-		p.beginObject(at)
-	case p.takeCodeFence(&c):
-		p.call.note(StrayMarker)
-		p.pos = c.at
-	case p.calls.Enveloped && !p.call.listed && c.take("["):
-		p.call.note(MendedArguments)
-		p.call.listed, p.pos = true, c.at
-	case c.ranOut && !p.eof:
-		return false
-	default:
-		p.beginLooseName(at)
-	}
-	return true
-}
-
-func (p *Parser) beginLooseName(at int) {
-	p.call.note(MissingOpener)
-	p.call.loose, p.pos, p.mode = true, at, inName
-}
-
-// takeCodeFence steps over the fence that some models put around a call's JSON.
-func (p *Parser) takeCodeFence(c *cursor) bool {
-	start := c.at
-	if c.take("```") {
-		c.take("json")
-	}
-	if c.ranOut && !p.eof {
-		c.at = start
-	}
-	return c.at > start
-}
-
-// endInCall handles an output that ends before the call is whole.
-func (p *Parser) endInCall(fault Fault) {
-	if p.cut {
-		p.dropCutCall()
-	} else {
-		p.reject(fault, len(p.buf))
-	}
-}
-
-func (p *Parser) dropCutCall() {
-	if p.call.tentative {
-		p.revert(len(p.buf))
-		return
-	}
-	p.repair(CutCall)
-	p.pos, p.mode, p.onlyCalls = len(p.buf), inProse, false
-}
-
-// closeCall delivers the call, which ends at end. closed says whether its own closer was there.
-func (p *Parser) closeCall(end int, closed bool) {
+func (p *Parser) mendCall() bool {
 	c := &p.call
-	if !closed {
-		c.note(MissingCloser)
+	result := mend.Result{Verdict: mend.Unreadable, Fault: mend.BadArguments, Body: p.pos}
+	if p.longScans < maxLongScans {
+		result = p.lexicon.ReadCall(&p.output, &p.tools, c.Place)
 	}
-	arguments, fault := p.finishArguments(closed)
-	if fault == "" && c.tentative && p.options.Dialect.Messages == nil {
-		// It is a call after all. If it must be written again, that is from a proper opener.
-		c.tentative, c.good = false, progress{}
+	if c.fenced && result.Verdict == mend.Whole {
+		if p.saved.textUntil = p.quotes.closer(&p.output, result.End, true); p.saved.textUntil > 0 {
+			result.Verdict = mend.Text
+		}
 	}
+	goesOnFrom := c.At
 	switch {
-	case fault != "":
-		p.reject(fault, end)
-		return
-	case p.mustValidate() && c.tool != nil && c.tool.schema.Check(arguments) != nil && p.pauseForSchema():
-		return
+	case result.Verdict == mend.More || p.quotes.waiting:
+		c.retry.postpone(&p.output, c.At)
+		return false
+	case result.Verdict == mend.Whole:
+		p.finishCall(&result)
+		goesOnFrom = result.End
+	case result.Verdict == mend.Text || c.fenced:
+		p.state = p.saved
+		p.textUntil = max(p.textUntil, c.At+1)
+	case result.Verdict == mend.Cut:
+		p.queue.repair(mend.CutCall)
+		p.dropUpTo(len(p.output.Text))
+		p.mode, p.onlyCalls = inProse, false
+	case p.mayPause(Function, result.Tool):
+		p.pauseAt(Broken, result.Fault, result.Tool, c.reader.Sound())
+		return false
+	case result.Fault == mend.NoCall: // only an opener was out of place
+		p.queue.repair(mend.UnreadableCall)
+		p.dropUpTo(result.Body)
+		p.mode = inProse
+	default:
+		p.pos, p.mode, c.retry, c.forbidden = result.Body, inUnreadableCall, retry{}, !p.options.mayCall()
 	}
-	p.deliver(Event{Kind: Call, Name: c.name, Text: arguments})
-	p.pos, p.mode = end, inProse
-	p.quotes.reset(end)
-	if p.block.open {
-		p.mode = afterCall
+	if result.Scanned-max(goesOnFrom, p.textUntil) > mend.MaxHeld {
+		p.longScans++
 	}
+	return true
 }
 
-func (p *Parser) mayCall() bool { return len(p.tools.declared) > 0 && !p.options.NoCalls }
-
-func (p *Parser) deliver(event Event) {
+// readWords passes on the words of a call that cannot be read, or drops one that is forbidden.
+func (p *Parser) readWords() bool {
+	c, limit := p.at(p.pos), mend.MaxHeld
+	if !p.call.retry.isDue(&p.output) {
+		return false
+	}
+	if p.call.forbidden {
+		limit = math.MaxInt
+	}
+	words := bytes.TrimSpace(p.lexicon.Words(c, p.text.section == Reasoning, limit))
 	switch {
-	case !p.mayCall():
-		p.repair(ForbiddenCall)
-	case p.section == Reasoning:
-		p.drafts = append(p.drafts, draft{event, p.call.repairs})
-		p.events = append(p.events, Event{Kind: Draft, Name: event.Name, Text: event.Text})
+	case c.Waits():
+		p.call.retry.postpone(&p.output, p.pos)
+		return false
+	case p.call.forbidden:
+		p.queue.repair(mend.ForbiddenCall)
+	default:
+		if p.queue.repair(mend.UnreadableCall); len(words) > 0 {
+			p.sayWords(words)
+		}
+	}
+	p.dropUpTo(c.At)
+	p.quotes.reset(c.At)
+	p.mode = inProse
+	return true
+}
+
+// finishCall delivers a whole call, unless it must be written again.
+func (p *Parser) finishCall(result *mend.Result) {
+	arguments, repairs := mend.Object(&result.Call)
+	for _, repair := range repairs {
+		result.Repairs.Note(repair, true)
+	}
+	fault, sound := p.validate(&result.Call, arguments)
+	if fault != "" && p.mayPause(Parameter, result.Tool) {
+		p.pauseAt(Broken, fault, result.Tool, sound)
+		return
+	}
+	if !p.text.framed {
+		p.text.release(&p.queue, len(p.options.Dialect.Calls.Lead))
+	}
+	switch event := (Event{Kind: Call, Name: result.Name, Text: bytes.Clone(arguments)}); {
+	case !p.options.mayCall():
+		p.queue.repair(mend.ForbiddenCall)
+	case p.text.section == Reasoning:
+		p.drafts = append(p.drafts, draft{event, result.Repairs, fault != ""})
+		p.queue.add(Event{Kind: Draft, Name: event.Name, Text: event.Text})
 	default:
 		p.dropDrafts()
-		p.send(event, p.call.repairs)
-		p.block.heldCall = p.calls.BlockOpen != ""
+		p.send(event, result.Repairs)
+		p.inBlock = p.options.Dialect.Calls.BlockOpen != ""
+	}
+	p.dropUpTo(result.End)
+	p.quotes.reset(result.End)
+	switch p.mode = inProse; result.Ending {
+	case mend.WrapperClosed:
+		p.closeWrapper(result.End)
+	case mend.CallFollows:
+		p.mode = betweenCalls
+	case mend.WrapperLeftOpen:
 	}
 }
 
-func (p *Parser) send(event Event, repairs []Repair) {
+// readBetweenCalls reads the closer of a wrapper, or starts on its next call.
+func (p *Parser) readBetweenCalls() bool {
+	c := p.at(p.pos)
+	isClosed := p.lexicon.BlockEnd(c)
+	switch {
+	case c.Waits():
+		return false
+	case isClosed:
+		p.closeWrapper(c.At)
+	case len(bytes.TrimSpace(c.Text[p.pos:min(len(c.Text), p.pos+scan.MaxPadding)])) == 0 && c.Done:
+		p.mode = inProse
+	default:
+		p.openCall(mend.Place{At: p.pos, InWrapper: true}, p.options.Dialect.Calls.BlockOpen != "")
+	}
+	return true
+}
+
+func (p *Parser) closeWrapper(end int) {
+	p.dropUpTo(end)
+	if p.mode = inProse; p.inBlock && !p.options.Endless {
+		p.endTurn()
+	}
+	p.inBlock = false
+}
+
+func (p *Parser) send(event Event, repairs mend.Repairs) {
 	if p.isSurplusCall() {
 		p.overrun()
 		return
 	}
-	for _, repair := range repairs {
-		p.repair(repair)
-	}
-	p.events = append(p.events, event)
+	p.queue.repair(repairs...)
+	p.queue.add(event)
 	p.delivered++
 }
 
 func (p *Parser) dropDrafts() {
 	for range p.drafts {
-		p.repair(DraftedCall)
+		p.queue.repair(mend.DraftedCall)
 	}
 	p.drafts = nil
 }
 
+// deliverDrafts drops them if the answer must come from a grammar, or one is invalid. Only a call in the answer can be rewound.
 func (p *Parser) deliverDrafts() {
-	if p.options.PauseAtAnswer {
-		// The answer must come from a grammar.
+	if p.options.PauseAtAnswer || slices.ContainsFunc(p.drafts, func(d draft) bool { return d.invalid }) && p.options.Dialect.Messages == nil {
 		p.dropDrafts()
 	}
 	for _, d := range p.drafts {
-		p.send(d.event, append(d.repairs, CallInReasoning))
+		p.send(d.event, append(d.repairs, mend.CallInReasoning))
 	}
 	p.drafts = nil
-}
-
-// readAfterCall looks, inside a wrapper, for its closer or for another call.
-func (p *Parser) readAfterCall() bool {
-	at, t, result := p.next(p.pos)
-	c := cursor{text: p.buf, at: at}
-	isBareHead := p.calls.NamePrefix != "" && c.take(p.calls.NamePrefix)
-	switch {
-	case result == undecided || c.ranOut && !p.eof:
-		return false
-	case (t.opensCall() || isBareHead) && p.isSurplusCall():
-		p.endTurn()
-	case isBareHead:
-		p.beginFurtherCall(at)
-		p.beginLooseName(at)
-	case result == absent && at < len(p.buf) && p.buf[at] == '{' && p.calls.Enveloped:
-		p.beginFurtherCall(at)
-		p.beginObject(at)
-	case result == absent || t.cut || t.role == dialect.ThinkClose || t.role == dialect.ThinkOpen:
-		if !p.cut && !slices.Contains(p.call.repairs, MissingCloser) {
-			p.repair(MissingCloser)
-		}
-		p.block.open, p.mode = p.block.heldCall, inProse
-	case t.role == dialect.WrapClose:
-		p.noteSpelling(&t)
-		p.closeWrapper(&t)
-	case t.opensCall() || t.role == dialect.Noise && t.named:
-		p.beginFurtherCall(at)
-		p.takeOpener(&t)
-	case t.closer || t.role == dialect.Noise:
-		p.repair(StrayMarker)
-		p.pos = t.End
-	default:
-		p.mode = inProse
-	}
-	return true
-}
-
-// beginFurtherCall starts a call that follows another in the same wrapper.
-func (p *Parser) beginFurtherCall(at int) {
-	listed, inBlock := p.call.listed, p.calls.BlockOpen != ""
-	if inBlock {
-		at = p.pos
-	}
-	p.beginCall(at)
-	p.call.follows, p.call.listed = inBlock, listed
-}
-
-func (p *Parser) closeWrapper(t *tag) {
-	endsTurn := p.block.heldCall && !p.options.Endless
-	p.pos, p.mode, p.block = t.End, inProse, block{}
-	p.markSpeech()
-	p.quotes.reset(t.End)
-	if endsTurn {
-		p.endTurn()
-	}
-}
-
-// preview reports the arguments so far, once it is sure that they are the call's own.
-func (p *Parser) preview(arguments []byte) {
-	c := &p.call
-	if !p.options.Preview || c.tool == nil || c.tool.Strict || c.tentative || p.section != Content || !p.mayCall() ||
-		len(c.keys) == 0 || c.tool.isWrapperKey(c.keys[0]) {
-		return
-	}
-	if c.previewed < len(arguments) {
-		piece := arguments[c.previewed:]
-		piece = piece[:wholeCharacters(piece)]
-		c.previewed += len(piece)
-		p.events = append(p.events, Event{Kind: Arguments, Name: c.name, Text: appendValid(nil, piece)})
-	}
-}
-
-// appendKey begins a member of a JSON object whose closing brace is still to come.
-func appendKey(object []byte, key string) []byte {
-	if len(object) == 0 {
-		object = append(object, '{')
-	} else {
-		object = append(object, ", "...)
-	}
-	return append(lenient.AppendString(object, []byte(key)), ": "...)
 }

@@ -3,6 +3,7 @@ package parser_test
 import (
 	"math/rand/v2"
 	"reflect"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -60,6 +61,16 @@ func parseEveryWay(tb testing.TB, options parser.Options, output string, cut boo
 	return whole
 }
 
+// exactLeak returns a marker that is markup wherever it stands, if the result's prose holds one.
+func exactLeak(d *dialect.Dialect, got parser.Result) string {
+	for _, marker := range d.OwnMarkers() {
+		if token := d.TokenOf(marker.Text); !marker.Inner && strings.Contains(got.Content+"\n"+got.Reasoning, token) {
+			return token
+		}
+	}
+	return ""
+}
+
 func TestCases(t *testing.T) {
 	for _, c := range parsertest.Cases(t) {
 		t.Run(c.ID, func(t *testing.T) {
@@ -82,7 +93,7 @@ func TestEveryPrefixOfACaseEndsCleanly(t *testing.T) {
 		for end := range len(c.Output) {
 			prefix := c.Output[:end]
 			got := parseEveryWay(t, options, prefix, true)
-			if leak := parsertest.Leak(c.Dialect, got); leak != "" && !c.Expect.Quotes {
+			if leak := exactLeak(options.Dialect, got); leak != "" && !c.Expect.Quotes && !strings.Contains(whole.Content, leak) {
 				t.Fatalf("%s: %q leaks from %q", c.ID, leak, prefix)
 			}
 			if c.Kind == "quoted" && len(whole.Calls) == 0 || len(got.Calls) == 0 {

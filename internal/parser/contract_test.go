@@ -173,6 +173,7 @@ func TestCodeThatNeverClosesQuotesNothing(t *testing.T) {
 }
 
 func TestPreviewsArePrefixesOfTheCall(t *testing.T) {
+	const mostHeld = 80 // what may be a damaged closer, escaped
 	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
 		for seed := range uint64(60) {
 			output := parsertest.Write(d, randomMessage(rand.New(rand.NewPCG(seed, 3)), true))
@@ -188,7 +189,9 @@ func TestPreviewsArePrefixesOfTheCall(t *testing.T) {
 					case parser.Arguments:
 						shown += whole
 					case parser.Call:
-						if !strings.HasPrefix(whole, shown) || shown == whole || len(shown) < len(whole)-len(`"}`)-30 {
+						// A last value that is no string may come with the call.
+						texts, _, _ := strings.Cut(whole, `"tags"`)
+						if !strings.HasPrefix(whole, shown) || shown == whole || len(shown) < len(texts)-len(`"}`)-mostHeld {
 							t.Fatalf("seed %d: %q was shown of %q", seed, shown, whole)
 						}
 						shown = ""
@@ -199,26 +202,33 @@ func TestPreviewsArePrefixesOfTheCall(t *testing.T) {
 	})
 }
 
+// clean returns what is left of an old reply in a request that has tools.
+func clean(d *dialect.Dialect, content string) (reasoning, text string) {
+	m := chat.Message{Role: chat.Assistant, Content: content}
+	parser.NewCleaner(d, &chat.Request{Tools: contractTools}).Clean(&m)
+	return m.Reasoning, m.Content
+}
+
 func TestCleanTakesOutOnlyLeakedMarkup(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
 		call := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"ls"}`})
 		for _, kept := range []string{"\n a < b, <b>bold</b>\n", "Quoted:\n```\n" + call + "\n```\n", "No markup.\n\n"} {
-			if reasoning, text := parser.Clean(d, kept); reasoning != "" || text != kept {
+			if reasoning, text := clean(d, kept); reasoning != "" || text != kept {
 				t.Errorf("%q became %q and %q", kept, reasoning, text)
 			}
 		}
 		for _, leaked := range []string{"Looking.\n" + call, "Looking.\n" + call[:len(call)-25]} {
-			if _, text := parser.Clean(d, leaked); !strings.HasPrefix(text, "Looking.") || parsertest.Markup(d.Name).MatchString(text) {
+			if _, text := clean(d, leaked); !strings.HasPrefix(text, "Looking.") || parsertest.Markup(d.Name).MatchString(text) {
 				t.Errorf("%q became %q", leaked, text)
 			}
 		}
-		if reasoning, text := parser.Clean(d, parsertest.Write(d, chat.Message{Reasoning: "Hm.", Content: "Yes."})); reasoning != "Hm." || text != "Yes." {
+		if reasoning, text := clean(d, parsertest.Write(d, chat.Message{Reasoning: "Hm.", Content: "Yes."})); reasoning != "Hm." || text != "Yes." {
 			t.Errorf("inline reasoning became %q and %q", reasoning, text)
 		}
 	})
 }
 
-func FuzzParse(f *testing.F) {
+func FuzzMend(f *testing.F) {
 	dialects := dialect.All()
 	for _, c := range parsertest.Cases(f) {
 		f.Add(c.Output, uint8(slices.Index(dialects, named(f, c.Dialect))), c.Thinking, c.Cut())

@@ -8,6 +8,7 @@ import (
 	"gasket/internal/dialect"
 	"gasket/internal/model/modeltest"
 	"gasket/internal/parser"
+	"gasket/internal/parser/mend"
 	"gasket/internal/parser/parsertest"
 )
 
@@ -45,12 +46,27 @@ func TestAControlTokenThatIsSpeltOutIsText(t *testing.T) {
 func TestAWholeCallThatIsSpeltOutIsDelivered(t *testing.T) {
 	call := chat.Call{Name: "run_shell", Arguments: `{"line":"ls"}`}
 	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
-		if d.Messages != nil {
-			return // there a call opens with the prompt's own header
+		before, spelt := "Looking."+d.Calls.Lead, parsertest.Calls(d, call)
+		if m := d.Messages; m != nil {
+			before, spelt = m.Answer+"Looking.", m.Open+spelt+m.CallStop
 		}
-		got := parseWithIDs(t, d, "Looking."+d.Calls.Lead, parsertest.Calls(d, call))
+		got := parseWithIDs(t, d, before, spelt)
 		if got.Content != "Looking." || len(got.Calls) != 1 || !sameCall(got.Calls[0], call) {
 			t.Errorf("got %+q", got)
+		}
+	})
+}
+
+func TestACallThatIsSpeltOutIsValidated(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+		output := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"ls","dry_run":7}`})
+		if m := d.Messages; m != nil {
+			output = m.Open + output + m.CallStop
+		}
+		p := parser.New(parser.Options{Dialect: d, Tools: contractTools, Start: parser.InAnswer, Strictness: parser.Parameter, IsControl: func(string) bool { return true }})
+		p.Feed([]byte(output), false)
+		if p.Finish(false); p.Paused() == nil || p.Paused().Fault != mend.FailsSchema {
+			t.Errorf("%q gives the pause %+v", output, p.Paused())
 		}
 	})
 }

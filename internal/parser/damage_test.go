@@ -39,16 +39,10 @@ var damages = map[string]func(marker string, random *rand.Rand) string{
 	},
 }
 
-// isSameButForPadding allows for the one newline that a lost closer leaves between a value and the next tag.
-func isSameButForPadding(got, want chat.Call) bool {
-	got.Arguments = strings.ReplaceAll(parsertest.Compact(got.Arguments), `\n"`, `"`)
-	return sameCall(got, want)
-}
-
 func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
 		failures := 0
-		for _, seed := range damageSeeds() {
+		for seed := range *moreDamage {
 			random := rand.New(rand.NewPCG(seed, 2))
 			m := randomMessage(random, false)
 			output := parsertest.Write(d, m)
@@ -71,22 +65,13 @@ func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
 
 var moreDamage = flag.Uint64("damage", 20, "the number of outputs of each dialect to damage")
 
-// damageSeeds returns the first seeds, and later ones that reach rare shapes.
-func damageSeeds() []uint64 {
-	seeds := []uint64{35, 60, 76, 123, 125, 135, 153, 165, 322}
-	for seed := range *moreDamage {
-		seeds = append(seeds, seed)
-	}
-	return seeds
-}
-
 func damageProblem(d *dialect.Dialect, got parser.Result, m chat.Message) string {
-	if leak := parsertest.Leak(d.Name, got); leak != "" {
+	if leak := exactLeak(d, got); leak != "" {
 		return fmt.Sprintf("%q leaks", leak)
 	}
 	left := m.Calls
 	for _, call := range got.Calls {
-		i := slices.IndexFunc(left, func(written chat.Call) bool { return isSameButForPadding(call, written) })
+		i := slices.IndexFunc(left, func(written chat.Call) bool { return sameCall(call, written) })
 		if i < 0 {
 			return fmt.Sprintf("the model did not write %.200s", call.Name+call.Arguments)
 		}

@@ -1,6 +1,10 @@
 package parser
 
-import "unicode/utf8"
+import (
+	"unicode/utf8"
+
+	"gasket/internal/parser/mend"
+)
 
 // Event is one result of parsing, in the order of the output.
 type Event struct {
@@ -9,7 +13,7 @@ type Event struct {
 	Text []byte
 	// Name is the tool of a Call or an Arguments.
 	Name   string
-	Repair Repair
+	Repair mend.Repair
 }
 
 // EventKind is the kind of an Event.
@@ -30,51 +34,45 @@ const (
 	Repaired
 )
 
-// Repair names one kind of thing that the parser mends or drops.
-type Repair string
+// queue holds the events that the caller has yet to take.
+type queue struct {
+	events []Event
+	text   []byte
+}
 
-// The repairs. Their names appear in metrics and in the output of gasket parse.
-const (
-	CutMarker          Repair = "cut_marker"
-	CutCall            Repair = "cut_call"
-	StrayMarker        Repair = "stray_marker"
-	MisspelledMarker   Repair = "misspelled_marker"
-	MissingOpener      Repair = "missing_opener"
-	MissingCloser      Repair = "missing_closer"
-	BadHeader          Repair = "bad_header"
-	MendedName         Repair = "mended_name"
-	MendedArguments    Repair = "mended_arguments"
-	UnwrappedArguments Repair = "unwrapped_arguments"
-	UnreadableCall     Repair = "unreadable_call"
-	ForbiddenCall      Repair = "forbidden_call"
-	DraftedCall        Repair = "drafted_call"
-	CallInReasoning    Repair = "call_in_reasoning"
-	AfterTurn          Repair = "after_turn"
-)
-
-// Events returns what was parsed since it was last called.
-func (p *Parser) Events() []Event {
-	events := p.events
-	p.events, p.out = p.events[:0], p.out[:0]
+func (q *queue) take() []Event {
+	events := q.events
+	q.events, q.text = q.events[:0], q.text[:0]
 	return events
 }
 
-func (p *Parser) repair(repair Repair) {
-	p.events = append(p.events, Event{Kind: Repaired, Repair: repair})
+func (q *queue) add(event Event) { q.events = append(q.events, event) }
+
+func (q *queue) repair(repairs ...mend.Repair) {
+	for _, repair := range repairs {
+		q.add(Event{Kind: Repaired, Repair: repair})
+	}
 }
 
-// emit adds text to the current section, joined to the last event where it can be.
-func (p *Parser) emit(text []byte) {
+// write adds text to a section, joined to the last event where it can be.
+func (q *queue) write(section EventKind, text []byte) {
 	if len(text) == 0 {
 		return
 	}
-	start := len(p.out)
-	p.out = appendValid(p.out, text)
-	if last := len(p.events) - 1; last >= 0 && p.events[last].Kind == p.section {
-		p.events[last].Text = p.out[start-len(p.events[last].Text):]
+	start := len(q.text)
+	q.text = appendValid(q.text, text)
+	q.cover(section, start)
+}
+
+// cover makes the queue's text from start on part of an event.
+func (q *queue) cover(section EventKind, start int) {
+	if last := len(q.events) - 1; last >= 0 && q.events[last].Kind == section {
+		q.events[last].Text = q.text[start-len(q.events[last].Text):]
 		return
 	}
-	p.events = append(p.events, Event{Kind: p.section, Text: p.out[start:]})
+	q.events = append(q.events, Event{})
+	event := &q.events[len(q.events)-1]
+	event.Kind, event.Text = section, q.text[start:]
 }
 
 // appendValid replaces each bad byte on its own, so that chunking cannot change the result.
@@ -86,17 +84,4 @@ func appendValid(dst, text []byte) []byte {
 		dst = utf8.AppendRune(dst, r)
 	}
 	return dst
-}
-
-// wholeCharacters returns the length of text without a character that is still incomplete.
-func wholeCharacters(text []byte) int {
-	for i := len(text) - 1; i >= 0 && i > len(text)-utf8.UTFMax && text[i] >= utf8.RuneSelf; i-- {
-		if utf8.RuneStart(text[i]) {
-			if !utf8.FullRune(text[i:]) {
-				return i
-			}
-			break
-		}
-	}
-	return len(text)
 }

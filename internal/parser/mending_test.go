@@ -110,7 +110,7 @@ func TestBorrowedTagsAreReadAsTheirOwnFormatReadsThem(t *testing.T) {
 
 func TestMarkersAloneAreNoCall(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
-		markers := append([]dialect.Marker{{}}, d.Markers.List...)
+		markers := append([]dialect.Marker{{}}, d.Markers...)
 		for _, first := range markers {
 			for _, second := range markers {
 				output := first.Text + second.Text
@@ -180,4 +180,68 @@ func TestAStringThatLacksADelimiterIsReadOnlyIfItsEndIsCertain(t *testing.T) {
 	} {
 		refuses(t, d, head+rest+"<tool_call|>", false, "rm a")
 	}
+}
+
+func TestARecipientInABodyOpensACallOnlyIfTheCallIsWhole(t *testing.T) {
+	d := named(t, "harmony")
+	for _, rest := range []string{" ", " json", "<|message|>", " <|constrain|>json<|message|>", "<|channel|>commentary json<|message|>"} {
+		mends(t, d, "<|channel|>commentary<|message|>to=functions.run_shell"+rest+dryRun.Arguments+"<|call|>", dryRun)
+		mends(t, d, "<|channel|>analysis<|message|>to=functions.run_shell"+rest+dryRun.Arguments, dryRun)
+	}
+	for _, text := range []string{"Set to=functions.run_shell {here}.", "to=functions.other {}", "Write to=functions.run_shell " + dryRun.Arguments + " there."} {
+		if got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, d.Messages.Answer+text, false); !isIdentity(got, chat.Message{Content: text}) {
+			t.Errorf("%q gives %+q", text, got)
+		}
+	}
+}
+
+func TestHeadersThatAnEngineHasStrippedNeedTheSecondAsEvidence(t *testing.T) {
+	options := parser.Options{Dialect: named(t, "harmony")}
+	if got := parseEveryWay(t, options, "analysisThe sum is 4.assistantfinalFour.", false); got.Reasoning != "The sum is 4." || got.Content != "Four." {
+		t.Errorf("got %+q", got)
+	}
+	for _, text := range []string{"analysisResult = 4", "final answer: 4", "assistant", "to=me {}", "<message>Hi</message>"} {
+		if got := parseEveryWay(t, options, text, false); !isIdentity(got, chat.Message{Content: text}) {
+			t.Errorf("%q gives %+q", text, got)
+		}
+	}
+}
+
+func TestADraftThatWouldBeRewoundIsNotDelivered(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+		if d.Messages != nil {
+			return // there a call is a message of its own
+		}
+		for arguments, want := range map[string]int{dryRun.Arguments: 1, `{"line":"ls","dry_run":7}`: 0} {
+			call := parsertest.Calls(d, chat.Call{Name: dryRun.Name, Arguments: arguments})
+			for _, output := range []string{call, call[:strings.LastIndexByte(call, '<')]} {
+				p, folder := parser.New(parser.Options{Dialect: d, Tools: contractTools, Start: parser.InReasoning, Strictness: parser.Parameter}), parser.Folder{}
+				p.Feed([]byte(output), false)
+				p.Finish(false)
+				if folder.Add(p.Events()); len(folder.Result("").Calls) != want {
+					t.Errorf("%q gives %+q", output, folder.Result(""))
+				}
+			}
+		}
+	})
+}
+
+func TestAPreviewNeverShowsACloser(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+		good := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"ls -l"}`})
+		after := strings.Index(good, "ls -l") + len("ls -l")
+		lost := markerPattern.FindString(good[after:])
+		p, shown := parser.New(parser.Options{Dialect: d, Tools: contractTools, Preview: true}), ""
+		for _, b := range []byte(good[:after] + strings.Replace(good[after:], lost, "", 1)) {
+			p.Feed([]byte{b}, false)
+			for _, event := range p.Events() {
+				if event.Kind == parser.Arguments {
+					shown += string(event.Text)
+				}
+			}
+		}
+		if !strings.Contains(shown, "ls -l") || strings.ContainsAny(shown, "<}") {
+			t.Errorf("without %s it shows %q", lost, shown)
+		}
+	})
 }

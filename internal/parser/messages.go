@@ -5,143 +5,110 @@ import (
 	"strings"
 
 	"gasket/internal/dialect"
+	"gasket/internal/parser/mend"
+	"gasket/internal/parser/reader"
+	"gasket/internal/parser/scan"
 )
 
-// takeMessageTag acts on a marker in the body of a message.
-func (p *Parser) takeMessageTag(t *tag) {
-	m := p.options.Dialect.Messages
+// beginHeader starts a message. intro is the markup that belongs before its channel.
+func (p *Parser) beginHeader(intro string) {
+	p.mode, p.intro = inHeader, intro
+	// Where a header has no channel, the model may or may not open the first one itself.
+	opened := intro == "" || p.pos == 0 && len(p.options.Dialect.Messages.Channels) == 0
+	p.saved, p.call = p.state, call{Place: mend.Place{At: p.pos, Opened: opened}, intro: intro}
+}
+
+func (p *Parser) readHeader() bool {
+	c := p.at(p.pos)
+	section, isExact := p.lexicon.Syntax.Header(c, p.call.Opened, &p.tools)
+	h, head := mend.Header{End: c.At, IsReasoning: section == reader.Thought}, c.At
+	if !c.Waits() && (!isExact || section == reader.ToolCall) {
+		h = p.lexicon.Header(p.at(p.pos), &p.tools, p.call.Opened, p.stripped)
+	}
+	if c.Waits() {
+		return false
+	}
+	kind := Content
+	if h.IsReasoning && !h.Bodyless {
+		kind = Reasoning
+	}
 	switch {
-	case t.cut:
-		p.repair(CutMarker)
-		p.dropTag(t)
-	case t.endsMessage():
-		p.noteSpelling(t)
-		p.endMessage(t)
-	case t.role == dialect.HeaderOpen || t.role == dialect.ChannelField || t.role == dialect.ThinkOpen || t.role == dialect.ArgumentsOpen:
-		p.repair(MissingCloser)
-		p.endSpeech()
-		p.enter(Content, Span{t.Start, t.Start})
-		p.beginHeader(m.Close + m.Open)
-	case t.role == dialect.BodyOpen && len(m.Channels) == 0 && p.section == Reasoning:
-		p.repair(MissingCloser)
-		p.enter(Content, t.Span)
+	case h.Foreign && !p.options.Endless || h.IsCall && p.isSurplusCall():
+		p.endTurn()
+	case p.options.PauseAtAnswer && (h.IsCall || !h.IsReasoning) && !h.Bodyless:
+		p.pauseAt(AnswerBegins, "", nil, 0)
+	case h.IsCall && !h.Foreign:
+		p.dropDrafts()
+		p.enter(kind, scan.Span{Start: p.pos, End: h.End}, "")
+		p.openMessageCall(&h, head, isExact)
 	default:
-		p.repair(StrayMarker)
-		p.dropTag(t)
+		if h.Bodyless && p.output.Cut && h.End > p.pos {
+			p.queue.repair(mend.CutMarker)
+		} else if h.End > p.pos && (h.Irregular || h.Bodyless) {
+			p.queue.repair(mend.BadHeader)
+		}
+		if p.stripped = p.stripped || h.Stripped; p.stripped {
+			p.stops[p.options.Dialect.Messages.Role[0]] |= markerStart
+		}
+		p.enter(kind, scan.Span{Start: p.pos, End: h.End}, "")
+	}
+	return true
+}
+
+// openMessageCall starts on the call that a header addresses. If that was exact, the call's head begins at head.
+func (p *Parser) openMessageCall(h *mend.Header, head int, isExact bool) {
+	p.mode, p.call.reader = inCall, reader.NewCallReader(p.lexicon.Syntax, &p.tools, head, false)
+	if !isExact {
+		p.call.reader.Status = reader.Fault
+	}
+	switch namespace, _, _ := strings.Cut(h.Recipient, "."); {
+	case slices.Contains(p.options.Dialect.Messages.BuiltIns, namespace) && p.tools.Find(h.Recipient) == nil:
+		p.mode, p.call.forbidden = inUnreadableCall, true
+	case p.pausesAtCall() && !h.Bodyless:
+		p.pauseAt(CallBegins, "", h.Tool, 0)
 	}
 }
 
-func (p *Parser) endMessage(t *tag) {
-	p.endSpeech()
-	p.enter(Content, t.Span)
+// takeMessageMarker acts on a marker in the body of a message.
+func (p *Parser) takeMessageMarker(t *mend.Tag) {
+	m := p.options.Dialect.Messages
+	switch {
+	case t.Role.EndsMessage():
+		p.endMessage(t)
+	case t.Role.OpensHeader() || t.Role == dialect.ThinkOpen || t.Role == dialect.ArgumentsOpen: // Half of ninety.<|channel|>final
+		p.queue.repair(mend.MissingCloser)
+		p.enter(Content, scan.Span{Start: t.Start, End: t.Start}, "")
+		p.beginHeader(m.Close + m.Open)
+	case t.Role == dialect.BodyOpen && len(m.Channels) == 0 && p.text.section == Reasoning:
+		p.queue.repair(mend.MissingCloser)
+		p.enter(Content, t.Span, "")
+	default:
+		p.queue.repair(mend.StrayMarker)
+		p.dropUpTo(t.End)
+	}
+}
+
+func (p *Parser) endMessage(t *mend.Tag) {
+	p.enter(Content, t.Span, "")
 	switch {
 	case p.options.Endless:
-	case t.role == dialect.TurnEnd:
+	case t.Role == dialect.TurnEnd:
 		p.endTurn()
 		return
-	case t.role == dialect.CallStop:
+	case t.Role == dialect.CallStop:
 		p.deliverDrafts()
 		p.onlyCalls = p.delivered > 0
 	}
 	p.beginHeader(p.options.Dialect.Messages.Open)
 }
 
-func (p *Parser) readHeader() bool {
-	h, result := p.scanHeader()
-	if result == undecided {
+// takeStrippedHeader finds assistantfinal and its kin.
+func (p *Parser) takeStrippedHeader(c *scan.Cursor) bool {
+	m := p.options.Dialect.Messages
+	if !c.Take(m.Role) || !slices.ContainsFunc(m.Channels, func(channel dialect.Channel) bool { return c.Sees(channel.Name) }) {
 		return false
 	}
-	p.skipBlank(&h)
-	isCall := (h.recipient != "" && len(p.options.Dialect.Messages.Channels) > 0 || h.body == dialect.ArgumentsOpen) && !h.foreign
-	isReasoning := h.body == dialect.ThinkOpen || h.channel != nil && h.channel.Reasoning
-	switch {
-	case p.call.tentative && (!isCall || h.bodyless):
-		p.revert(h.end)
-	case h.foreign && !p.options.Endless || isCall && p.isSurplusCall() && !p.call.tentative:
-		p.endTurn()
-	case p.options.PauseAtAnswer && (isCall || !isReasoning) && !h.bodyless:
-		p.pauseAt(AnswerBegins, "")
-	case isCall:
-		p.openMessageCall(&h, isReasoning)
-	default:
-		p.openBody(&h, isReasoning)
-	}
+	p.enter(Content, scan.Span{Start: p.pos, End: p.pos}, "")
+	p.beginHeader(m.Close + m.Open)
 	return true
-}
-
-func (p *Parser) openBody(h *header, isReasoning bool) {
-	switch {
-	case h.bodyless && p.cut && h.end > p.pos:
-		p.repair(CutMarker)
-	case h.bodyless && h.end == p.pos:
-	case !p.isRegular(h):
-		p.repair(BadHeader)
-	}
-	p.stripped = p.stripped || h.stripped
-	section := Content
-	if isReasoning && !h.bodyless {
-		section = Reasoning
-	}
-	p.enter(section, Span{p.pos, h.end})
-}
-
-func (p *Parser) isRegular(h *header) bool {
-	m, openers := p.options.Dialect.Messages, 1
-	if p.intro == "" {
-		openers = 0
-	}
-	hasChannel := h.channel != nil || len(m.Channels) == 0
-	// Where a header has no channel, the prompt may or may not have opened the first one.
-	return !h.irregular && h.body != dialect.Noise && hasChannel && (h.openers == openers || p.pos == 0 && len(m.Channels) == 0)
-}
-
-func (p *Parser) openMessageCall(h *header, isReasoning bool) {
-	c, start := &p.call, p.pos
-	if !p.isRegular(h) {
-		c.note(BadHeader)
-	}
-	section := Content
-	if isReasoning {
-		section = Reasoning
-	}
-	p.dropDrafts()
-	p.enter(section, Span{start, h.end})
-	c.body, p.mode = h.end, betweenArguments
-	switch {
-	case h.bodyless && p.cut:
-		p.dropCutCall()
-	case p.isBuiltIn(h.recipient):
-		p.repair(ForbiddenCall)
-		p.mode = inDroppedBody
-	case h.ambiguous:
-		p.reject(BadName, h.end)
-	case h.recipient != "" && !p.setName([]byte(h.recipient), h.end):
-	case p.pausesAtCall() && !c.tentative:
-		p.pauseAt(CallBegins, "")
-	}
-}
-
-// isBuiltIn reports whether recipient is a tool of the model's own that the request does not offer.
-func (p *Parser) isBuiltIn(recipient string) bool {
-	namespace, _, _ := strings.Cut(recipient, ".")
-	return slices.Contains(p.options.Dialect.Messages.BuiltIns, namespace) && p.tools.find(recipient) == nil
-}
-
-// skipBody drops the rest of a message.
-func (p *Parser) skipBody() bool {
-	for ; p.pos < len(p.buf); p.pos++ {
-		t, result := p.tagAt(p.pos)
-		if result == undecided {
-			return false
-		}
-		if result == found && t.trust == certain && (t.endsMessage() || t.role == dialect.HeaderOpen) {
-			p.quotes.reset(p.pos)
-			p.mode = inProse
-			return true
-		}
-	}
-	if p.eof {
-		p.mode = inProse
-	}
-	return p.eof
 }

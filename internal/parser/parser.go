@@ -1,69 +1,31 @@
-// Package parser reads a model's raw output, in any dialect, into reasoning, content and calls.
+// Package parser turns a model's raw output, in any dialect, into reasoning, content and calls.
 //
-// No output is an error, and chunking changes nothing: a state that cannot decide
-// waits for more bytes, and every look-ahead is bounded. docs/parsing.md gives the rules.
+// It drives the exact reader, and hands the mender only what the reader fails on or what gives evidence of being markup.
+// No output is an error, and chunking changes nothing. docs/parsing.md gives the rules.
 package parser
 
 import (
+	"sync"
+
 	"gasket/internal/chat"
 	"gasket/internal/dialect"
-	"gasket/internal/schema"
-)
-
-// Options describe one output.
-type Options struct {
-	Dialect *dialect.Dialect
-	Tools   []chat.Tool
-	// NoCalls drops every call, as having no tools does.
-	NoCalls bool
-	// SingleCall ends the turn where a second call begins.
-	SingleCall bool
-	Start      Start
-	// IsControl says whether text is a control token of the model. It is nil where ids are not known.
-	IsControl func(text string) bool
-	// Endless lets nothing end the turn.
-	Endless bool
-	// Preview reports a call's arguments as they come. Such a call never pauses the parser.
-	Preview bool
-
-	// Strictness says on which faults the parser pauses.
-	Strictness Strictness
-	// PauseAtAnswer and PauseAtCall pause once, where the answer or its first call begins.
-	// A forbidden call pauses only if no answer has come before it.
-	PauseAtAnswer, PauseAtCall bool
-	// Verbatim takes all that follows the answer's first character for text.
-	Verbatim bool
-	// EarlierCalls is the number of calls in the conversation so far.
-	EarlierCalls int
-	SchemaLimits schema.Limits
-}
-
-// Start says where the output begins.
-type Start uint8
-
-const (
-	// Fresh output begins a message; in a dialect with headers, inside the first header.
-	Fresh Start = iota
-	// BeforeHeader output begins a message whose header the prompt has not opened.
-	BeforeHeader
-	// InReasoning output goes on with an open block of reasoning.
-	InReasoning
-	// InAnswer output goes on with an answer.
-	InAnswer
+	"gasket/internal/parser/mend"
+	"gasket/internal/parser/reader"
+	"gasket/internal/parser/scan"
 )
 
 // Parser reads one output. It keeps all of it, so that it can step back.
 type Parser struct {
 	options Options
-	lexicon *lexicon
-	calls   *dialect.Calls
-	tools   toolset
+	lexicon *mend.Lexicon
+	tools   reader.Tools
+	// bare holds the beginnings of calls that have no opener, and stops marks the bytes at which markup may begin.
+	bare  []string
+	stops [256]stop
 
-	buf []byte
-	// controls are the control tokens in buf.
-	controls []Span
-	// eof is set when buf is complete, and cut if the token limit made it so.
-	eof, cut bool
+	output scan.Output
+	cursor scan.Cursor
+	queue  queue
 
 	state
 	// saved is the state from before the current call or header.
@@ -73,39 +35,30 @@ type Parser struct {
 	pause *Pause
 	// waived is the start of the call that must not pause again.
 	waived int
-	// rescans counts the values whose end was found only by going back.
-	rescans int
-
-	events []Event
-	out    []byte
+	// longScans counts the verdicts for which the mender had to look far past the place from which parsing went on.
+	longScans int
 }
-
-// Span is the bytes of the output from Start up to End.
-type Span struct{ Start, End int }
 
 // state is plain data, so that a copy is a checkpoint.
 type state struct {
-	mode    mode
-	pos     int
-	section EventKind
-
-	speech speech
-	quotes quoteTracker
-	debris debris
-	block  block
-	// textUntil is where the last attempt to read an unmarked call failed.
+	mode   mode
+	pos    int
+	text   text
+	quotes quotes
+	// textUntil is where markup may begin again, after something that looked like it was text.
 	textUntil int
 
 	// drafts are whole calls in the reasoning, which count only if the output ends with them.
 	drafts []draft
-	// delivered counts the calls so far.
+	// delivered counts the calls so far, and inBlock is set while a block that holds one is open.
 	delivered int
+	inBlock   bool
 	// onlyCalls is set after a CallStop, and overran once something else has followed it or the turn's end.
 	onlyCalls, overran bool
 
 	// thoughts are the finished stretches of reasoning, closers included; thought is the latest one without.
-	thoughts []Span
-	thought  Span
+	thoughts []scan.Span
+	thought  scan.Span
 
 	// intro is the markup that belongs before the current header.
 	intro string
@@ -117,38 +70,36 @@ type mode uint8
 
 const (
 	inProse mode = iota
-	inLabel
 	inHeader
-	inWrapper
-	afterCall
-	inName
-	betweenArguments
-	inKey
-	inValue
-	inObject
-	afterObject
-	inDroppedBody
+	inCall
+	betweenCalls
+	inUnreadableCall
 	afterTurn
 )
+
+var lexicons sync.Map
+
+func lexiconOf(d *dialect.Dialect) *mend.Lexicon {
+	lexicon, ok := lexicons.Load(d)
+	if !ok {
+		lexicon, _ = lexicons.LoadOrStore(d, mend.NewLexicon(d))
+	}
+	return lexicon.(*mend.Lexicon)
+}
 
 // New returns a parser at the start of an output.
 func New(options Options) *Parser {
 	p := &Parser{
-		options: options,
-		lexicon: lexiconOf(options.Dialect),
-		calls:   &options.Dialect.Calls,
-		tools:   toolset{declared: options.Tools, limits: options.SchemaLimits},
-		waived:  -1,
+		options: options, lexicon: lexiconOf(options.Dialect), output: scan.Output{IsControl: options.IsControl},
+		tools: reader.Tools{Declared: options.Tools, Limits: options.SchemaLimits}, waived: -1,
 	}
-	p.speech.framed = options.Start != InAnswer
+	p.findStops()
+	p.text = newText(options.Dialect, options.Start)
+	p.quotes.open(options.OpenCode)
 	switch messages := options.Dialect.Messages; {
-	case options.Start == InReasoning:
-		p.section = Reasoning
-	case options.Start == InAnswer:
-		p.speech.started[Content] = true
 	case messages != nil && options.Start == BeforeHeader:
 		p.beginHeader(messages.Open)
-	case messages != nil:
+	case messages != nil && options.Start == Fresh:
 		p.beginHeader("")
 	}
 	return p
@@ -156,61 +107,50 @@ func New(options Options) *Parser {
 
 // Feed parses more output. control says that text is exactly one control token.
 func (p *Parser) Feed(text []byte, control bool) {
+	end := len(p.output.Text)
+	p.output.Text = append(p.output.Text, text...)
 	if control {
-		p.controls = append(p.controls, Span{len(p.buf), len(p.buf) + len(text)})
-	} else if p.passWords(text) {
-		return
+		p.output.Controls = append(p.output.Controls, scan.Span{Start: end, End: end + len(text)})
+		p.call.retry.hurry()
 	}
-	p.buf = append(p.buf, text...)
-	p.run()
+	if control || !p.passWords(end) {
+		p.run()
+	}
 }
 
 // Finish says that the output is complete, and whether the token limit cut it. The parser may still pause.
 func (p *Parser) Finish(cut bool) {
-	p.eof, p.cut = true, cut
-	if cut {
-		p.buf = p.buf[:max(p.pos, wholeCharacters(p.buf))]
-	}
+	p.output.Done, p.output.Cut = true, cut
 	p.run()
 }
 
+// Events returns what was parsed since it was last called.
+func (p *Parser) Events() []Event { return p.queue.take() }
+
+// run goes on until a step needs more output. At the end, each mode leads to inProse or afterTurn.
 func (p *Parser) run() {
 	for more := true; more && p.pause == nil; {
-		more = p.step()
+		switch p.mode {
+		case inProse:
+			more = p.readProse()
+		case inHeader:
+			more = p.readHeader()
+		case inCall:
+			more = p.readCall()
+		case betweenCalls:
+			more = p.readBetweenCalls()
+		case inUnreadableCall:
+			more = p.readWords()
+		case afterTurn:
+			more = p.skipRest()
+		}
 	}
 }
 
-// step returns false when it needs more output. At the end, each mode leads to inProse or afterTurn.
-func (p *Parser) step() bool {
-	switch p.mode {
-	case inProse:
-		return p.readProse()
-	case inLabel:
-		return p.readLabel()
-	case inHeader:
-		return p.readHeader()
-	case inWrapper:
-		return p.readWrapper()
-	case afterCall:
-		return p.readAfterCall()
-	case inName:
-		return p.readName()
-	case betweenArguments:
-		return p.readBetweenArguments()
-	case inKey:
-		return p.readKey()
-	case inValue:
-		return p.readValue()
-	case inObject:
-		return p.readObject()
-	case afterObject:
-		return p.readAfterObject()
-	case inDroppedBody:
-		return p.skipBody()
-	default:
-		p.skipRest()
-		return false
-	}
+// at returns the parser's one cursor, so that no token allocates another.
+func (p *Parser) at(offset int) *scan.Cursor {
+	p.cursor = p.output.From(offset)
+	return &p.cursor
 }
 
 // Place is where in the output the parser stands.
@@ -233,39 +173,39 @@ const (
 
 // Place says where the parser stands, and in which section.
 func (p *Parser) Place() (Place, EventKind) {
-	switch {
+	switch section := p.text.section; {
 	case p.mode == afterTurn:
-		return Ended, p.section
-	case p.mode == inHeader || p.mode == inLabel || p.quotes.waiting:
-		return Undecided, p.section
+		return Ended, section
+	case p.mode == inHeader || p.quotes.waiting:
+		return Undecided, section
 	case p.mode != inProse:
-		return Calling, p.section
-	case p.section == Content:
-		return Answering, p.section
+		return Calling, section
+	case section == Content:
+		return Answering, section
 	case len(p.drafts) > 0:
-		return Drafted, p.section
+		return Drafted, section
 	}
-	return Thinking, p.section
+	return Thinking, Reasoning
 }
 
 // Output returns all that was fed and kept.
-func (p *Parser) Output() []byte { return p.buf }
+func (p *Parser) Output() []byte { return p.output.Text }
 
 // Settled returns the length of the output that is final. The rest is held.
 func (p *Parser) Settled() int {
-	if p.pause == nil && (p.mode == inProse || p.mode == inLabel || p.mode == afterCall || p.mode == afterTurn) {
+	if p.pause == nil && (p.mode == inProse || p.mode == betweenCalls || p.mode == afterTurn) {
 		return p.pos
 	}
 	return p.saved.pos
 }
 
 // Answered reports whether there has been any content or call.
-func (p *Parser) Answered() bool { return p.speech.started[Content] || p.delivered > 0 }
+func (p *Parser) Answered() bool { return p.text.started[Content] || p.delivered > 0 }
 
 // Thoughts returns the stretches of the output that are reasoning, with their markers.
-func (p *Parser) Thoughts() []Span {
-	if p.section == Reasoning && p.mode != inHeader {
-		return append(p.thoughts[:len(p.thoughts):len(p.thoughts)], Span{p.thought.Start, len(p.buf)})
+func (p *Parser) Thoughts() []scan.Span {
+	if p.text.section == Reasoning && p.mode != inHeader {
+		return append(p.thoughts[:len(p.thoughts):len(p.thoughts)], scan.Span{Start: p.thought.Start, End: len(p.output.Text)})
 	}
 	return p.thoughts
 }
@@ -273,7 +213,7 @@ func (p *Parser) Thoughts() []Span {
 // FinishReason says why the turn ended. It is for after Finish, or once the turn has Ended.
 func (p *Parser) FinishReason() chat.Finish {
 	switch {
-	case p.cut && !p.onlyCalls:
+	case p.output.Cut && !p.onlyCalls:
 		return chat.FinishLength
 	case p.delivered > 0:
 		return chat.FinishToolCalls

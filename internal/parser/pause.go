@@ -6,6 +6,9 @@ import (
 
 	"gasket/internal/chat"
 	"gasket/internal/dialect"
+	"gasket/internal/parser/mend"
+	"gasket/internal/parser/reader"
+	"gasket/internal/parser/scan"
 )
 
 // Strictness says which faults are worth another leg.
@@ -22,19 +25,6 @@ const (
 	Never
 )
 
-// Fault says why a call cannot be delivered. The names appear in metrics.
-type Fault string
-
-// The faults of a call.
-const (
-	NoCall         Fault = "no_call"
-	BadName        Fault = "bad_name"
-	BadArguments   Fault = "bad_arguments"
-	UnclosedCall   Fault = "unclosed_call"
-	UndeclaredTool Fault = "undeclared_tool"
-	FailsSchema    Fault = "fails_schema"
-)
-
 // Cause is why the parser paused.
 type Cause uint8
 
@@ -49,7 +39,7 @@ const (
 // The parser does nothing further until it is told to Rewind or to Waive.
 type Pause struct {
 	Cause Cause
-	Fault Fault
+	Fault mend.Fault
 	// Start is where the call or the answer begins. All from there on is still held.
 	Start int
 
@@ -68,69 +58,96 @@ type Pause struct {
 // Paused returns the pause that the parser is in, or nil.
 func (p *Parser) Paused() *Pause { return p.pause }
 
-// mayPause reports whether a fault that matters from level on should pause the current call.
-func (p *Parser) mayPause(level Strictness) bool {
-	c := &p.call
-	isDraft := p.section == Reasoning && p.options.Dialect.Messages == nil
-	if p.options.Strictness == Never || isDraft || c.tentative || c.previewed > 0 || c.start == p.waived || !p.mayCall() {
-		return false
-	}
-	return p.options.Strictness >= level || c.tool != nil && c.tool.Strict
+// matters reports whether a fault in a call of the tool is worth another leg, given the level from which it is.
+func (o *Options) matters(level Strictness, tool *reader.Tool) bool {
+	return o.Strictness != Never && o.mayCall() && (o.Strictness >= level || tool != nil && tool.Strict)
 }
 
-func (p *Parser) pausesAtCall() bool { return p.options.PauseAtCall && (p.mayCall() || !p.Answered()) }
-
-func (p *Parser) mustValidate() bool { return p.mayPause(Parameter) }
-
-// pauseForSchema pauses on whole arguments that fail together, though none fails alone.
-func (p *Parser) pauseForSchema() bool {
-	c := &p.call
-	if !c.lacksRequired() || slices.ContainsFunc(c.keys, c.tool.isWrapperKey) {
-		c.good = progress{}
-	}
-	p.pauseAt(Broken, FailsSchema)
-	return true
+// mayPause reports whether such a fault should pause the current call.
+func (p *Parser) mayPause(level Strictness, tool *reader.Tool) bool {
+	isDraft := p.text.section == Reasoning && p.options.Dialect.Messages == nil
+	return !isDraft && p.call.preview.sent == 0 && p.call.At != p.waived && p.options.matters(level, tool)
 }
 
-func (p *Parser) pauseAt(cause Cause, fault Fault) {
+func (p *Parser) pausesAtCall() bool {
+	return p.options.PauseAtCall && (p.options.mayCall() || !p.Answered())
+}
+
+// checkProgress pauses on a bad name or argument at once, so that no tokens are spent on what follows it.
+func (p *Parser) checkProgress() {
 	c := &p.call
-	pause := &Pause{
-		Cause: cause, Fault: fault, Start: c.start, At: c.start, Markup: p.saved.intro,
-		InBlock: c.follows, Index: p.options.EarlierCalls + p.delivered,
-	}
-	p.pause = pause
-	if c.tool == nil || cause == AnswerBegins || !p.mayCall() {
+	read := &c.reader.Call
+	if read.Name == "" || read.Tool != nil && c.checked == len(read.Arguments) || !p.mayPause(Parameter, read.Tool) {
 		return
 	}
-	pause.Tool = c.tool.Tool
-	switch {
-	case c.good.keys > 0:
-		pause.At, pause.Markup, pause.Written = c.good.at, c.good.closer, c.keys[:c.good.keys]
-	case c.follows:
-		pause.Markup = p.calls.Between + p.calls.HeadOf(c.tool.Name, pause.Index)
-	case p.saved.block.heldCall:
-		pause.Markup = p.calls.HeadOf(c.tool.Name, pause.Index)
-	default:
-		pause.Markup += p.calls.BlockOpen + p.calls.HeadOf(c.tool.Name, pause.Index)
+	if read.Tool == nil {
+		p.pauseAt(Broken, mend.UndeclaredTool, nil, 0)
+		return
+	}
+	for ; c.checked < len(read.Arguments); c.checked++ {
+		a := &read.Arguments[c.checked]
+		if value, _ := mend.Typed(read.Tool, a); !mend.MayWrap(read.Tool, a.Key) && read.Tool.Schema.CheckArgument(a.Key, value) != nil {
+			p.pauseAt(Broken, mend.FailsSchema, read.Tool, c.checked)
+			return
+		}
 	}
 }
 
-// awaitAnswer pauses at the answer, unless reasoning opens first.
+// validate returns the fault of a whole call, if it matters, and how many arguments a second attempt may keep.
+func (p *Parser) validate(call *reader.Call, arguments []byte) (fault mend.Fault, sound int) {
+	switch {
+	case !p.options.matters(Parameter, call.Tool):
+		return "", 0
+	case call.Tool == nil:
+		return mend.UndeclaredTool, 0
+	case call.Tool.Schema.Check(arguments) == nil:
+		return "", 0
+	case call.LacksRequired() && !slices.ContainsFunc(call.Arguments, func(a reader.Argument) bool { return mend.MayWrap(call.Tool, a.Key) }):
+		return mend.FailsSchema, p.call.reader.Sound()
+	}
+	return mend.FailsSchema, 0
+}
+
+// pauseAt pauses at the current call, of which the exact reader's first arguments, so many, are good.
+func (p *Parser) pauseAt(cause Cause, fault mend.Fault, tool *reader.Tool, sound int) {
+	c, calls := &p.call, &p.options.Dialect.Calls
+	pause := &Pause{Cause: cause, Fault: fault, Start: c.At, At: c.At, Markup: c.intro, InBlock: c.follows, Index: p.options.EarlierCalls + p.delivered}
+	if p.pause = pause; tool == nil || !p.options.mayCall() {
+		return
+	}
+	pause.Tool = tool.Tool
+	switch head := calls.HeadOf(tool.Name, pause.Index); {
+	case sound > 0:
+		pause.Markup = calls.Parameter.Close
+		for _, a := range c.reader.Call.Arguments[:sound] {
+			pause.At, pause.Written = a.End, append(pause.Written, a.Key)
+		}
+	case c.follows:
+		pause.Markup = calls.Between + head
+	case p.saved.inBlock:
+		pause.Markup = head
+	default:
+		pause.Markup += calls.BlockOpen + head
+	}
+}
+
+// awaitAnswer pauses at the answer, unless reasoning opens first or a message that had no body is being closed.
 func (p *Parser) awaitAnswer() bool {
-	if p.options.Dialect.Messages != nil {
-		return p.skipToHeader()
-	}
-	if len(p.thoughts) == 0 {
-		_, t, result := p.next(p.pos)
-		if result == undecided {
+	c, hasHeaders := p.at(p.pos), p.options.Dialect.Messages != nil
+	if hasHeaders || len(p.thoughts) == 0 {
+		c.TakeSpace()
+		switch t, _ := p.tagAt(c); {
+		case c.Waits():
 			return false
-		}
-		if result == found && t.role == dialect.ThinkOpen {
-			p.takeProseTag(&t)
+		case hasHeaders && t.Certain:
+			p.takeMessageMarker(&t)
 			return true
+		case t.Certain && t.Role == dialect.ThinkOpen:
+			p.takeMarker(c, &t)
+			return !c.Waits()
 		}
 	}
-	if !p.cut {
+	if !p.output.Cut && !hasHeaders {
 		p.BeginAnswer()
 	}
 	return false
@@ -142,26 +159,15 @@ func (p *Parser) BeginAnswer() {
 		return
 	}
 	p.dropDrafts()
-	switch m := p.options.Dialect.Messages; {
-	case m == nil:
-		p.beginCall(p.pos)
+	switch d := p.options.Dialect; {
+	case d.Messages == nil:
+		if p.beginCall(mend.Place{At: p.pos}); len(p.thoughts) > 0 {
+			_, p.call.intro, _ = strings.Cut(d.Reasoning.Leave, d.Reasoning.Close)
+		}
 	case p.mode != inHeader:
-		p.beginHeader(m.Close + m.Open)
+		p.beginHeader(d.Messages.Close + d.Messages.Open)
 	}
-	p.pauseAt(AnswerBegins, "")
-	if reasoning := p.options.Dialect.Reasoning; len(p.thoughts) > 0 && p.options.Dialect.Messages == nil {
-		_, p.pause.Markup, _ = strings.Cut(reasoning.Leave, reasoning.Close)
-	}
-}
-
-// skipToHeader steps over the closer of a message that had no body.
-func (p *Parser) skipToHeader() bool {
-	t, result := p.tagAt(p.pos)
-	if result != found {
-		return false
-	}
-	p.takeMessageTag(&t)
-	return true
+	p.pauseAt(AnswerBegins, "", nil, 0)
 }
 
 // Rewind forgets the output from offset on, or from the pause's Start if that is later, and ends the pause.
@@ -170,7 +176,7 @@ func (p *Parser) Rewind(offset int) int {
 	p.state = p.saved
 	p.truncate(max(offset, p.pos))
 	p.resume()
-	return len(p.buf)
+	return len(p.output.Text)
 }
 
 // Waive ends the pause and lets the rules decide the paused call.
@@ -191,30 +197,33 @@ func (p *Parser) resume() {
 	if p.pause != nil && p.pause.Cause != Broken {
 		p.options.PauseAtAnswer, p.options.PauseAtCall = false, false
 	}
-	p.pause, p.call = nil, call{start: p.pos, listed: p.call.listed}
-	p.saved = p.checkpoint()
+	if p.pause = nil; p.mode == inHeader {
+		p.beginHeader(p.intro)
+	}
 	p.run()
 }
 
 func (p *Parser) truncate(length int) {
-	p.buf, p.eof, p.cut = p.buf[:length], false, false
-	p.controls = slices.DeleteFunc(p.controls, func(token Span) bool { return token.End > length })
+	o := &p.output
+	o.Text, o.Done, o.Cut = o.Text[:length], false, false
+	o.Controls = slices.DeleteFunc(o.Controls, func(token scan.Span) bool { return token.End > length })
+	p.textUntil, p.quotes.openUntil = min(p.textUntil, length), min(p.quotes.openUntil, length)
 }
 
 // Reasoned reports whether the output has any reasoning to go back to.
-func (p *Parser) Reasoned() bool { return p.section == Reasoning || len(p.thoughts) > 0 }
+func (p *Parser) Reasoned() bool { return p.text.section == Reasoning || len(p.thoughts) > 0 }
 
 // ReopenReasoning forgets what follows the last thought, so that a hand-over can be fed there.
 // It returns the length of the output that is left. The output must have Reasoned, and not Answered since.
 func (p *Parser) ReopenReasoning() int {
 	end := p.pos
-	if p.section != Reasoning {
+	if p.text.section != Reasoning {
 		end, p.thoughts = p.thought.End, p.thoughts[:len(p.thoughts)-1]
 	}
 	p.dropDrafts()
 	p.truncate(end)
-	p.section, p.mode, p.pos, p.onlyCalls = Reasoning, inProse, end, false
-	p.speech.gap, p.debris, p.block = nil, debris{}, block{}
+	p.mode, p.pos, p.onlyCalls, p.inBlock = inProse, end, false, false
+	p.text.section, p.text.newlines, p.text.space, p.text.skip = Reasoning, 0, scan.Span{}, 0
 	p.quotes.reset(end)
 	return end
 }

@@ -1,163 +1,63 @@
 package parser
 
-// maxQuoted is how much output may follow a marker before its code span or fence must have closed.
-const maxQuoted = 4096
-
-const minFence = 3
-
-// quoteTracker decides which markers stand inside Markdown code.
-type quoteTracker struct {
-	// here follows the parser, and ahead looks for the end of the code that is open here.
-	here, ahead markdown
-	// verdict is what ahead found. It holds for every marker before ahead.at.
-	verdict codeEnd
-	// waiting is set while a marker is held for it.
-	waiting bool
-}
-
-// codeEnd is the fate of an open code span or fence.
-type codeEnd uint8
-
-const (
-	stillOpen codeEnd = iota
-	closed
-	abandoned
+import (
+	"gasket/internal/parser/mend"
+	"gasket/internal/parser/reader"
+	"gasket/internal/parser/scan"
 )
 
-func (q *quoteTracker) reset(at int) {
-	*q = quoteTracker{here: markdown{at: at}}
+// quotes finds out whether a marker stands in Markdown code. It reads the prose only when it is asked.
+type quotes struct {
+	code reader.Markdown
+	// ahead is looking for the end of that code while waiting is set. The code is known not to close before openUntil.
+	ahead     reader.Markdown
+	waiting   bool
+	openUntil int
 }
 
-// forgetCode goes on after the words of a broken call. Code that they left open quotes nothing.
-func (q *quoteTracker) forgetCode(buf []byte, words Span) {
-	q.reset(min(words.Start, words.End))
-	q.advance(buf, words.End)
-	m := &q.here
-	m.opener, m.dangling = 0, m.dangling || m.opener >= minFence
+func (q *quotes) open(code string) {
+	q.code.Advance([]byte(code), len(code))
+	q.code.At = 0
 }
 
-func (q *quoteTracker) advance(buf []byte, to int) {
-	for m := &q.here; m.at < to; m.at++ {
-		if c := buf[m.at]; m.run == 0 && c > ' ' && c != '`' && c != '~' {
-			m.midLine, m.previous = true, c
-		} else {
-			m.step(c)
-		}
-	}
+func (q *quotes) reset(at int) { *q = quotes{code: reader.Markdown{At: at}} }
+
+// around returns the state of the Markdown at a marker.
+func (q *quotes) around(output *scan.Output, at int) *reader.Markdown {
+	q.code.Advance(output.Text, at+1)
+	return &q.code
 }
 
-// isQuoted says whether t is inside code that closes.
-func (p *Parser) isQuoted(t *tag) finding {
-	q := &p.quotes
-	q.advance(p.buf, t.Start+1)
-	q.waiting = false
-	if q.here.opener == 0 {
-		return absent
+// closer looks from an offset for the end of the code that is open. It returns 0 if that does not close in time, or
+// while it is waiting. A fence with a language shows that the one before was left open, unless that would make a call.
+func (q *quotes) closer(output *scan.Output, from int, isCall bool) int {
+	if from < q.openUntil && !q.code.InFence() {
+		return 0
 	}
-	if q.ahead.at <= t.Start {
-		q.ahead, q.verdict = q.here, stillOpen
+	if !q.waiting {
+		q.ahead = q.code
+		q.ahead.Step(' ')
+		q.ahead.At = from
 	}
-	limit := t.End + maxQuoted
-	for ; q.verdict == stillOpen && q.ahead.at < min(limit, len(p.buf)); q.ahead.at++ {
-		q.verdict = q.ahead.step(p.buf[q.ahead.at])
-	}
-	if q.verdict == stillOpen && q.ahead.at < limit {
-		if !p.eof {
+	for q.waiting = false; q.ahead.At-from < mend.MaxHeld && q.ahead.At <= len(output.Text); {
+		next := byte('\n')
+		switch {
+		case q.ahead.At < len(output.Text):
+			next = output.Text[q.ahead.At]
+		case !output.Done:
 			q.waiting = true
-			return undecided
+			return 0
+		case output.Cut && isCall:
+			return len(output.Text)
 		}
-		if q.verdict = q.ahead.step('\n'); q.verdict == stillOpen {
-			q.verdict = abandoned
-		}
-	}
-	if q.verdict == closed {
-		return found
-	}
-	return absent
-}
-
-// markdown is a scanner for code spans and fences.
-type markdown struct {
-	at       int
-	previous byte
-	midLine  bool
-
-	// run counts the backticks or tildes just read.
-	run                          int
-	runBeginsLine, runAfterBlank bool
-
-	// opener is the length of the run that opened code, or 0.
-	opener     int
-	openerByte byte
-	// A fence is still on its firstLine. A loose opener has a blank after it, as a stray backtick has.
-	fence, firstLine, loose bool
-	// dangling is set after a fence that opened in mid-line. It quotes nothing, but its closer opens nothing either.
-	dangling bool
-}
-
-func (m *markdown) step(c byte) (end codeEnd) {
-	if m.run > 0 && c != m.previous {
-		end = m.endRun(c)
-	}
-	switch {
-	case c == '`' || c == '~':
-		if m.run == 0 {
-			m.runBeginsLine, m.runAfterBlank = !m.midLine, isBlank(m.previous)
-		}
-		m.run++
-		m.midLine = true
-	case c == '\n':
-		if m.opener > 0 && !m.fence {
-			m.opener, m.dangling = 0, m.dangling || m.opener >= minFence
-			if end == stillOpen {
-				end = abandoned
-			}
-		}
-		m.midLine, m.firstLine = false, false
-	case !isBlank(c):
-		m.midLine = true
-	}
-	m.previous = c
-	return end
-}
-
-// endRun weighs the run of backticks or tildes before next.
-func (m *markdown) endRun(next byte) (end codeEnd) {
-	run, mark := m.run, m.previous
-	m.run = 0
-	if m.opener > 0 {
-		if end = m.closedBy(run, mark, next); end == stillOpen {
-			return end
-		}
-		if m.opener = 0; end == closed {
-			return end
+		switch end := q.ahead.Step(next); {
+		case end == reader.Closed:
+			return q.ahead.At - 1
+		case end == reader.Abandoned || end == reader.Reopened && !isCall:
+			q.openUntil = q.ahead.At - 1
+			return 0
 		}
 	}
-	fence := run >= minFence && m.runBeginsLine
-	if fence && m.dangling {
-		if m.dangling = false; !isLetter(next) {
-			return end
-		}
-	}
-	if fence || mark == '`' {
-		m.opener, m.openerByte, m.fence, m.firstLine, m.loose = run, mark, fence, true, isBlank(next)
-	}
-	return end
-}
-
-// closedBy abandons the open code if the run can only be opening other code.
-func (m *markdown) closedBy(run int, mark, next byte) codeEnd {
-	switch {
-	case mark != m.openerByte || run < m.opener:
-		return stillOpen
-	case m.fence && m.runBeginsLine && isLetter(next) && run == m.opener:
-		return abandoned
-	case m.fence && m.runBeginsLine:
-		return closed
-	case run != m.opener || !m.firstLine:
-		return stillOpen
-	case m.loose && m.runAfterBlank && (isLetter(next) || isDigit(next) || next == '<'):
-		return abandoned
-	}
-	return closed
+	q.openUntil = q.ahead.At
+	return 0
 }

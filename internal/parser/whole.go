@@ -4,14 +4,15 @@ import (
 	"strings"
 
 	"gasket/internal/chat"
-	"gasket/internal/dialect"
+	"gasket/internal/parser/mend"
+	"gasket/internal/parser/reader"
 )
 
 // Result is the events of an output, folded.
 type Result struct {
 	Reasoning, Content string
 	Calls              []chat.Call
-	Repairs            []Repair
+	Repairs            []mend.Repair
 	Finish             chat.Finish
 }
 
@@ -61,38 +62,8 @@ func Parse(options Options, output []byte, cut bool, chunk int) Result {
 	return folder.Result(p.FinishReason())
 }
 
-// Clean takes leaked markup out of an old assistant message, which would teach the model to leak again.
-// Quoted markup stays, and inline reasoning is returned apart. A message with no markup comes back as it is.
-func Clean(d *dialect.Dialect, content string) (reasoning, text string) {
-	if !lexiconOf(d).mayOccurIn(content) {
-		return "", content
-	}
-	options := Options{Dialect: d, Start: InAnswer, Endless: true}
-	if closer := d.Reasoning.Close; d.Messages == nil && closer != "" && strings.Contains(content, closer) {
-		// A closer with no opener ends reasoning that the prompt had opened.
-		options.Start = InReasoning
-		if result := Parse(options, []byte(content), false, 0); result.Content != "" && !strings.Contains(content, d.Reasoning.Open) {
-			return result.Reasoning, result.Content
-		}
-		options.Start = Fresh
-	}
-	result := Parse(options, []byte(content), false, 0)
-	if len(result.Repairs) == 0 && result.Reasoning == "" && !strings.Contains(content, d.Reasoning.Open) {
-		return "", content
-	}
-	return result.Reasoning, result.Content
-}
-
-func (l *lexicon) mayOccurIn(text string) bool {
-	for _, literal := range l.literals {
-		if strings.Contains(text, literal.Text) {
-			return true
-		}
-	}
-	for _, sigil := range l.sigils {
-		if strings.Contains(text, sigil.text) {
-			return true
-		}
-	}
-	return len(l.entries) > 0 && strings.Contains(text, "<")
+// MendCall applies the rules for names and arguments to a call that another parser has read, such as an upstream's.
+// ok is false if the call cannot be read in only one way.
+func MendCall(options Options, name string, arguments []byte) (call chat.Call, repairs []mend.Repair, ok bool) {
+	return lexiconOf(options.Dialect).Relayed(&reader.Tools{Declared: options.Tools, Limits: options.SchemaLimits}, name, arguments)
 }

@@ -119,9 +119,8 @@ func (h *history) separateReasoning() {
 		}
 		before, after, closed := strings.Cut(m.Content, closer)
 		thoughts, opened := strings.CutPrefix(strings.TrimLeft(before, " \n"), opener)
-		bare := !strings.Contains(before, opener) && strings.Count(before, "`")%2 == 0
-		unfinished := opened && !closed && h.ending == chat.ContinueMessage && i == len(h.entries)-1
-		if m.Reasoning == "" && (closed && (opened || bare) || unfinished) {
+		isContinued := h.ending == chat.ContinueMessage && i == len(h.entries)-1
+		if m.Reasoning == "" && opened && (closed || isContinued) {
 			m.Reasoning, m.Content = strings.Trim(thoughts, "\n"), strings.TrimLeft(after, "\n")
 		}
 		// Gemma's opener goes on after the part that its template looks for.

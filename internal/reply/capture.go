@@ -8,6 +8,7 @@ import (
 	"gasket/internal/capture"
 	"gasket/internal/chat"
 	"gasket/internal/parser"
+	"gasket/internal/parser/mend"
 )
 
 // Capturer keeps a faulty raw output. It may be nil.
@@ -30,6 +31,6 @@ func (c Capturer) Keep(options *parser.Options, output []byte, cut bool, faults 
 // Faults lists what the model did wrong in the output that was kept. Being cut short is not its fault.
 func (r *Report) Faults() []string {
 	return slices.DeleteFunc(append(r.Repairs.Reasons(), r.Guards.Reasons()...), func(reason string) bool {
-		return reason == string(parser.CutCall) || reason == string(parser.CutMarker) || reason == Budget || reason == AnswerReserve
+		return reason == string(mend.CutCall) || reason == string(mend.CutMarker) || reason == Budget || reason == AnswerReserve
 	})
 }

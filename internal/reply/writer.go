@@ -12,6 +12,7 @@ import (
 
 	"gasket/internal/chat"
 	"gasket/internal/parser"
+	"gasket/internal/parser/mend"
 )
 
 // Writer makes the events of one choice. It matches stop strings, names calls, and holds back repeated ones.
@@ -78,7 +79,7 @@ func (w *Writer) Write(events []parser.Event) {
 			w.Call(chat.Call{Name: event.Name, Arguments: string(event.Text)})
 		case parser.Repaired:
 			w.report.Repairs.Add(string(event.Repair))
-			if event.Repair == parser.UnreadableCall {
+			if event.Repair == mend.UnreadableCall {
 				w.open = preview{}
 			}
 		case parser.Draft:

@@ -54,9 +54,11 @@ func (s *Source) Admit(ctx context.Context, replica *pool.Replica) error {
 // formatTokens returns the control tokens that the dialect uses.
 func (s *Source) formatTokens() []string {
 	d := s.model.Dialect
-	texts := slices.Concat(d.StopTokens, d.Markers.Sigils)
-	for _, marker := range d.Markers.List {
-		texts = append(texts, marker.Text)
+	texts := slices.Clone(d.StopTokens)
+	for _, marker := range d.OwnMarkers() {
+		if token := d.TokenOf(marker.Text); !slices.Contains(texts, token) {
+			texts = append(texts, token)
+		}
 	}
 	return slices.DeleteFunc(texts, func(text string) bool { _, ok := s.vocabulary.Control[text]; return !ok })
 }

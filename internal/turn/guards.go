@@ -1,7 +1,6 @@
 package turn
 
 import (
-	"bytes"
 	"math"
 	"slices"
 
@@ -10,8 +9,8 @@ import (
 	"gasket/internal/chat"
 	"gasket/internal/engine"
 	"gasket/internal/parser"
+	"gasket/internal/parser/mend"
 	"gasket/internal/reply"
-	"gasket/internal/schema"
 )
 
 // handOverSentence ends reasoning that is cut short. Models answer much better after one than after a bare closer.
@@ -23,8 +22,6 @@ const maxForbiddenCalls = 8
 // guards watch a turn for generation that leads nowhere.
 type guards struct {
 	loops *reply.Loops
-	// drafted holds the calls that follow each other in the reasoning. They are delivered if the output ends with them.
-	drafted []chat.Call
 
 	// thought counts the tokens of reasoning. It is handed over at budget of them, or when the reply has reserveFrom.
 	thought, budget, reserveFrom int
@@ -65,13 +62,8 @@ func (g *guards) watch(p *parser.Parser, text []byte) {
 
 func (g *guards) see(events []parser.Event) {
 	for i := range events {
-		switch event := &events[i]; {
-		case event.Kind == parser.Reasoning:
-			g.drafted = nil
-		case event.Kind == parser.Draft:
-			g.drafted = append(g.drafted, chat.Call{Name: event.Name, Arguments: string(event.Text)})
-		case event.Kind == parser.Content && g.keepsText:
-			g.answerText = append(g.answerText, event.Text...)
+		if events[i].Kind == parser.Content && g.keepsText {
+			g.answerText = append(g.answerText, events[i].Text...)
 		}
 	}
 }
@@ -87,7 +79,7 @@ func (t *turn) checkGuards() {
 		t.cutShort(reply.AnswerLoop)
 	case place == parser.Calling && len(t.parser.Output())-t.parser.Settled() > t.config.MaxHeldBytes:
 		t.cutShort(reply.HeldBytes)
-	case place == parser.Answering && !t.request.IgnoreEOS && t.report.Repairs[string(parser.ForbiddenCall)] >= maxForbiddenCalls:
+	case place == parser.Answering && !t.request.IgnoreEOS && t.report.Repairs[string(mend.ForbiddenCall)] >= maxForbiddenCalls:
 		t.report.Guards.Add(reply.ForbiddenCalls)
 		t.abandonLeg(t.plan)
 		t.incoming.end = engine.Stopped
@@ -174,27 +166,6 @@ func (t *turn) rescue() bool {
 	}
 	t.react()
 	return true
-}
-
-// rescueDrafts hands over an output that ends with a call in its reasoning, if that call must be valid and is not.
-// Only a call in the answer can be rewound.
-func (t *turn) rescueDrafts() bool {
-	p := t.parser
-	place, _ := p.Place()
-	endsWithDrafts := place == parser.Drafted || place == parser.Answering && len(bytes.TrimSpace(p.Output()[p.Settled():])) == 0
-	if !endsWithDrafts || p.Answered() || !slices.ContainsFunc(t.guards.drafted, t.isInvalid) {
-		return false
-	}
-	return t.handOver(reply.NoAnswer)
-}
-
-// isInvalid reports whether a readable call would have been rewound in the answer.
-func (t *turn) isInvalid(call chat.Call) bool {
-	level, tool := t.parsing.Strictness, t.request.Tool(call.Name)
-	if tool == nil || level == parser.Never {
-		return level == parser.Parameter
-	}
-	return (level == parser.Parameter || tool.Strict) && schema.New(tool.Parameters, t.config.SchemaLimits).Check([]byte(call.Arguments)) != nil
 }
 
 // headerOpener returns what the prompt lacks of the first header.

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"gasket/internal/chat"
-	"gasket/internal/parser"
+	"gasket/internal/parser/scan"
 )
 
 // output is the tokens that make up the reply so far. Their bytes, joined, are what the parser has been fed,
@@ -79,7 +79,7 @@ func (o *output) cut(n int) int {
 }
 
 // covering counts the tokens that end inside the spans.
-func (o *output) covering(spans []parser.Span) (n int) {
+func (o *output) covering(spans []scan.Span) (n int) {
 	for _, span := range spans {
 		n += o.within(span.End) - o.within(span.Start)
 	}

@@ -180,9 +180,7 @@ func (j *job) parserOptions(req *chat.Request, prompt *model.Prompt) parser.Opti
 	case d.Messages != nil && !strings.HasSuffix(prompt.Text.String, d.Messages.Open):
 		options.Start = parser.BeforeHeader
 	}
-	for i := range req.Messages {
-		options.EarlierCalls += len(req.Messages[i].Calls)
-	}
+	options.Follow(req)
 	return options
 }
 

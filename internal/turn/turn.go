@@ -261,9 +261,6 @@ func (t *turn) attachTokens(event *chat.Event, end int) {
 func (t *turn) endOutput() {
 	isCut := t.incoming.end == engine.OutOfTokens
 	t.feedPartial()
-	if !isCut && t.rescueDrafts() {
-		return
-	}
 	t.parser.Finish(isCut)
 	for t.write(); t.parser.Paused() != nil && t.failure == nil; t.write() {
 		if t.resolve(t.parser.Paused()) {

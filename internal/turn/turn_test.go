@@ -142,7 +142,7 @@ func (r *rig) goodOutput(t *testing.T) string {
 	d, m := r.model.Dialect, noteMessage
 	switch {
 	case prompt.Start == model.InReasoning:
-		return strings.TrimPrefix(parsertest.Write(d, m), parsertest.Opener(d))
+		return strings.TrimPrefix(parsertest.Write(d, m), d.Reasoning.Enter)
 	case !prompt.MayReason:
 		m.Reasoning = ""
 	}

@@ -7,6 +7,7 @@ import (
 
 	"gasket/internal/chat"
 	"gasket/internal/parser"
+	"gasket/internal/parser/mend"
 )
 
 // Where a family's prompt opens the reasoning, an upstream with no reasoning parser sends "thought</think>answer"
@@ -111,13 +112,13 @@ func (a *answer) decide() []parser.Event {
 func (a *answer) parse(text []byte) []parser.Event {
 	a.parser.Feed(text, false)
 	events := a.parser.Events()
-	if hasRepair(events, parser.StrayMarker) && !a.afterReasoning {
+	if hasRepair(events, mend.StrayMarker) && !a.afterReasoning {
 		a.habit.Store(int32(unknown)) // it may have been the closer of reasoning that was taken for the answer
 	}
 	return events
 }
 
-func hasRepair(events []parser.Event, repair parser.Repair) bool {
+func hasRepair(events []parser.Event, repair mend.Repair) bool {
 	return slices.ContainsFunc(events, func(e parser.Event) bool { return e.Repair == repair })
 }
 

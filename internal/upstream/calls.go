@@ -10,6 +10,7 @@ import (
 	"gasket/internal/chat"
 	"gasket/internal/parser"
 	"gasket/internal/parser/lenient"
+	"gasket/internal/parser/mend"
 	"gasket/internal/reply"
 )
 
@@ -80,7 +81,7 @@ func (m *mender) callFor(delta *toolCall, piece []byte) *pendingCall {
 func (m *mender) endCalls(cut bool) {
 	for _, c := range m.calls {
 		if cut && !m.stopped {
-			m.report.Repairs.Add(string(parser.CutCall))
+			m.report.Repairs.Add(string(mend.CutCall))
 		} else {
 			m.endCall(c, cut)
 		}
@@ -95,17 +96,18 @@ func (m *mender) endCall(c *pendingCall, cut bool) {
 	call, repairs, ok := parser.MendCall(m.answer.options, c.name, c.arguments)
 	switch {
 	case len(m.request.Tools) == 0 || m.request.ToolChoice.Mode == chat.ChoiceNone:
-		repairs = []parser.Repair{parser.ForbiddenCall}
+		repairs = []mend.Repair{mend.ForbiddenCall}
 	case ok:
 		if call.ID = c.id; m.isNew(&call, parsedByUpstream) {
 			m.writer.Call(call)
 		}
 	case cut:
-		repairs = []parser.Repair{parser.CutCall}
+		repairs = []mend.Repair{mend.CutCall}
 	default:
-		repairs = []parser.Repair{parser.UnreadableCall}
-		_, words := parser.Clean(m.config.Dialect, strings.TrimSpace(c.name+" "+string(c.arguments)))
-		m.writer.Content(strings.ToValidUTF8(words, "\ufffd"))
+		repairs = []mend.Repair{mend.UnreadableCall}
+		words := chat.Message{Content: strings.TrimSpace(c.name + " " + string(c.arguments))}
+		parser.NewCleaner(m.config.Dialect, m.request).Clean(&words)
+		m.writer.Content(strings.ToValidUTF8(words.Content, "\ufffd"))
 	}
 	for _, repair := range repairs {
 		m.report.Repairs.Add(string(repair))

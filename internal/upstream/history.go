@@ -10,7 +10,7 @@ import (
 
 // history returns the request's messages as the upstream is to get them.
 func (e *exchange) history(made concessions) []chat.Message {
-	messages := slices.Clone(e.request.Messages)
+	messages, cleaner := slices.Clone(e.request.Messages), parser.NewCleaner(e.config.Dialect, e.request)
 	// A part with no URL was a file id, and gasket stores no files.
 	leaveOut := func(part chat.Media) bool { return made&mediaConcessions[part.Kind] != 0 || part.URL == "" }
 	for i := range messages {
@@ -18,9 +18,7 @@ func (e *exchange) history(made concessions) []chat.Message {
 		*m = m.WithNotes(leaveOut)
 		isContinued := e.request.Ending == chat.ContinueMessage && i == len(messages)-1
 		if m.Role == chat.Assistant && len(m.Media) == 0 && !isContinued {
-			var inline string
-			inline, m.Content = parser.Clean(e.config.Dialect, m.Content)
-			m.Reasoning = cmp.Or(m.Reasoning, inline)
+			cleaner.Clean(m)
 		}
 		if made&noOldReasoning != 0 {
 			m.Reasoning = ""

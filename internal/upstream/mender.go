@@ -8,6 +8,7 @@ import (
 
 	"gasket/internal/chat"
 	"gasket/internal/parser"
+	"gasket/internal/parser/mend"
 	"gasket/internal/reply"
 )
 
@@ -57,10 +58,12 @@ func (m *mender) options(start parser.Start) parser.Options {
 	if start == parser.Fresh && req.Ending == chat.ContinueMessage {
 		start = parser.InAnswer
 	}
-	return parser.Options{
+	options := parser.Options{
 		Dialect: m.config.Dialect, Tools: req.Tools, NoCalls: req.ToolChoice.Mode == chat.ChoiceNone,
 		Start: start, Endless: req.IgnoreEOS, Strictness: parser.Never, Verbatim: req.Format.Kind != chat.FormatText,
 	}
+	options.Follow(req)
+	return options
 }
 
 // isOver reports whether nothing more of the stream is needed.
@@ -106,7 +109,7 @@ func (m *mender) think(text string) {
 	m.answer.followsReasoning()
 	m.thoughts.Feed([]byte(text), false)
 	events := m.thoughts.Events()
-	m.overran = m.overran || hasRepair(events, parser.AfterTurn) && placeOf(m.thoughts) == parser.Ended
+	m.overran = m.overran || hasRepair(events, mend.AfterTurn) && placeOf(m.thoughts) == parser.Ended
 	m.write(events)
 	m.watchParsed(text, m.thoughts)
 	if heldBy(m.thoughts) > m.config.MaxHeldBytes {
@@ -128,7 +131,7 @@ func (m *mender) say(text string) {
 		m.endThoughts(false)
 	}
 	events := m.answer.feed(text)
-	m.overran = m.overran || hasRepair(events, parser.AfterTurn) && placeOf(m.answer.parser) == parser.Ended
+	m.overran = m.overran || hasRepair(events, mend.AfterTurn) && placeOf(m.answer.parser) == parser.Ended
 	m.write(events)
 	if placeOf(m.answer.parser) == parser.Thinking {
 		m.reasoningDeltas++

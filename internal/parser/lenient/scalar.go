@@ -5,106 +5,113 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/internal/parser/scan"
 )
 
-// text is the state of the open string.
-type text struct {
-	quote byte // 0 for Reader.Quote
-	token bool
-	// A string with both is unreadable: in "C:\new\data", is \n a line break?
-	escaped, badEscape bool
+// delimited reads a string between two Quotes. One that a control token opens, only a control token closes.
+func (r *Reader) delimited() bool {
+	isSpelt := func() bool { return r.Spelt(r.Quote, scan.Span{Start: r.At - len(r.Quote), End: r.At}) }
+	r.Take(r.Quote)
+	start, spelt := r.At, isSpelt()
+	for {
+		n := bytes.Index(r.Text[r.At:], []byte(r.Quote))
+		if n < 0 {
+			r.At, r.RanOut = len(r.Text), true
+			return false
+		}
+		if r.At += n + len(r.Quote); spelt || !isSpelt() {
+			r.Out = AppendString(r.Out, r.Text[start:r.At-len(r.Quote)])
+			return true
+		}
+	}
 }
 
-func (r *Reader) beginString(quote byte, at int, token bool) {
-	r.text, r.from, r.next = text{quote: quote, token: token}, at, inString
-	r.Out = append(r.Out, '"')
-}
-
-func (r *Reader) readString(in []byte, at int) (int, Status) {
-	for at < len(in) {
-		plain := at
-		for at < len(in) && !special[in[at]] {
-			at++
-		}
-		r.Out = append(r.Out, in[plain:at]...)
-		if at == len(in) {
-			break
-		}
-		width, closed := r.readSpecial(in, at)
-		if width == 0 {
-			break
-		}
-		if r.text.escaped && r.text.badEscape {
-			return at, Invalid
-		}
-		if at += width; closed {
+// quoted reads a string of JSON's or Python's. One with both good and bad escapes is unreadable:
+// in "C:\new\data", is \n a line break?
+func (r *Reader) quoted() bool {
+	quote := r.Peek()
+	r.At++
+	r.Out, r.Mended = append(r.Out, '"'), r.Mended || quote != '"' || r.Quote != ""
+	for good, bad := false, false; !good || !bad; {
+		plain := r.TakeWhile(len(r.Text), func(c byte) bool { return c != quote && c != '\\' })
+		written := len(r.Out)
+		r.Out = AppendEscaped(r.Out, plain)
+		r.Mended = r.Mended || len(r.Out) > written+len(plain)
+		switch {
+		case r.AtEnd():
+			return false
+		case r.Peek() == quote:
+			r.At++
 			r.Out = append(r.Out, '"')
-			return at, r.end()
+			return true
 		}
+		isGood, isBad := r.escape(quote)
+		good, bad = good || isGood, bad || isBad
 	}
-	return at, More
+	return false
 }
 
-var special = func() (table [256]bool) {
-	for c := range table {
-		table[c] = c < ' ' || strings.IndexByte(`"'\<`, byte(c)) >= 0
-	}
-	return table
-}()
-
-// readSpecial returns the bytes that it used, which are none if it needs more.
-func (r *Reader) readSpecial(in []byte, at int) (width int, closed bool) {
-	c := in[at]
-	switch {
-	case r.text.quote == 0:
-		found, undecided := r.quoteAt(in, at)
-		if undecided {
-			return 0, false
-		}
-		if found && (!r.text.token || r.IsToken(at)) {
-			return len(r.Quote), true
-		}
-	case c == r.text.quote:
-		return 1, true
-	case c == '\\':
-		return r.readEscape(in[at:]), false
-	case c < ' ':
-		r.Mended = true
-	}
-	r.Out = AppendEscaped(r.Out, in[at:at+1])
-	return 1, false
-}
-
-func (r *Reader) readEscape(in []byte) (width int) {
-	if len(in) < 2 {
-		return 0
-	}
-	switch c := in[1]; {
-	case c == '\'':
+// escape reads a backslash and what it escapes. good is set if that stands for another character.
+func (r *Reader) escape(quote byte) (good, bad bool) {
+	start := r.At
+	r.At++
+	switch c := r.Peek(); {
+	case r.Take("'"):
 		r.Out, r.Mended = append(r.Out, c), true
-		return 2
-	case c == '"' || c == '/':
-		width = 2
-	case strings.IndexByte(`\bfnrt`, c) >= 0:
-		width, r.text.escaped = 2, true
-	case c == 'u':
-		digits := in[2:min(len(in), 6)]
-		if len(bytes.TrimLeft(digits, "0123456789abcdefABCDEF")) == 0 {
-			if len(digits) < 4 {
-				return 0
-			}
-			width, r.text.escaped = 6, true
-		}
-	case r.text.quote == '\'' && strings.IndexByte("01234567avxNU\n", c) >= 0:
+		return false, false
+	case strings.IndexByte(`"/\bfnrt`, c) >= 0:
+		r.At++
+		r.Out = append(r.Out, '\\', c)
+		return c != '"' && c != '/', false
+	case r.Take("u") && len(r.TakeWhile(4, isHexDigit)) == 4:
+		r.Out = append(r.Out, r.Text[start:r.At]...)
+		return true, false
+	default:
+		r.At, r.Out, r.Mended = start+1, append(r.Out, `\\`...), true
 		// These mean something in Python and nothing in JSON.
-		r.text.escaped = true
+		return quote == '\'' && strings.IndexByte("01234567avxNU\n", c) >= 0, true
 	}
-	if width == 0 {
-		r.Out, r.Mended, r.text.badEscape = append(r.Out, `\\`...), true, true
-		return 1
+}
+
+func isHexDigit(c byte) bool { return scan.IsDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'f' }
+
+func isWordByte(c byte) bool {
+	return scan.IsLetter(c) || scan.IsDigit(c) || strings.IndexByte("_-+.", c) >= 0
+}
+
+// Word steps over a value that has no quotes or brackets, and returns it.
+func (r *Reader) Word() []byte {
+	if r.Quote == "" {
+		return r.TakeWhile(len(r.Text), isWordByte)
 	}
-	r.Out = append(r.Out, in[:width]...)
-	return width
+	return r.TakeWhile(len(r.Text), func(c byte) bool { return c >= ' ' && strings.IndexByte(",}])<", c) < 0 })
+}
+
+func (r *Reader) word() bool {
+	word := r.Word()
+	if r.Quote != "" && !bytes.Contains(word, []byte(r.Quote[len(r.Quote)-2:])) && r.Take(r.Quote) { // port:Saint Malo<|"|>
+		r.Out, r.Mended = AppendString(r.Out, word), true
+		return true
+	}
+	word = bytes.TrimRight(word, " ")
+	value, ok := scalar(word)
+	r.Out, r.Mended = append(r.Out, value...), r.Mended || !bytes.Equal(value, word)
+	return ok
+}
+
+// scalar returns the JSON for a number, or for a literal of JSON's or Python's.
+func scalar(word []byte) ([]byte, bool) {
+	switch string(word) {
+	case "True", "False":
+		return bytes.ToLower(word), true
+	case "None":
+		return []byte("null"), true
+	}
+	if !jsontext.Value(word).IsValid() {
+		return nil, false
+	}
+	return word, true
 }
 
 // AppendEscaped appends text as the inside of a JSON string.
@@ -130,51 +137,8 @@ func AppendString(dst, text []byte) []byte {
 	return append(AppendEscaped(append(dst, '"'), text), '"')
 }
 
-func (r *Reader) endsWord(c byte) bool {
-	switch {
-	case r.Quote == "":
-		return !isWordByte(c)
-	case r.isKey:
-		return c < ' ' || strings.IndexByte(`:=,{}[]()<"`, c) >= 0
-	}
-	return c < ' ' || strings.IndexByte(",}])<", c) >= 0
-}
-
-func isWordByte(c byte) bool {
-	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.IndexByte("_-+.", c) >= 0
-}
-
-var literals = map[string]string{
-	"true": "true", "false": "false", "null": "null",
-	"True": "true", "False": "false", "None": "null",
-}
-
-func (r *Reader) readWord(in []byte, at int) (int, Status) {
-	for at < len(in) && !r.endsWord(in[at]) {
-		at++
-	}
-	if at == len(in) {
-		return at, More
-	}
-	quoted, undecided := r.quoteAt(in, at)
-	word := bytes.TrimRight(in[r.from:at], " ")
-	switch literal, isLiteral := literals[string(word)]; {
-	case undecided:
-		return at, More
-	case r.isKey:
-		r.Out, r.Mended = AppendString(r.Out, word), r.Mended || r.Quote == ""
-	case quoted && !bytes.Contains(word, []byte(r.Quote[len(r.Quote)-2:])):
-		// The string has lost its opening delimiter.
-		r.Out, r.Mended = AppendString(r.Out, in[r.from:at]), true
-		at += len(r.Quote)
-	case isLiteral:
-		r.Out, r.Mended = append(r.Out, literal...), r.Mended || literal != string(word)
-	case jsontext.Value(word).Kind() == '0' && jsontext.Value(word).IsValid():
-		r.Out = append(r.Out, word...)
-	case r.BareString && len(r.open) == 1 && (in[at] == ',' || in[at] == '}') && !bytes.ContainsAny(word, `{[("|>`):
-		r.Out, r.Mended, r.SawBareString = AppendString(r.Out, word), true, true
-	default:
-		return r.from, Invalid
-	}
-	return at, r.end()
+// Unquote returns the text of a JSON string, and nothing for any other value. A lone surrogate becomes U+FFFD.
+func Unquote(value []byte) string {
+	text, _ := jsontext.AppendUnquote(nil, value)
+	return string(text)
 }

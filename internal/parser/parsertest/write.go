@@ -14,7 +14,7 @@ import (
 func Write(d *dialect.Dialect, m chat.Message) string {
 	var out strings.Builder
 	if m.Reasoning != "" {
-		out.WriteString(Opener(d) + m.Reasoning + d.Reasoning.Leave)
+		out.WriteString(d.Reasoning.Enter + m.Reasoning + d.Reasoning.Leave)
 	}
 	switch {
 	case m.Content == "":
@@ -28,14 +28,6 @@ func Write(d *dialect.Dialect, m chat.Message) string {
 		out.WriteString(d.Messages.Answer + m.Content + d.Messages.Close + d.Messages.Open)
 	}
 	return out.String() + Calls(d, m.Calls...)
-}
-
-// Opener returns the opener of the reasoning, with the line break that must part a word in it from the first thought.
-func Opener(d *dialect.Dialect) string {
-	if strings.HasSuffix(d.Reasoning.Open, ">") {
-		return d.Reasoning.Open
-	}
-	return d.Reasoning.Open + "\n"
 }
 
 // Calls returns the calls as the dialect writes them, in their block if it has one.

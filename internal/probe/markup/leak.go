@@ -32,13 +32,13 @@ func NewFinder(d *dialect.Dialect) *Finder {
 // telltales lists the text that a model of the dialect writes only as markup.
 func telltales(d *dialect.Dialect) []string {
 	found := slices.Clone(d.StopTokens)
-	for _, marker := range d.Markers.List {
-		if marker.Kind == dialect.Own {
+	for _, marker := range d.OwnMarkers() {
+		if !marker.Inner {
 			found = append(found, marker.Text)
 		}
 	}
-	for _, sigil := range d.Markers.Sigils {
-		found = append(found, "<"+sigil, "</"+sigil)
+	if d.Sigil != "" {
+		found = append(found, "<"+d.Sigil, "</"+d.Sigil)
 	}
 	// An engine that drops special tokens leaves a header's words run together.
 	if m := d.Messages; m != nil && m.Role != "" {

@@ -112,11 +112,11 @@ var markerName = regexp.MustCompile(`[a-z_]{3,}`)
 // misspellFirstMarker swaps an underscore for a hyphen, or else drops a letter.
 func misspellFirstMarker(d *dialect.Dialect, text string) string {
 	for at := range text {
-		i := slices.IndexFunc(d.Markers.List, func(m dialect.Marker) bool { return strings.HasPrefix(text[at:], m.Text) })
+		i := slices.IndexFunc(d.Markers, func(m dialect.Marker) bool { return strings.HasPrefix(text[at:], m.Text) })
 		if i < 0 {
 			continue
 		}
-		marker := d.Markers.List[i].Text
+		marker := d.Markers[i].Text
 		wrong := strings.Replace(marker, "_", "-", 1)
 		if name := markerName.FindString(marker); wrong == marker && name != "" {
 			wrong = strings.Replace(marker, name, name[:len(name)/2]+name[len(name)/2+1:], 1)
