@@ -12,9 +12,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"gasket/internal/chat"
-	"gasket/internal/metrics"
-	"gasket/internal/reply"
+	"gasket/chat"
+	"gasket/internal/gateway/metrics"
+	"gasket/internal/gateway/reply"
 )
 
 func read(t *testing.T, path string) []byte {

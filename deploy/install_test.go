@@ -19,9 +19,9 @@ import (
 	"testing"
 	"time"
 
-	"gasket/internal/hub/hubtest"
-	"gasket/internal/supervise"
-	"gasket/internal/testenv"
+	"gasket/internal/testing/hubtest"
+	"gasket/internal/gateway/engine/supervise"
+	"gasket/internal/testing/testenv"
 )
 
 func run(t *testing.T, dir string, words ...string) string {

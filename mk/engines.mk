@@ -5,4 +5,4 @@ ENGINES ?= vllm vllm-gated vllm-scale-out vllm-deepseek vllm-gpt-oss sglang sgla
 .PHONY: test-engines
 test-engines: test-deps
 	scripts/engine-deps
-	CI=true go test -count=1 -timeout 90m -v ./internal/engine/contract -run TestContract -engines '$(ENGINES)'
+	CI=true go test -count=1 -timeout 90m -v ./internal/testing/contract -run TestContract -engines '$(ENGINES)'

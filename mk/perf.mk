@@ -1,5 +1,5 @@
 BENCHES += bench-gateway bench-parser
-PERF = CI=true CGO_ENABLED=0 go test ./internal/perf -run '^$$' -benchtime 1x -timeout 0
+PERF = CI=true CGO_ENABLED=0 go test ./internal/testing/perf -run '^$$' -benchtime 1x -timeout 0
 
 # The binary beside a bare relay and Python. ONLY picks benchmarks, such as ONLY=AgentTurn.
 ONLY ?= Turn|FirstToken|StartUp|OpenStreams|TenTimes

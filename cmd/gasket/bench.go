@@ -11,13 +11,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"gasket/internal/bench/measure"
-	"gasket/internal/bench/result"
-	"gasket/internal/checkpoint"
-	"gasket/internal/client"
-	"gasket/internal/hub"
-	"gasket/internal/model"
-	"gasket/internal/tokenizer"
+	"gasket/internal/format/bpe"
+	"gasket/internal/format/bundle"
+	"gasket/internal/ops/bench/measure"
+	"gasket/internal/ops/bench/result"
+	"gasket/internal/ops/client"
+	"gasket/internal/weights/checkpoint"
+	"gasket/internal/weights/hub"
 )
 
 type benchCommand struct {

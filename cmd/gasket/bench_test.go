@@ -15,9 +15,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"gasket/internal/bench/result"
-	"gasket/internal/client/clienttest"
-	"gasket/internal/model/modeltest"
+	"gasket/internal/ops/bench/result"
+	"gasket/internal/testing/clienttest"
+	"gasket/internal/testing/modeltest"
 )
 
 // These run on the real clock, so they check what is written and never a speed or a verdict.

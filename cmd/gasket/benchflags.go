@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gasket/internal/client"
+	"gasket/internal/ops/client"
 )
 
 // wordList is a flag that takes every word up to the next flag: --depth 0 4096 8192. Commas also part them.

@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"strings"
 
-	"gasket/internal/bench/dataset"
-	"gasket/internal/bench/load"
-	"gasket/internal/bench/result"
-	"gasket/internal/progress"
+	"gasket/internal/ops/bench/dataset"
+	"gasket/internal/ops/bench/load"
+	"gasket/internal/ops/bench/result"
+	"gasket/internal/term/progress"
 )
 
 const (

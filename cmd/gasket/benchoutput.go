@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	layout "gasket/internal/bench/report"
-	"gasket/internal/bench/result"
+	layout "gasket/internal/ops/bench/report"
+	"gasket/internal/ops/bench/result"
 )
 
 type outputFlags struct {

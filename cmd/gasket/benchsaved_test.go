@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gasket/internal/client/clienttest"
+	"gasket/internal/testing/clienttest"
 )
 
 // Users keep their results, so the files here are never made again: a new format version gets a folder of its own.

@@ -7,10 +7,10 @@ import (
 	"os"
 	"os/exec"
 
-	"gasket/internal/bench/corpus"
-	"gasket/internal/bench/result"
-	"gasket/internal/bench/sweep"
-	"gasket/internal/progress"
+	"gasket/internal/ops/bench/corpus"
+	"gasket/internal/ops/bench/result"
+	"gasket/internal/ops/bench/sweep"
+	"gasket/internal/term/progress"
 )
 
 type sweepCommand struct {

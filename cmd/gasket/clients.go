@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"gasket/internal/client"
-	"gasket/internal/escape"
+	"gasket/internal/ops/client"
+	"gasket/internal/term/escape"
 )
 
 // Servers are labelled by letter.

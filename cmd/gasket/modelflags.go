@@ -9,10 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gasket/internal/checkpoint"
-	"gasket/internal/hub"
-	"gasket/internal/jinja"
-	"gasket/internal/model"
+	"gasket/internal/format/bundle"
+	"gasket/internal/format/jinja"
+	"gasket/internal/weights/checkpoint"
+	"gasket/internal/weights/hub"
 )
 
 // modelFlags say which model to load, and how to prompt it.

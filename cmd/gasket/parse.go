@@ -14,11 +14,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"gasket/internal/capture"
-	"gasket/internal/chat"
-	"gasket/internal/dialect"
-	"gasket/internal/parser"
-	"gasket/internal/parser/mend"
+	"gasket/chat"
+	"gasket/internal/format/mend"
+	"gasket/internal/format/parse"
+	"gasket/internal/format/spec"
+	"gasket/internal/gateway/capture"
 )
 
 const maxParseLine = 256 << 20

@@ -9,10 +9,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gasket/internal/client"
-	"gasket/internal/dialect"
-	"gasket/internal/probe"
-	"gasket/internal/progress"
+	"gasket/internal/format/spec"
+	"gasket/internal/ops/client"
+	"gasket/internal/ops/probe"
+	"gasket/internal/term/progress"
 )
 
 type probeCommand struct {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"gasket/internal/api/completions"
-	"gasket/internal/chat"
-	"gasket/internal/hub"
+	"gasket/chat"
+	"gasket/internal/gateway/api/completions"
+	"gasket/internal/weights/hub"
 )
 
 type renderCommand struct {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"gasket/internal/model/modeltest"
+	"gasket/internal/testing/modeltest"
 )
 
 const helloRequest = `{"messages": [{"role": "user", "content": "Hi"}]}`

@@ -11,17 +11,17 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gasket/internal/capture"
+	"gasket/internal/format/bundle"
 	"gasket/internal/gateway"
-	"gasket/internal/hub"
-	"gasket/internal/metrics"
-	"gasket/internal/model"
-	"gasket/internal/quickconn"
-	"gasket/internal/reply"
-	"gasket/internal/server"
-	"gasket/internal/supervise"
-	"gasket/internal/trim"
-	"gasket/internal/verify"
+	"gasket/internal/gateway/capture"
+	"gasket/internal/gateway/engine/supervise"
+	"gasket/internal/gateway/metrics"
+	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/server"
+	"gasket/internal/gateway/trim"
+	"gasket/internal/httpx/quickconn"
+	"gasket/internal/ops/verify"
+	"gasket/internal/weights/hub"
 )
 
 func (c *serveCommand) Run(ctx context.Context, term *console) error {

@@ -6,14 +6,14 @@ import (
 	"log/slog"
 	"time"
 
-	"gasket/internal/chat"
-	"gasket/internal/dialect"
+	"gasket/chat"
+	"gasket/internal/format/parse"
+	"gasket/internal/format/schema"
+	"gasket/internal/format/spec"
 	"gasket/internal/gateway"
-	"gasket/internal/parser"
-	"gasket/internal/pool"
-	"gasket/internal/schema"
-	"gasket/internal/server"
-	"gasket/internal/turn"
+	"gasket/internal/gateway/engine/pool"
+	"gasket/internal/gateway/server"
+	"gasket/internal/gateway/turn"
 )
 
 type serveCommand struct {

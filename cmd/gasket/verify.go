@@ -5,8 +5,8 @@ import (
 	"errors"
 	"runtime/debug"
 
-	"gasket/internal/hub"
-	"gasket/internal/verify"
+	"gasket/internal/ops/verify"
+	"gasket/internal/weights/hub"
 )
 
 // verifyMemory has the collector run early enough for the process to stay under 100 MB.

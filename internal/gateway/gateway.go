@@ -10,15 +10,15 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"gasket/internal/chat"
-	"gasket/internal/dialect"
-	"gasket/internal/engine"
-	"gasket/internal/model"
-	"gasket/internal/pool"
-	"gasket/internal/reply"
-	"gasket/internal/requestlog"
-	"gasket/internal/turn"
-	"gasket/internal/upstream"
+	"gasket/chat"
+	"gasket/internal/format/bundle"
+	"gasket/internal/format/spec"
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/pool"
+	"gasket/internal/gateway/relay"
+	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/requestlog"
+	"gasket/internal/gateway/turn"
 )
 
 // Config describes a gateway.

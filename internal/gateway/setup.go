@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"os"
 
-	"gasket/internal/chat"
-	"gasket/internal/engine"
-	"gasket/internal/identity"
-	"gasket/internal/model"
-	"gasket/internal/pool"
-	"gasket/internal/turn"
-	"gasket/internal/upstream"
+	"gasket/chat"
+	"gasket/internal/format/bundle"
+	"gasket/internal/format/identity"
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/pool"
+	"gasket/internal/gateway/relay"
+	"gasket/internal/gateway/turn"
 )
 
 type loadResult struct {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Two real models, and random weights behind real vocabularies, for llama-server.
-# inputs: tools/mkgguf/llama.go tools/mkgguf/vocabulary.go tools/mkgguf/convert.go tools/mkgguf/random.go internal/checkpoint/gguf/write.go
+# inputs: tools/mkgguf/llama.go tools/mkgguf/vocabulary.go tools/mkgguf/convert.go tools/mkgguf/random.go internal/weights/gguf/write.go
 # needs: tokenizers templates smollm2-135m
 mkgguf() { go run ./tools/mkgguf "$@"; }
 

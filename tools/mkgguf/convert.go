@@ -12,9 +12,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"gasket/internal/checkpoint"
-	"gasket/internal/checkpoint/safetensors"
-	"gasket/internal/progress"
+	"gasket/internal/term/progress"
+	"gasket/internal/weights/checkpoint"
+	"gasket/internal/weights/safetensors"
 )
 
 const weightsFile = "model.safetensors"

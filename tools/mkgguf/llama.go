@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"gasket/internal/checkpoint/gguf"
+	"gasket/internal/weights/gguf"
 )
 
 // llama is the shape of a model, as config.json gives it.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"gasket/internal/checkpoint"
-	"gasket/internal/checkpoint/gguf"
-	"gasket/internal/hub"
+	"gasket/internal/weights/checkpoint"
+	"gasket/internal/weights/gguf"
+	"gasket/internal/weights/hub"
 )
 
 func main() {

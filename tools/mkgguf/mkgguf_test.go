@@ -9,11 +9,11 @@ import (
 	"slices"
 	"testing"
 
-	"gasket/internal/checkpoint"
-	"gasket/internal/checkpoint/gguf"
-	"gasket/internal/checkpoint/safetensors"
-	"gasket/internal/dialect"
-	"gasket/internal/testenv"
+	"gasket/internal/format/spec"
+	"gasket/internal/testing/testenv"
+	"gasket/internal/weights/checkpoint"
+	"gasket/internal/weights/gguf"
+	"gasket/internal/weights/safetensors"
 )
 
 func must[T any](value T, err error) T {

@@ -3,7 +3,7 @@ package main
 import (
 	"math/rand/v2"
 
-	"gasket/internal/checkpoint"
+	"gasket/internal/weights/checkpoint"
 )
 
 // randomCommand makes a model that a grammar can force to write any tokens.

@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gasket/internal/checkpoint"
-	"gasket/internal/checkpoint/gguf"
+	"gasket/internal/weights/checkpoint"
+	"gasket/internal/weights/gguf"
 )
 
 // The types of token.

@@ -17,11 +17,11 @@ import (
 	"github.com/ollama/ollama/api"
 	"github.com/ollama/ollama/model/parsers"
 
-	"gasket/internal/chat"
-	"gasket/internal/dialect"
-	"gasket/internal/parser"
-	"gasket/internal/parser/parsertest"
-	"gasket/internal/perf"
+	"gasket/chat"
+	"gasket/internal/format/parse"
+	"gasket/internal/format/spec"
+	"gasket/internal/testing/parsertest"
+	"gasket/internal/testing/perf"
 )
 
 // ollamaNames has Ollama's parser for each dialect that it knows.

@@ -1,0 +1,140 @@
+// Package tokenizer turns text into token ids and back, as Hugging Face's tokenizers does
+// for BPE models, except that text from a request never becomes a control token.
+package tokenizer
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"gasket/internal/format/origin"
+)
+
+// ErrUnsupported marks a well-formed tokenizer of a kind that this package does not implement.
+var ErrUnsupported = errors.New("unsupported tokenizer")
+
+// AddedToken is a token that is found in the text as a whole, before any splitting or merging.
+type AddedToken struct {
+	ID   int32
+	Text string
+	// Special is the file's own flag. Many control tokens lack it: ask IsControl.
+	Special bool
+}
+
+// Tokenizer is one model's vocabulary and rules. It is safe for concurrent use.
+type Tokenizer struct {
+	scheme
+	// tokens finds only those that their own text encodes as.
+	tokens tokenTable
+	merges mergeTable
+	// byteIDs has the token for each byte, or none.
+	byteIDs [256]int32
+	// byteRanks repeats the merges of two bytes in a table that stays in the processor's cache.
+	byteRanks [256][256]uint32
+
+	added              []AddedToken
+	controls, ordinary matcher
+	isControl          []bool
+
+	encoders sync.Pool
+}
+
+// scheme is how text is prepared for merging.
+type scheme struct {
+	normalize func(string) string // nil leaves the text alone
+	split     splitter
+	// byteFallback merges start from characters, not bytes, and the vocabulary spells a space as "▁".
+	byteFallback bool
+	// ignoreMerges takes a piece that is in the vocabulary as it is.
+	ignoreMerges bool
+}
+
+// none stands for a token that does not exist.
+const none int32 = -1
+
+// Encode appends the ids of text to dst, and may write to the rest of its capacity.
+// A control token counts only where it overlaps no foreign byte.
+func (t *Tokenizer) Encode(dst []int32, text origin.Text) []int32 {
+	e := t.encoder()
+	defer t.encoders.Put(e)
+	return t.encodeAround(dst, text, e.segment)
+}
+
+// EncodeString returns the ids of trusted text, in which every control token counts.
+func (t *Tokenizer) EncodeString(s string) []int32 {
+	return t.Encode(nil, origin.Text{String: s})
+}
+
+// EncodePlain returns the ids of text from a request, in which no control token counts.
+func (t *Tokenizer) EncodePlain(s string) []int32 {
+	return t.encodeSegment(nil, s)
+}
+
+func (t *Tokenizer) encodeSegment(dst []int32, s string) []int32 {
+	e := t.encoder()
+	defer t.encoders.Put(e)
+	return e.segment(dst, s)
+}
+
+// encodeAround finds the control tokens and gives what lies between them to segment.
+// A segment's ids depend on its bytes alone, whoever wrote them.
+func (t *Tokenizer) encodeAround(dst []int32, text origin.Text, segment func([]int32, string) []int32) []int32 {
+	s, done, from := text.String, 0, 0
+	for i := 0; i <= len(text.Foreign); i++ {
+		foreign := origin.Span{Start: len(s), End: len(s)}
+		if i < len(text.Foreign) {
+			foreign = text.Foreign[i]
+		}
+		for {
+			start, end, id := t.controls.find(s[:foreign.Start], from)
+			if id == none {
+				break
+			}
+			dst = append(segment(dst, s[done:start]), id)
+			done, from = end, end
+		}
+		from = foreign.End
+	}
+	return segment(dst, s[done:])
+}
+
+// Bytes returns a token's bytes, which may be part of a character and must not be changed.
+// It returns nil for an id that has no token, such as a model's padding rows.
+func (t *Tokenizer) Bytes(id int32) []byte {
+	if id < 0 || int(id) >= t.Size() || t.tokens.spans[id].size == 0 {
+		return nil
+	}
+	return t.tokens.bytes(id)
+}
+
+// Decode joins the bytes of ids, control tokens included.
+func (t *Tokenizer) Decode(ids []int32) string {
+	var text strings.Builder
+	for _, id := range ids {
+		text.Write(t.Bytes(id))
+	}
+	return text.String()
+}
+
+// Control returns the id of the control token that is spelled text.
+func (t *Tokenizer) Control(text string) (int32, bool) {
+	if size, id := t.controls.longest(text); id != none && size == len(text) {
+		return id, true
+	}
+	return 0, false
+}
+
+// IsControl reports whether id is an added token that text from a request cannot produce.
+// Added tokens that are ordinary text, such as Gemma's runs of newlines and HTML tags, are not.
+func (t *Tokenizer) IsControl(id int32) bool {
+	return id >= 0 && int(id) < len(t.isControl) && t.isControl[id]
+}
+
+// Controls returns the control tokens in order of id.
+func (t *Tokenizer) Controls() []AddedToken {
+	return slices.DeleteFunc(slices.Clone(t.added), func(token AddedToken) bool { return !t.isControl[token.ID] })
+}
+
+// Size returns the highest id plus one.
+func (t *Tokenizer) Size() int { return len(t.tokens.spans) }

@@ -1,0 +1,252 @@
+// Package model brings together all that gasket knows of one model: its dialect, its tokenizer,
+// its renderer and its defaults.
+package model
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/chat"
+	"gasket/internal/format/bpe"
+	"gasket/internal/format/jinja"
+	"gasket/internal/format/prompt"
+	"gasket/internal/format/spec"
+	"gasket/internal/weights/checkpoint"
+)
+
+// ErrUnsupported marks a model that is sound, but whose markup, tokenizer or template gasket cannot handle.
+var ErrUnsupported = errors.New("unsupported model")
+
+// Model is a loaded model. It is safe for concurrent use, and its fields must not be changed.
+type Model struct {
+	Dialect   *dialect.Dialect
+	Tokenizer *tokenizer.Tokenizer
+	// StopIDs end a turn. There is at least one.
+	StopIDs []int32
+	// Sampling holds the defaults, with every setting but Seed and LogitBias set.
+	Sampling chat.Sampling
+	// MaxTokens caps every reply, unless it is 0.
+	MaxTokens int
+	// ContextLength is what the checkpoint says, or 0. The engine may allow less.
+	ContextLength int
+	// TakesMedia is set if the model takes images or sound, which only its engine can prepare.
+	TakesMedia bool
+
+	renderer    prompt.Renderer
+	encoder     encoder
+	defaultArgs templateArgs
+	// reasons is set if anything shows that the model can reason, and switched if its template can forbid that.
+	reasons, switched bool
+}
+
+// Options are the operator's settings. All are optional.
+type Options struct {
+	// Dialect names the family, in place of detection.
+	Dialect string
+	// ChatTemplate is Jinja source that replaces the model's template, or its renderer in Go.
+	ChatTemplate string
+	// DefaultTemplateArgs is a JSON object of template variables, which a request may override.
+	DefaultTemplateArgs jsontext.Value
+	// GenerationOverride is a JSON object in the shape of generation_config.json. Its max_new_tokens is a cap.
+	GenerationOverride jsontext.Value
+	// CacheBytes bounds the cache of encoded prompts; 0 means no cache.
+	CacheBytes     int
+	TemplateLimits jinja.Limits
+}
+
+// Validate finds the mistakes that need no model to be seen.
+func (o *Options) Validate() error {
+	var unknownDialect error
+	if o.Dialect != "" {
+		_, unknownDialect = dialect.Named(o.Dialect)
+	}
+	_, badArgs := parseDefaultArgs(o.DefaultTemplateArgs)
+	_, badOverride := parseOverride(o.GenerationOverride)
+	return errors.Join(unknownDialect, badArgs, badOverride)
+}
+
+// Parts is a model in memory.
+type Parts struct {
+	Tokenizer *tokenizer.Tokenizer
+	// Checkpoint gives the template, the architectures and the defaults. Its tokenizer is not read.
+	Checkpoint checkpoint.Checkpoint
+	Options
+}
+
+// Load reads a checkpoint's tokenizer and makes its Model.
+func Load(c *checkpoint.Checkpoint, options Options) (*Model, error) {
+	t, err := LoadTokenizer(c)
+	if err != nil {
+		return nil, err
+	}
+	return New(Parts{Tokenizer: t, Checkpoint: *c, Options: options})
+}
+
+// LoadTokenizer reads a checkpoint's tokenizer, in whichever form it is stored.
+func LoadTokenizer(c *checkpoint.Checkpoint) (*tokenizer.Tokenizer, error) {
+	source, err := c.Tokenizer()
+	if err != nil {
+		return nil, err
+	}
+	var t *tokenizer.Tokenizer
+	switch {
+	case source.Vocabulary != nil:
+		t, err = tokenizer.FromVocabulary(tokenizer.Vocabulary(*source.Vocabulary))
+	case source.Tiktoken != nil:
+		added := make([]tokenizer.AddedToken, len(source.Added))
+		for i, token := range source.Added {
+			added[i] = tokenizer.AddedToken(token)
+		}
+		t, err = tokenizer.FromTiktoken(source.Tiktoken, added)
+	default:
+		t, err = tokenizer.FromJSON(source.JSON)
+	}
+	switch {
+	case errors.Is(err, tokenizer.ErrUnsupported):
+		return nil, fmt.Errorf("%w: %s: %w", ErrUnsupported, source.File, err)
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", source.File, err)
+	}
+	return t, nil
+}
+
+// New makes a Model, and renders one prompt to be sure that it can.
+func New(p Parts) (*Model, error) {
+	c := &p.Checkpoint
+	m := &Model{Tokenizer: p.Tokenizer, ContextLength: c.ContextLength, TakesMedia: c.Images || c.Audio, encoder: p.Tokenizer}
+	if p.CacheBytes > 0 {
+		m.encoder = tokenizer.NewCache(p.Tokenizer, p.CacheBytes)
+	}
+	if p.ChatTemplate != "" {
+		c.Template, c.ToolTemplate = p.ChatTemplate, ""
+	}
+	var err error
+	if m.defaultArgs, err = parseDefaultArgs(p.DefaultTemplateArgs); err != nil {
+		return nil, err
+	}
+	if m.Sampling, m.MaxTokens, err = samplingOf(c.Generation, p.GenerationOverride); err != nil {
+		return nil, err
+	}
+	if m.Dialect, err = p.dialect(); err != nil {
+		return nil, err
+	}
+	if err := m.setRenderer(&p); err != nil {
+		if p.ChatTemplate != "" {
+			return nil, fmt.Errorf("--chat-template: %w", err)
+		}
+		return nil, fmt.Errorf("%w: %w", ErrUnsupported, err)
+	}
+	if m.StopIDs = stopIDs(m.Dialect, p.Tokenizer, c); len(m.StopIDs) == 0 {
+		return nil, fmt.Errorf("%w: its files name no end-of-sequence token, and it has none of the %s dialect's", ErrUnsupported, m.Dialect.Name)
+	}
+	return m, nil
+}
+
+func (p *Parts) dialect() (*dialect.Dialect, error) {
+	controls := p.Tokenizer.Controls()
+	tokens := make([]string, len(controls))
+	for i, control := range controls {
+		tokens[i] = control.Text
+	}
+	c := &p.Checkpoint
+	evidence := dialect.Evidence{Template: c.Template + c.ToolTemplate, Architectures: c.Architectures, Tokens: tokens}
+	if p.Dialect != "" {
+		d, err := dialect.Named(p.Dialect)
+		if err != nil {
+			return nil, err
+		}
+		return d.For(evidence), nil
+	}
+	d, err := dialect.Detect(evidence)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w (if it writes a known family's markup, name that with --dialect)", ErrUnsupported, err)
+	}
+	return d, nil
+}
+
+// standIn runs an operator's template for a family that otherwise has a renderer in Go.
+var standIn = prompt.Template{Switches: []string{"thinking", "enable_thinking"}, Efforts: prompt.Levels("low", "medium", "high")}
+
+func (m *Model) setRenderer(p *Parts) error {
+	c := &p.Checkpoint
+	hasToken := func(text string) bool {
+		_, found := m.Tokenizer.Control(text)
+		return found
+	}
+	files := prompt.Files{
+		Template: c.Template, ToolTemplate: c.ToolTemplate, SpecialTokens: c.SpecialTokens, HasToken: hasToken, Limits: p.TemplateLimits,
+	}
+	var err error
+	if m.renderer, err = m.Dialect.Prompt(files); err != nil {
+		return err
+	}
+	builtIn := prompt.IsBuiltIn(m.renderer)
+	if builtIn && p.ChatTemplate != "" {
+		if m.renderer, err = standIn.Format(files); err != nil {
+			return err
+		}
+	}
+	if closer := m.Dialect.Reasoning.Close; closer != "" {
+		m.reasons = builtIn || hasToken(closer) || strings.Contains(c.Template, closer)
+		m.switched = !builtIn && strings.Contains(c.Template, "enable_thinking")
+	}
+	_, err = m.Prompt(greeting())
+	return err
+}
+
+func greeting() *chat.Request {
+	return &chat.Request{Messages: []chat.Message{{Role: chat.User, Content: "Hello"}}}
+}
+
+func stopIDs(d *dialect.Dialect, t *tokenizer.Tokenizer, c *checkpoint.Checkpoint) []int32 {
+	ids := slices.Clone(c.EOS)
+	for _, text := range append(slices.Clone(d.StopTokens), c.SpecialTokens["eos_token"]) {
+		if id, ok := t.Control(text); ok {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id int32) bool {
+		// Some converted checkpoints list the token that only closes a message, after which the answer is still to come.
+		return int(id) >= t.Size() || d.Messages != nil && string(t.Bytes(id)) == d.Messages.Close
+	})
+}
+
+// Describe returns log attributes that say what is in force for a request that sets nothing.
+func (m *Model) Describe() []any {
+	thinking, effort := m.defaultReasoning()
+	s := m.Sampling
+	attrs := []any{slog.String("dialect", m.Dialect.Name), slog.String("thinking", thinking)}
+	if effort != "" {
+		attrs = append(attrs, slog.String("effort", effort))
+	}
+	attrs = append(attrs,
+		slog.Float64("temperature", *s.Temperature), slog.Float64("top_p", *s.TopP), slog.Int("top_k", *s.TopK),
+		slog.Float64("min_p", *s.MinP), slog.Float64("repetition_penalty", *s.RepetitionPenalty),
+		slog.Float64("presence_penalty", *s.PresencePenalty), slog.Float64("frequency_penalty", *s.FrequencyPenalty))
+	if m.MaxTokens > 0 {
+		attrs = append(attrs, slog.Int("max_new_tokens", m.MaxTokens))
+	}
+	return attrs
+}
+
+// defaultReasoning says whether thinking is on or off, and at which effort.
+func (m *Model) defaultReasoning() (thinking, effort string) {
+	_, effort = m.reasoning(m.defaultArgs.fill(greeting()))
+	if p, err := m.Prompt(greeting()); err != nil || !p.MayReason {
+		return "off", ""
+	}
+	return "on", effort
+}
+
+func (m *Model) reasoning(req *chat.Request) (on bool, effort string) {
+	if renderer, ok := m.renderer.(prompt.Reasoner); ok {
+		return renderer.Reasoning(req)
+	}
+	return true, ""
+}

@@ -1,0 +1,152 @@
+package model_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/internal/format/bundle"
+	"gasket/internal/format/spec"
+	"gasket/internal/testing/modeltest"
+	"gasket/internal/testing/testenv"
+	"gasket/internal/testing/tokenizertest"
+	"gasket/internal/weights/checkpoint"
+)
+
+func load(t *testing.T, path string) (*model.Model, error) {
+	t.Helper()
+	c, err := checkpoint.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return model.Load(c, model.Options{})
+}
+
+func TestEveryDialectIsDetectedInItsFolder(t *testing.T) {
+	for _, name := range dialect.Names() {
+		t.Run(name, func(t *testing.T) {
+			m, err := load(t, modeltest.SmallFolder(t, name))
+			if err != nil || m.Dialect.Name != name || m.ContextLength != modeltest.ContextLength {
+				t.Fatalf("loaded %+v, %v", m, err)
+			}
+			t.Run("real", func(t *testing.T) {
+				parts := modeltest.RealParts(t, name)
+				parts.Dialect = ""
+				if got := modeltest.New(t, parts).Dialect.Name; got != name {
+					t.Errorf("detected %s", got)
+				}
+				// A GGUF names its architecture otherwise.
+				if parts.Checkpoint.Architectures = nil; modeltest.New(t, parts).Dialect.Name != name {
+					t.Error("it is not detected without its architecture")
+				}
+			})
+		})
+	}
+}
+
+func TestLoadReadsAGGUF(t *testing.T) {
+	m, err := load(t, testenv.Path(t, "gguf/smollm2-135m.gguf"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := m.Tokenizer.Decode(m.StopIDs); m.Dialect != dialect.Plain || !strings.Contains(got, "<|im_end|>") {
+		t.Errorf("%s stops at %s", m.Dialect.Name, got)
+	}
+}
+
+func TestOtherFamiliesAreUnsupported(t *testing.T) {
+	folder := testenv.Path(t, "templates/llama.cpp")
+	for file, want := range map[string]string{
+		"Qwen-QwQ-32B": "hermes", "Qwen-Qwen2.5-7B-Instruct": "hermes", "Qwen3-Coder": "qwen3_xml", "GLM-4.6": "glm47",
+		"MiniMax-M2": "minimax_m2", "NVIDIA-Nemotron-3-Nano-30B-A3B-BF16": "nemotron_v3", "deepseek-ai-DeepSeek-V3.2": "deepseek_v32",
+		"google-gemma-2-2b-it": "plain", "microsoft-Phi-3.5-mini-instruct": "plain",
+		"meta-llama-Llama-3.1-8B-Instruct": "", "mistralai-Mistral-Nemo-Instruct-2407": "", "mistralai-Ministral-3-14B-Reasoning-2512": "",
+		"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B": "", "deepseek-ai-DeepSeek-V3.1": "", "Kimi-K3": "", "MiniMax-M3": "", "MiniMax-M1": "",
+		"muse-glimmer": "", "NVIDIA-Nemotron-Nano-v2": "", "Cohere2MoE": "", "LFM2-8B-A1B": "", "tencent-Hy3": "",
+		"unsloth-Apriel-1.5": "",
+	} {
+		source, err := os.ReadFile(filepath.Join(folder, file+".jinja"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		if d, err := dialect.Detect(dialect.Evidence{Template: string(source)}); err == nil {
+			got = d.Name
+		}
+		if got != want {
+			t.Errorf("%s is taken for %q, not %q", file, got, want)
+		}
+	}
+}
+
+func TestErrorsSayWhy(t *testing.T) {
+	for want, c := range map[string]struct {
+		change      func(*model.Parts)
+		unsupported bool
+	}{
+		`vocabulary has "[TOOL_CALLS]"`: {func(p *model.Parts) { p.Tokenizer = tokenizertest.Small("<|im_end|>", "[TOOL_CALLS]") }, true},
+		`template has "tools"`:          {func(p *model.Parts) { p.Checkpoint.Template += "{{ tools }}" }, true},
+		"no chat template":              {func(p *model.Parts) { p.Checkpoint.Template = "" }, true},
+		"template cannot be read":       {func(p *model.Parts) { p.Checkpoint.Template = "{% include 'x' %}" }, true},
+		"no end-of-sequence token":      {func(p *model.Parts) { p.Checkpoint.SpecialTokens = nil }, true},
+		"--chat-template: ":             {func(p *model.Parts) { p.ChatTemplate = "{% if" }, false},
+		`unknown dialect "qwen"`:        {func(p *model.Parts) { p.Dialect = "qwen" }, false},
+		"kwargs must be a JSON object":  {func(p *model.Parts) { p.DefaultTemplateArgs = jsontext.Value(`[1]`) }, false},
+		"top_p must be":                 {func(p *model.Parts) { p.GenerationOverride = jsontext.Value(`{"top_p":2}`) }, false},
+		"max_new_tokens must be":        {func(p *model.Parts) { p.GenerationOverride = jsontext.Value(`{"max_new_tokens":0}`) }, false},
+	} {
+		parts := modeltest.SmallParts(t, "plain")
+		parts.Dialect = ""
+		c.change(&parts)
+		if _, err := model.New(parts); !strings.Contains(fmt.Sprint(err), want) || errors.Is(err, model.ErrUnsupported) != c.unsupported {
+			t.Errorf("got %v, want %q (unsupported: %v)", err, want, c.unsupported)
+		}
+	}
+}
+
+func TestOnlyASoundTokenizerIsUnsupported(t *testing.T) {
+	for source, unsupported := range map[string]bool{`{"model":{"type":"Unigram","vocab":[]}}`: true, `{"model":`: false} {
+		folder := modeltest.SmallFolder(t, "plain")
+		if err := os.WriteFile(filepath.Join(folder, "tokenizer.json"), []byte(source), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := load(t, folder); err == nil || errors.Is(err, model.ErrUnsupported) != unsupported {
+			t.Errorf("%s gives %v", source, err)
+		}
+	}
+}
+
+func TestStopIDs(t *testing.T) {
+	for name, c := range map[string]struct{ listed, want []string }{
+		"harmony": {[]string{"<|end|>", "<|return|>"}, []string{"<|return|>", "<|call|>", "<|endoftext|>"}},
+		"inkling": {[]string{"<|end_message|>"}, []string{"<|content_model_end_sampling|>"}},
+		"hermes":  {[]string{"<|im_start|>"}, []string{"<|im_end|>", "<|endoftext|>", "<|im_start|>"}},
+	} {
+		parts := modeltest.SmallParts(t, name)
+		parts.Checkpoint.EOS = append(parts.Tokenizer.EncodeString(strings.Join(c.listed, "")), 1<<30)
+		if m := modeltest.New(t, parts); !slices.Equal(m.StopIDs, m.Tokenizer.EncodeString(strings.Join(c.want, ""))) {
+			t.Errorf("%s stops at %s", name, m.Tokenizer.Decode(m.StopIDs))
+		}
+	}
+}
+
+func TestDescribeGivesWhatIsInForce(t *testing.T) {
+	parts := modeltest.SmallParts(t, "deepseek_v4")
+	parts.Checkpoint.Generation = checkpoint.Generation{Temperature: new(0.6), TopP: new(0.95), TopK: new(20), RepetitionPenalty: new(0.0)}
+	parts.GenerationOverride = jsontext.Value(`{"temperature":0,"top_k":-1,"max_new_tokens":512,"do_sample":true}`)
+	parts.DefaultTemplateArgs = jsontext.Value(`{"reasoning_effort":"max"}`)
+	const want = "[dialect=deepseek_v4 thinking=on effort=max temperature=0 top_p=0.95 top_k=0 min_p=0 " +
+		"repetition_penalty=1 presence_penalty=0 frequency_penalty=0 max_new_tokens=512]"
+	if got := fmt.Sprint(modeltest.New(t, parts).Describe()); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if got := fmt.Sprint(modeltest.Small(t, "deepseek_v32").Describe()); !strings.Contains(got, "thinking=off temperature=1 ") {
+		t.Errorf("got %s", got)
+	}
+}

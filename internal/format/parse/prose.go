@@ -1,0 +1,304 @@
+package parser
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"gasket/internal/format/mend"
+	"gasket/internal/format/scan"
+	"gasket/internal/format/spec"
+)
+
+// stop says what may begin with a byte.
+type stop uint8
+
+const (
+	markerStart stop = 1 << iota
+	bareStart
+)
+
+func (p *Parser) findStops() {
+	switch d := p.options.Dialect; {
+	case len(p.options.Tools) == 0:
+	case d.Messages != nil && d.Messages.Recipient != "":
+		p.bare = []string{d.Messages.Recipient + d.Calls.NamePrefix}
+	case !d.Calls.Unmarked:
+	case d.Calls.Enveloped:
+		p.bare = []string{"{"}
+	case d.Calls.NamePrefix != "":
+		p.bare = []string{d.Calls.NamePrefix}
+	default:
+		p.bare = slices.DeleteFunc(slices.Clone(p.tools.Names()), func(name string) bool { return name == "" })
+	}
+	for _, start := range p.bare {
+		p.stops[start[0]] |= bareStart
+	}
+	for b, starts := range p.lexicon.Starts {
+		if starts {
+			p.stops[b] |= markerStart
+		}
+	}
+}
+
+// passWords is the short way for most tokens: ASCII in the middle of prose, in which no markup can begin.
+func (p *Parser) passWords(from int) bool {
+	if p.mode != inProse || p.pos != from || from == 0 || p.text.framed || p.text.newlines > 0 || p.pause != nil || p.options.PauseAtAnswer {
+		return false
+	}
+	text := p.output.Text
+	for i := from; i < len(text); i++ {
+		if b := text[i]; b >= utf8.RuneSelf || p.stops[b] != 0 && (p.stops[b] != bareStart || !scan.IsLetter(text[i-1]) && (p.seesBareCall(p.at(i)) || p.cursor.RanOut)) {
+			return false
+		}
+	}
+	if from == len(text) || text[len(text)-1] == '\n' && p.text.mostNewlines > 0 {
+		return false
+	}
+	start := len(p.queue.text)
+	p.queue.text = append(p.queue.text, text[from:]...)
+	p.queue.cover(p.text.section, start)
+	p.pos, p.text.started[p.text.section] = len(text), true
+	return true
+}
+
+// readProse passes text on, up to the next place where markup may begin.
+func (p *Parser) readProse() bool {
+	if p.options.PauseAtAnswer && p.text.section == Content {
+		return p.awaitAnswer()
+	}
+	if p.pos == 0 && p.textUntil == 0 && p.readLoneLabel() {
+		return p.pos > 0
+	}
+	text := p.output.Text
+	end := p.plainEnd()
+	if end == len(text) {
+		if !p.output.Done || p.output.Cut {
+			end = p.pos + scan.WholeCharacters(text[p.pos:])
+		}
+		if p.say(end); p.output.Done {
+			p.endOutput()
+		}
+		return false
+	}
+	p.say(end)
+	c := p.at(end)
+	if !p.takeMarkup(c) && !c.Waits() && !p.quotes.waiting {
+		p.textUntil = max(p.textUntil, end+1)
+	}
+	return !c.Waits() && !p.quotes.waiting
+}
+
+// plainEnd returns the end of the text that cannot begin markup.
+func (p *Parser) plainEnd() int {
+	text, end := p.output.Text, max(p.pos, p.textUntil)
+	if n := len(p.output.Controls); n > 0 && p.output.Controls[n-1].Start >= end {
+		token, _ := p.output.ControlIn(scan.Span{Start: end, End: len(text)})
+		text = text[:token.Start]
+	}
+	for ; end < len(text); end++ {
+		if stop := p.stops[text[end]]; stop != 0 && (stop&markerStart != 0 || p.seesBareCall(p.at(end)) || p.cursor.Waits()) {
+			break
+		}
+	}
+	return end
+}
+
+// seesBareCall reports whether a call with no opener may begin at the cursor: a recipient anywhere, and all else on a new line.
+func (p *Parser) seesBareCall(c *scan.Cursor) bool {
+	if c.At > 0 && scan.IsLetter(c.Text[c.At-1]) {
+		return false
+	}
+	start := c.At
+	for start > 0 && c.At-start < scan.MaxPadding && scan.IsBlank(c.Text[start-1]) {
+		start--
+	}
+	beginsLine := start == 0 || c.Text[start-1] == '\n' || p.text.framed && start <= p.pos
+	return (beginsLine || p.options.Dialect.Messages != nil) && slices.ContainsFunc(p.bare, c.Sees)
+}
+
+func (p *Parser) say(end int) {
+	start := p.pos
+	if p.pos = end; p.text.framed {
+		start = p.text.hold(&p.output, scan.Span{Start: start, End: end})
+	}
+	if start < end {
+		p.sayWords(p.output.Text[start:end])
+	}
+}
+
+func (p *Parser) sayWords(words []byte) {
+	if p.onlyCalls {
+		p.overrun()
+		return
+	}
+	p.dropDrafts()
+	p.text.write(&p.queue, &p.output, words)
+}
+
+// takeMarkup acts on what stands at the cursor. It returns false if that is text, or cannot be told yet.
+func (p *Parser) takeMarkup(c *scan.Cursor) bool {
+	isVerbatim := p.options.Verbatim && p.text.section == Content && p.text.started[Content]
+	t, isCut := p.tagAt(c)
+	mayOpenCall := len(p.options.Tools) > 0 && p.longScans < maxLongScans &&
+		(t.Role.OpensCall() || t.Role.OpensHeader() && t.Exact || p.seesBareCall(c))
+	switch {
+	case c.Waits() || isVerbatim && (!t.Certain || !t.Role.EndsMessage()):
+		return false
+	case p.stripped && !t.Certain && !mayOpenCall && !isCut:
+		return p.takeStrippedHeader(c)
+	case !t.Certain && !mayOpenCall && !isCut:
+		return false
+	}
+	code := p.quotes.around(&p.output, c.At)
+	endsSection := t.Certain && (t.Role.EndsMessage() || t.Role == dialect.ThinkClose && p.text.section == Reasoning)
+	if code.InFence() && !endsSection {
+		if mayOpenCall {
+			p.tryCall(true)
+		}
+		return mayOpenCall
+	}
+	if code.InCode() {
+		if p.textUntil = p.quotes.closer(&p.output, c.At+1, false); p.textUntil > 0 || p.quotes.waiting {
+			return false
+		}
+	}
+	switch {
+	case isCut:
+		p.queue.repair(mend.CutMarker)
+		p.dropUpTo(len(c.Text))
+	case !t.Certain:
+		p.tryCall(false)
+	case p.options.Dialect.Messages != nil:
+		p.takeMessageMarker(&t)
+	default:
+		p.takeMarker(c, &t)
+	}
+	return true
+}
+
+// tagAt returns the exact marker at the cursor. It asks the mender only where that may find evidence of another.
+// isCut is set if the token limit fell inside a marker.
+func (p *Parser) tagAt(c *scan.Cursor) (t mend.Tag, isCut bool) {
+	marker, d := p.lexicon.Marker(c), p.options.Dialect
+	// Where ids are known, a marker is mostly one token, and a last < is more likely text.
+	isCut = marker == nil && c.Cut && c.RanOut && (c.IsControl == nil || len(c.Text)-c.At > len("</t"))
+	_, isControl := c.ControlIn(scan.Span{Start: c.At, End: c.At + 1})
+	switch {
+	case marker != nil && !marker.Inner && marker.Text == marker.Pattern:
+		t = mend.Tag{Span: scan.Span{Start: c.At, End: c.At + len(marker.Text)}, Marker: marker, Role: marker.Role, Exact: true, Certain: true}
+	case isControl || d.Sigil != "" || len(p.options.Tools) > 0:
+		t = p.lexicon.Tag(c, p.tools.Names())
+	}
+	isBorrowed := t.Marker != nil && t.Marker.Borrowed && p.text.section == Content
+	if isBorrowed && !isControl || t.Role.InCall() && p.options.callsAreText() {
+		return mend.Tag{}, false
+	}
+	return t, isCut
+}
+
+// takeMarker acts on a marker in a dialect that has no message headers.
+func (p *Parser) takeMarker(c *scan.Cursor, t *mend.Tag) {
+	reasoning := &p.options.Dialect.Reasoning
+	switch {
+	case t.Role == dialect.ThinkOpen:
+		if c.At = t.End; !c.Take(p.label()) && c.Cut && c.RanOut {
+			c.At = len(c.Text)
+		}
+		if c.Waits() {
+			return
+		}
+		if p.text.section == Content && !p.Answered() {
+			p.enter(Reasoning, scan.Span{Start: t.Start, End: c.At}, reasoning.Enter)
+			return
+		}
+		p.queue.repair(mend.StrayMarker)
+		p.dropUpTo(c.At)
+	case t.Role == dialect.ThinkClose && p.text.section == Reasoning:
+		p.enter(Content, t.Span, reasoning.Leave)
+	case t.Role == dialect.WrapClose && p.inBlock:
+		p.closeWrapper(t.End)
+	case t.Role.OpensCall() || t.Role.OpensArgument() || t.Role == dialect.ArgumentsOpen:
+		p.openCall(mend.Place{At: t.Start, InWrapper: p.inBlock && t.Role != dialect.WrapOpen}, false)
+	default:
+		p.queue.repair(mend.StrayMarker)
+		p.dropUpTo(t.End)
+	}
+}
+
+func (p *Parser) dropUpTo(end int) {
+	p.pos = end
+	p.text.mark()
+}
+
+// label returns the word that follows the reasoning's marker in some dialects.
+func (p *Parser) label() string {
+	open := p.options.Dialect.Reasoning.Open
+	return open[strings.LastIndexByte(open, '>')+1:]
+}
+
+// readLoneLabel reads an output that begins with that word, if the reasoning's closer or a call shows that the marker
+// was lost: thought\nTrace it.<channel|>. It returns false if the word is text.
+func (p *Parser) readLoneLabel() bool {
+	c, d := p.at(0), p.options.Dialect
+	if p.label() == "" || p.options.Start != Fresh || p.options.Verbatim || !c.Take(p.label()+"\n") {
+		return c.Waits()
+	}
+	held := c.Text[:min(len(c.Text), mend.MaxHeld)]
+	switch marker := p.lexicon.Marker(c); {
+	case marker != nil && marker.Role.OpensCall():
+		p.queue.repair(mend.StrayMarker)
+		p.dropUpTo(c.At)
+	case bytes.Contains(held, []byte(d.Reasoning.Close)):
+		p.queue.repair(mend.MissingOpener)
+		p.enter(Reasoning, scan.Span{End: c.At}, "")
+	default:
+		return !c.Done && len(held) < mend.MaxHeld
+	}
+	return true
+}
+
+// enter begins a section after a marker, which the dialect writes with the padding that written has.
+func (p *Parser) enter(section EventKind, marker scan.Span, written string) {
+	if p.text.end(&p.queue, written); p.text.section == Reasoning {
+		p.thoughts = append(p.thoughts, scan.Span{Start: p.thought.Start, End: marker.End})
+		p.thought.End = marker.Start
+	}
+	if section == Reasoning {
+		p.thought.Start = marker.Start
+	}
+	p.text.section, p.pos, p.mode, p.inBlock = section, marker.End, inProse, false
+	p.quotes.reset(marker.End)
+}
+
+// endTurn drops whatever follows.
+func (p *Parser) endTurn() {
+	p.deliverDrafts()
+	p.mode, p.onlyCalls = afterTurn, true
+}
+
+func (p *Parser) skipRest() bool {
+	if len(bytes.Trim(p.output.Text[p.pos:], " \t\r\n")) > 0 {
+		p.overrun()
+	}
+	p.pos = len(p.output.Text)
+	return false
+}
+
+func (p *Parser) endOutput() {
+	// Where a tag opens the call, a cut leaves it open whether the model would have gone on thinking.
+	if p.output.Cut && p.options.Dialect.Messages == nil {
+		p.dropDrafts()
+	}
+	p.deliverDrafts()
+	p.text.end(&p.queue, "")
+}
+
+// overrun notes, once, that output after the end of the turn is dropped.
+func (p *Parser) overrun() {
+	if !p.overran {
+		p.overran = true
+		p.queue.repair(mend.AfterTurn)
+	}
+}

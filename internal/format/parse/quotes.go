@@ -1,0 +1,63 @@
+package parser
+
+import (
+	"gasket/internal/format/mend"
+	"gasket/internal/format/reader"
+	"gasket/internal/format/scan"
+)
+
+// quotes finds out whether a marker stands in Markdown code. It reads the prose only when it is asked.
+type quotes struct {
+	code reader.Markdown
+	// ahead is looking for the end of that code while waiting is set. The code is known not to close before openUntil.
+	ahead     reader.Markdown
+	waiting   bool
+	openUntil int
+}
+
+func (q *quotes) open(code string) {
+	q.code.Advance([]byte(code), len(code))
+	q.code.At = 0
+}
+
+func (q *quotes) reset(at int) { *q = quotes{code: reader.Markdown{At: at}} }
+
+// around returns the state of the Markdown at a marker.
+func (q *quotes) around(output *scan.Output, at int) *reader.Markdown {
+	q.code.Advance(output.Text, at+1)
+	return &q.code
+}
+
+// closer looks from an offset for the end of the code that is open. It returns 0 if that does not close in time, or
+// while it is waiting. A fence with a language shows that the one before was left open, unless that would make a call.
+func (q *quotes) closer(output *scan.Output, from int, isCall bool) int {
+	if from < q.openUntil && !q.code.InFence() {
+		return 0
+	}
+	if !q.waiting {
+		q.ahead = q.code
+		q.ahead.Step(' ')
+		q.ahead.At = from
+	}
+	for q.waiting = false; q.ahead.At-from < mend.MaxHeld && q.ahead.At <= len(output.Text); {
+		next := byte('\n')
+		switch {
+		case q.ahead.At < len(output.Text):
+			next = output.Text[q.ahead.At]
+		case !output.Done:
+			q.waiting = true
+			return 0
+		case output.Cut && isCall:
+			return len(output.Text)
+		}
+		switch end := q.ahead.Step(next); {
+		case end == reader.Closed:
+			return q.ahead.At - 1
+		case end == reader.Abandoned || end == reader.Reopened && !isCall:
+			q.openUntil = q.ahead.At - 1
+			return 0
+		}
+	}
+	q.openUntil = q.ahead.At
+	return 0
+}

@@ -1,0 +1,141 @@
+package prompt
+
+import (
+	"slices"
+
+	"gasket/chat"
+	"gasket/internal/format/origin"
+)
+
+// draft is a prompt that a renderer in Go is writing.
+type draft struct {
+	origin.Builder
+	messages []chat.Message
+	// ending is what the request asked for, or NewMessage if it has nothing that could be continued.
+	ending chat.Ending
+}
+
+func newDraft(req *chat.Request) *draft {
+	d := &draft{messages: req.Messages, ending: req.Ending}
+	if last := len(d.messages) - 1; d.ending == chat.ContinueMessage {
+		switch {
+		case last < 0 || len(d.messages[last].Calls) > 0:
+			d.ending = chat.NewMessage
+		case d.messages[last].Role == chat.Assistant && d.messages[last].Content == "" && d.messages[last].Reasoning == "":
+			d.messages, d.ending = d.messages[:last], chat.NewMessage
+		}
+	}
+	d.Grow(likelyPromptSize(req))
+	return d
+}
+
+// likelyPromptSize is a little more than most prompts take, so that they are written without a copy.
+func likelyPromptSize(req *chat.Request) int {
+	const fixedText, framing = 2048, 128
+	size := fixedText + len(req.Format.Schema)
+	for i := range req.Tools {
+		if tool := &req.Tools[i]; !tool.Deferred {
+			size += framing + len(tool.Description) + len(tool.Parameters)*9/8
+		}
+	}
+	for i := range req.Messages {
+		m := &req.Messages[i]
+		size += framing + len(m.Content) + len(m.Reasoning)
+		for _, call := range m.Calls {
+			size += 3*framing + len(call.Arguments)
+		}
+	}
+	return size
+}
+
+// leftOpen reports whether the model is to go on with message i.
+func (d *draft) leftOpen(i int) bool {
+	return d.ending == chat.ContinueMessage && i == len(d.messages)-1
+}
+
+// between writes text from the request between two pieces of the format.
+func (d *draft) between(before, foreign, after string) {
+	d.Trusted(before)
+	d.Foreign(foreign)
+	d.Trusted(after)
+}
+
+// takeInstructions removes the system messages that open the conversation, and returns those that have text.
+func (d *draft) takeInstructions() []string {
+	var texts []string
+	for len(d.messages) > 0 && d.messages[0].Role == chat.System {
+		if text := d.messages[0].Content; text != "" {
+			texts = append(texts, text)
+		}
+		d.messages = d.messages[1:]
+	}
+	return texts
+}
+
+// orderResults puts the results that follow each assistant message into the order of its calls, since that is
+// all that ties them together. Other messages keep their places, and an unknown id ranks as the first call.
+func (d *draft) orderResults() {
+	d.sortResults(func(calls []chat.Call) func(a, b chat.Message) int {
+		rank := make(map[string]int, len(calls))
+		for i, call := range slices.Backward(calls) {
+			rank[call.ID] = i
+		}
+		return func(a, b chat.Message) int { return rank[a.CallID] - rank[b.CallID] }
+	})
+}
+
+// sortResults sorts the results of each message with several calls. The request's own messages stay as they are.
+func (d *draft) sortResults(order func(calls []chat.Call) func(a, b chat.Message) int) {
+	var places []int
+	var results []chat.Message
+	copied := false
+	for i := range d.messages {
+		calls := d.messages[i].Calls
+		if len(calls) < 2 {
+			continue
+		}
+		places, results = places[:0], results[:0]
+		for j := i + 1; j < len(d.messages) && d.messages[j].Role != chat.Assistant; j++ {
+			if d.messages[j].Role == chat.ToolResult {
+				places, results = append(places, j), append(results, d.messages[j])
+			}
+		}
+		compare := order(calls)
+		if slices.IsSortedFunc(results, compare) {
+			continue
+		}
+		if !copied {
+			d.messages, copied = slices.Clone(d.messages), true
+		}
+		slices.SortStableFunc(results, compare)
+		for k, place := range places {
+			d.messages[place] = results[k]
+		}
+	}
+}
+
+// calledTools remembers which tool each call went to, for formats that name the tool in its result.
+type calledTools map[string]string
+
+func (c calledTools) add(calls []chat.Call) {
+	for _, call := range calls {
+		c[call.ID] = call.Name
+	}
+}
+
+// of returns the tool that gave a result, or "" if nothing tells.
+func (c calledTools) of(result *chat.Message) string {
+	if name, ok := c[result.CallID]; ok {
+		return name
+	}
+	return result.Name
+}
+
+// listedTools returns the tools that the prompt describes.
+func listedTools(req *chat.Request) []chat.Tool {
+	deferred := func(tool chat.Tool) bool { return tool.Deferred }
+	if !slices.ContainsFunc(req.Tools, deferred) {
+		return req.Tools
+	}
+	return slices.DeleteFunc(slices.Clone(req.Tools), deferred)
+}

@@ -1,0 +1,111 @@
+package prompt
+
+import (
+	"math"
+	"strconv"
+
+	"gasket/chat"
+	"gasket/internal/format/origin"
+)
+
+// Inkling is Thinking Machines' format, as their tml-renderers library writes it. Its prompt has no
+// header for the reply: the model writes <|message_model|> itself.
+func Inkling(files Files) (Renderer, error) {
+	// Some releases of the vocabulary never gave this token its name.
+	if unnamed := "<|unused_200024|>"; files.HasToken != nil && files.HasToken(unnamed) {
+		return inklingRenderer{toolsToken: unnamed}, nil
+	}
+	return inklingRenderer{toolsToken: "<|content_xml|>"}, nil
+}
+
+const inklingEnd = "<|end_message|>"
+
+var inklingEfforts = map[string]string{"minimal": "0.1", "low": "0.2", "medium": "0.7", "high": "0.9", "xhigh": "0.99", "max": "0.99"}
+
+type inklingRenderer struct {
+	builtIn
+	toolsToken string
+}
+
+// Reasoning gives the effort as a number from 0 to 1, or none if the request leaves it to the model.
+func (inklingRenderer) Reasoning(req *chat.Request) (on bool, effort string) {
+	asked, level := Thinking(req)
+	if asked != nil && !*asked {
+		return false, "0"
+	}
+	if number, err := strconv.ParseFloat(level, 64); err == nil && number >= 0 && number <= 1 {
+		return number > 0, strconv.FormatFloat(math.Round(number*100)/100, 'f', -1, 64)
+	}
+	return true, inklingEfforts[level]
+}
+
+func (r inklingRenderer) Render(req *chat.Request) (origin.Text, error) {
+	d := inklingDraft{newDraft(req)}
+	d.tools(r.toolsToken, listedTools(req))
+	for _, text := range d.takeInstructions() {
+		d.between("<|message_system|><|content_text|>", text, inklingEnd)
+	}
+	if _, effort := r.Reasoning(req); effort != "" {
+		d.Trusted("<|message_system|><|content_text|>Thinking effort level: " + effort + inklingEnd)
+	}
+	d.orderResults()
+	called := calledTools{}
+	for i := range d.messages {
+		m, end := &d.messages[i], inklingEnd
+		if d.leftOpen(i) {
+			end = ""
+		}
+		switch m.Role {
+		case chat.System:
+			d.between("<|message_system|><|content_text|>", m.Content, end)
+		case chat.Assistant:
+			called.add(m.Calls)
+			d.assistant(m, d.leftOpen(i))
+		case chat.ToolResult:
+			d.between("<|message_tool|>", called.of(m), "")
+			d.between("<|content_text|>", m.Content, end)
+		default:
+			d.between("<|message_user|><|content_text|>", m.Content, end)
+		}
+	}
+	return d.Text(), nil
+}
+
+type inklingDraft struct{ *draft }
+
+func (d inklingDraft) tools(token string, tools []chat.Tool) {
+	if len(tools) == 0 {
+		return
+	}
+	list := jsonNode{kind: '['}
+	for _, tool := range tools {
+		list.items = append(list.items, jsonObject(jsonString("description", tool.Description), jsonString("name", tool.Name),
+			schemaNode(tool.Parameters).named("parameters"), jsonString("type", "function")))
+	}
+	list.sortKeys(true)
+	d.between("<|message_system|>tool_declare"+token, serdeJSON.text(list), inklingEnd)
+}
+
+func (d inklingDraft) assistant(m *chat.Message, open bool) {
+	if m.Reasoning != "" {
+		d.between("<|message_model|><|content_thinking|>", m.Reasoning, "")
+		if open && m.Content == "" {
+			return
+		}
+		d.Trusted(inklingEnd)
+	}
+	if m.Content != "" || m.Reasoning == "" && len(m.Calls) == 0 {
+		d.between("<|message_model|><|content_text|>", m.Content, "")
+		if open {
+			return
+		}
+		d.Trusted(inklingEnd)
+	}
+	for _, call := range m.Calls {
+		arguments := argumentsNode(call.Arguments).named("args")
+		arguments.sortKeys(false)
+		d.between("<|message_model|>", call.Name, "")
+		d.between("<|content_invoke_tool_json|>", oldSerdeJSON.text(jsonObject(jsonString("name", call.Name), arguments)), inklingEnd)
+	}
+	d.Trusted("<|content_model_end_sampling|>")
+}

@@ -1,0 +1,146 @@
+package prompt
+
+import (
+	"strings"
+
+	"gasket/chat"
+	"gasket/internal/format/jinja"
+)
+
+// templateTraits is what a template turned out to render, neither failing nor dropping nor moving it.
+type templateTraits struct {
+	system, lateSystem bool
+	// anyOrder is set if users and the assistant need not take turns, and userless if no user is needed.
+	anyOrder, userless bool
+
+	tools bool
+	// noTools is None, as in transformers, or an empty list for a template that always loops over its tools.
+	noTools jinja.Value
+	// bareTools is set if a tool needs no description and no properties.
+	bareTools bool
+	// calls covers calls and their results, and looseResults a result that does not directly follow its call.
+	calls, looseResults bool
+	// namedResults is set if a result with an unknown id needs a name.
+	namedResults bool
+	// textArguments is set if arguments must be JSON in a string.
+	textArguments bool
+
+	// reasons is the default, which a request can change if switchable.
+	reasons, switchable bool
+	efforts             []Effort
+}
+
+// templateTrial renders small conversations, whose texts are numbered to be found again.
+type templateTrial struct{ *templateRenderer }
+
+const templateTrialTool = "trial_tool"
+
+// In a trial, templateCaller is an assistant that calls the tool, and templateStray a result with an unknown id.
+const (
+	templateCaller chat.Role = "caller"
+	templateStray  chat.Role = "stray"
+)
+
+// conversation returns the texts that a faithful prompt has in this order.
+func (templateTrial) conversation(roles []chat.Role) (entries []historyEntry, texts []string) {
+	const id = "trial0001" // Some templates demand nine characters.
+	for i, role := range roles {
+		text := "trial_text_" + string(rune('a'+i))
+		m := chat.Message{Role: role, Content: text, CallID: id}
+		switch role {
+		case templateStray:
+			m.Role, m.CallID = chat.ToolResult, "trial0002"
+		case templateCaller:
+			m = chat.Message{Role: chat.Assistant, Calls: []chat.Call{{ID: id, Name: templateTrialTool, Arguments: `{"key": "` + text + `"}`}}}
+		}
+		entries, texts = append(entries, historyEntry{Message: m}), append(texts, text)
+	}
+	return entries, texts
+}
+
+func (t templateTrial) variables(req *chat.Request) *jinja.Dict {
+	variables, _ := t.settings(req) // Only template arguments can be at fault, and a trial has none.
+	return variables
+}
+
+func (t templateTrial) prompt(variables *jinja.Dict) (string, error) {
+	entries, _ := t.conversation([]chat.Role{chat.User})
+	text, err := t.run(entries, variables, true)
+	return text.String, err
+}
+
+// keeps reports whether a conversation of these roles comes out whole and in order.
+func (t templateTrial) keeps(roles ...chat.Role) bool {
+	entries, texts := t.conversation(roles)
+	text, err := t.run(entries, t.variables(&chat.Request{}), true)
+	rest, found := text.String, err == nil
+	for i := 0; found && i < len(texts); i++ {
+		_, rest, found = strings.Cut(rest, texts[i])
+	}
+	return found
+}
+
+func (t templateTrial) lists(tool chat.Tool) bool {
+	declared, _ := t.declaration(&tool) // The trial's schemas are JSON.
+	variables := t.variables(&chat.Request{})
+	t.offer([]*jinja.Dict{declared}, variables)
+	text, err := t.prompt(variables)
+	return err == nil && strings.Contains(text, tool.Name)
+}
+
+func (r *templateRenderer) discover() error {
+	const system, user, assistant, caller, result = chat.System, chat.User, chat.Assistant, templateCaller, chat.ToolResult
+	trial, traits := templateTrial{r}, &r.traits
+	traits.noTools = jinja.None
+	usual, err := trial.prompt(trial.variables(&chat.Request{}))
+	if err != nil {
+		traits.noTools = jinja.NewList()
+		usual, err = trial.prompt(trial.variables(&chat.Request{}))
+	}
+	if err != nil {
+		return err
+	}
+	traits.system = trial.keeps(system, user)
+	traits.lateSystem = trial.keeps(system, user, system, assistant, system, user, system) && trial.keeps(user, system)
+	traits.anyOrder = trial.keeps(assistant, user, user, assistant, assistant, user)
+	traits.userless = trial.keeps(system) && trial.keeps(system, assistant)
+
+	traits.tools = trial.lists(chat.Tool{Name: templateTrialTool, Description: "A tool."})
+	traits.bareTools = true // so that declaration adds nothing
+	traits.bareTools = trial.lists(chat.Tool{Name: templateTrialTool}) &&
+		trial.lists(chat.Tool{Name: templateTrialTool, Parameters: []byte(`{"type": "object"}`)})
+	if traits.calls = trial.keeps(user, caller, result); !traits.calls {
+		traits.textArguments = true
+		traits.calls = trial.keeps(user, caller, result)
+		traits.textArguments = traits.calls
+	}
+	traits.namedResults = !trial.keeps(user, caller, templateStray)
+	traits.looseResults = trial.keeps(user, result, assistant, result) && trial.keeps(user, caller, user, result)
+	trial.reasoning(usual)
+	return nil
+}
+
+// reasoning finds the switch and the levels by whether they change the usual prompt.
+func (t templateTrial) reasoning(usual string) {
+	on, errOn := t.prompt(t.variables(&chat.Request{Thinking: new(true)}))
+	off, errOff := t.prompt(t.variables(&chat.Request{Thinking: new(false)}))
+	if t.traits.switchable = errOn == nil && errOff == nil && on != off; t.traits.switchable {
+		t.traits.reasons = usual != off
+	} else {
+		t.traits.reasons = t.family.ThinkOpen != "" && strings.HasSuffix(strings.TrimSpace(usual), t.family.ThinkOpen)
+	}
+	var efforts []Effort
+	matters := false
+	for _, effort := range t.family.Efforts {
+		variables := t.variables(&chat.Request{Thinking: new(true)})
+		effort.set(variables)
+		// A level that changes nothing is unknown to the template, unless it may be the default.
+		text, err := t.prompt(variables)
+		if err == nil && (text != on || t.family.DefaultEffort == "" || t.family.DefaultEffort == effort.Level) {
+			efforts, matters = append(efforts, effort), matters || text != on
+		}
+	}
+	if matters {
+		t.traits.efforts = efforts
+	}
+}

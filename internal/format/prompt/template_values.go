@@ -1,0 +1,182 @@
+package prompt
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"gasket/chat"
+	"gasket/internal/format/jinja"
+)
+
+// templateKeys are made once, since every message has them.
+var templateKeys = struct {
+	role, content, name, calls, callID, id, kind, function, arguments, description, parameters, properties jinja.Value
+	// reasoning has each name that templates read it under.
+	reasoning []jinja.Value
+}{
+	jinja.Trusted("role"), jinja.Trusted("content"), jinja.Trusted("name"), jinja.Trusted("tool_calls"),
+	jinja.Trusted("tool_call_id"), jinja.Trusted("id"), jinja.Trusted("type"), jinja.Trusted("function"),
+	jinja.Trusted("arguments"), jinja.Trusted("description"), jinja.Trusted("parameters"), jinja.Trusted("properties"),
+	[]jinja.Value{jinja.Trusted("reasoning_content"), jinja.Trusted("reasoning"), jinja.Trusted("thinking")},
+}
+
+// templateRoles are trusted, because some templates build a control token from the role.
+var templateRoles = map[chat.Role]jinja.Value{
+	chat.System: jinja.Trusted("system"), chat.User: jinja.Trusted("user"),
+	chat.Assistant: jinja.Trusted("assistant"), chat.ToolResult: jinja.Trusted("tool"),
+}
+
+func (r *templateRenderer) messages(entries []historyEntry) jinja.Value {
+	messages := make([]jinja.Value, len(entries))
+	for i := range entries {
+		messages[i] = r.message(&entries[i])
+	}
+	return jinja.NewList(messages...)
+}
+
+func (r *templateRenderer) message(e *historyEntry) *jinja.Dict {
+	keys, size := &templateKeys, 3
+	if e.Reasoning != "" {
+		size += len(keys.reasoning)
+	}
+	message := jinja.NewDict(size)
+	role, known := templateRoles[e.Role]
+	if !known {
+		role = jinja.Foreign(string(e.Role))
+	}
+	message.Set(keys.role, role)
+	if e.written != nil {
+		message.Set(keys.content, jinja.Marked(e.written.Text()))
+	} else {
+		message.Set(keys.content, jinja.Foreign(e.Content))
+	}
+	if e.Name != "" {
+		message.Set(keys.name, jinja.Foreign(e.Name))
+	} else if e.Role == chat.ToolResult && r.traits.namedResults {
+		message.Set(keys.name, jinja.Trusted("unknown"))
+	}
+	if e.Role == chat.ToolResult {
+		message.Set(keys.callID, jinja.Foreign(e.CallID))
+	}
+	if e.Reasoning != "" {
+		reasoning := jinja.Foreign(e.Reasoning)
+		for _, key := range keys.reasoning {
+			message.Set(key, reasoning)
+		}
+	}
+	if len(e.Calls) > 0 {
+		calls := make([]jinja.Value, len(e.Calls))
+		for i, call := range e.Calls {
+			calls[i] = r.call(call)
+		}
+		message.Set(keys.calls, jinja.NewList(calls...))
+	}
+	return message
+}
+
+func (r *templateRenderer) call(call chat.Call) *jinja.Dict {
+	keys, function, wrapper := &templateKeys, jinja.NewDict(2), jinja.NewDict(3)
+	arguments := r.callArguments(call)
+	if r.traits.textArguments {
+		arguments = jinja.Foreign(jinja.JSON(arguments))
+	}
+	function.Set(keys.name, jinja.Foreign(call.Name))
+	function.Set(keys.arguments, arguments)
+	wrapper.Set(keys.id, jinja.Foreign(call.ID))
+	wrapper.Set(keys.kind, keys.function)
+	wrapper.Set(keys.function, function)
+	return wrapper
+}
+
+// callArguments always gives an object, as argumentsNode does. One too deep to render counts as text,
+// or it would fail every later request of its conversation.
+func (r *templateRenderer) callArguments(call chat.Call) jinja.Value {
+	if value, err := jinja.FromJSON(call.Arguments, r.files.Limits.OrDefault().Depth/2); err == nil {
+		if object, ok := value.(*jinja.Dict); ok {
+			return object
+		}
+	}
+	object := jinja.NewDict(1)
+	if text := strings.TrimSpace(call.Arguments); text != "" && text != "null" {
+		object.Set(templateKeys.arguments, jinja.Foreign(call.Arguments))
+	}
+	return object
+}
+
+// declare returns the function of each tool that the prompt lists.
+func (r *templateRenderer) declare(req *chat.Request) ([]*jinja.Dict, error) {
+	switch {
+	case len(req.Tools) == 0:
+		return nil, nil
+	case r.family.NoTools:
+		return nil, chat.BadRequest("tools", "This model has no format for tool calls. Start gasket with --dialect hermes to give it one.")
+	case !r.traits.tools && r.family.ToolText == nil:
+		return nil, chat.BadRequest("tools", "The model's chat template does not render tools. "+
+			"Start gasket with --chat-template and one that does, or with --dialect hermes.")
+	}
+	functions := make([]*jinja.Dict, 0, len(req.Tools))
+	for i := range req.Tools {
+		if req.Tools[i].Deferred {
+			continue
+		}
+		function, err := r.declaration(&req.Tools[i])
+		if _, tooDeep := errors.AsType[*jinja.LimitError](err); tooDeep {
+			return nil, chat.BadRequest(fmt.Sprintf("tools[%d].function.parameters", i), "The tool's schema has %v.", err)
+		} else if err != nil {
+			return nil, chat.BadRequest(fmt.Sprintf("tools[%d].function.parameters", i), "The tool's schema is %v.", err)
+		}
+		functions = append(functions, function)
+	}
+	return functions, nil
+}
+
+// declaration leaves out what the client left out, unless the template needs it.
+func (r *templateRenderer) declaration(tool *chat.Tool) (*jinja.Dict, error) {
+	keys, function := &templateKeys, jinja.NewDict(3)
+	function.Set(keys.name, jinja.Foreign(tool.Name))
+	if tool.Description != "" || !r.traits.bareTools {
+		function.Set(keys.description, jinja.Foreign(tool.Description))
+	}
+	var schema *jinja.Dict
+	if len(tool.Parameters) > 0 {
+		value, err := jinja.FromJSON(string(tool.Parameters), r.files.Limits.OrDefault().Depth)
+		if err != nil {
+			return nil, err
+		}
+		schema, _ = value.(*jinja.Dict)
+	}
+	if !r.traits.bareTools && !jinja.Truth(schema.Get("properties")) {
+		if schema == nil {
+			schema = jinja.NewDict(2)
+			schema.Set(keys.kind, jinja.Trusted("object"))
+		}
+		schema.Set(keys.properties, jinja.NewDict(0))
+	}
+	if schema != nil {
+		function.Set(keys.parameters, schema)
+	}
+	return function, nil
+}
+
+func templateTool(function *jinja.Dict) jinja.Value {
+	tool := jinja.NewDict(2)
+	tool.Set(templateKeys.kind, templateKeys.function)
+	tool.Set(templateKeys.function, function)
+	return tool
+}
+
+// offer gives the tools to the template.
+func (r *templateRenderer) offer(functions []*jinja.Dict, variables *jinja.Dict) {
+	if len(functions) == 0 {
+		return
+	}
+	tools := make([]jinja.Value, len(functions))
+	for i, function := range functions {
+		tools[i] = templateTool(function)
+	}
+	variables.Set(jinja.Trusted("tools"), jinja.NewList(tools...))
+	if name := r.family.TypeScriptTools; r.template.Mentions(name) {
+		variables.Set(jinja.Trusted(name), jinja.Foreign(typeScriptTools(functions)))
+	}
+}

@@ -1,0 +1,192 @@
+package reader
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"gasket/internal/format/scan"
+	"gasket/internal/format/spec"
+)
+
+// Call is a call as the model wrote it.
+type Call struct {
+	Name string
+	// Tool is nil unless the name is declared.
+	Tool      *Tool
+	Arguments []Argument
+	// Object holds the arguments as JSON in the model's own spacing, if it wrote an object.
+	Object []byte
+}
+
+// Argument is one of a call's arguments.
+type Argument struct {
+	Key   string
+	Value []byte
+	Form  Form
+	// End is the offset at which the value ends.
+	End int
+}
+
+// Form says what is known of a value from the way that it is written.
+type Form uint8
+
+// The forms. All but JSON are raw text, which the schema has yet to type.
+const (
+	Untyped Form = iota
+	// String and NonString are so by the word of their tag.
+	String
+	NonString
+	JSON
+)
+
+// Has reports whether the call has an argument of that key.
+func (c *Call) Has(key string) bool {
+	return slices.ContainsFunc(c.Arguments, func(a Argument) bool { return a.Key == key })
+}
+
+// Awaits reports whether the tool declares key, and the call does not have it yet.
+func (c *Call) Awaits(key string) bool { return c.Tool.Has(key) && !c.Has(key) }
+
+// LacksRequired reports whether a required argument is missing.
+func (c *Call) LacksRequired() bool {
+	return c.Tool != nil && slices.ContainsFunc(c.Tool.Schema.Required(), func(key string) bool { return !c.Has(key) })
+}
+
+// Status is how far a CallReader has got.
+type Status uint8
+
+// The values of a Status. The last two are final.
+const (
+	More Status = iota
+	Done
+	Fault
+)
+
+// maxArguments keeps the search for a repeated key short.
+const maxArguments = 4096
+
+// CallReader reads one call as it arrives, and looks at each byte of a value once. Its state is plain data.
+type CallReader struct {
+	Call Call
+	// At is where the next element begins. When the call is Done, that is its end.
+	At     int
+	Status Status
+
+	syntax *Syntax
+	tools  *Tools
+	// opensBlock is set for the first call of a block.
+	opensBlock bool
+	state      state
+	// object is where the arguments' opening brace stands, and value is the one being read.
+	object int
+	value  value
+}
+
+type state uint8
+
+const (
+	inHead state = iota
+	beforeArgument
+	inValue
+	inTail
+)
+
+// NewCallReader returns a reader of the call that begins at an offset.
+func NewCallReader(syntax *Syntax, tools *Tools, at int, inBlock bool) CallReader {
+	return CallReader{syntax: syntax, tools: tools, At: at, opensBlock: !inBlock && len(syntax.blockOpen) > 0}
+}
+
+// Read goes on as far as the output allows.
+func (r *CallReader) Read(output *scan.Output) Status {
+	for r.Status == More {
+		c := output.From(r.At)
+		var next state
+		var ok bool
+		isTagged := r.syntax.Calls.Style == dialect.TaggedArguments
+		switch {
+		case r.state == inHead:
+			next, ok = beforeArgument, r.readHead(&c)
+		case r.state == beforeArgument && isTagged:
+			next, ok = r.readOpener(&c)
+		case r.state == beforeArgument:
+			next, ok = r.readKey(&c)
+		case r.state == inValue && isTagged:
+			next, ok = beforeArgument, r.readTagged(&c)
+		case r.state == inValue:
+			next, ok = beforeArgument, r.readMember(&c)
+		default:
+			ok = r.readTail(&c)
+		}
+		switch {
+		case c.Waits():
+			return More
+		case !ok:
+			r.Status = Fault
+		case r.state == inTail:
+			r.At, r.Status = c.At, Done
+		default:
+			r.At, r.state = c.At, next
+		}
+	}
+	return r.Status
+}
+
+func (r *CallReader) readHead(c *scan.Cursor) bool {
+	if r.opensBlock {
+		if _, ok := r.syntax.blockOpen.Follows(c, nil); !ok {
+			return false
+		}
+	}
+	name, ok := r.syntax.head(c, r.tools)
+	c.TakeSpace()
+	if r.object = c.At; r.syntax.Calls.Style == dialect.TaggedArguments {
+		ok = ok && (sees(c, r.syntax.parameter.start()) || sees(c, r.syntax.tail))
+	} else {
+		ok = ok && c.Take("{")
+	}
+	if !ok || c.Waits() {
+		return false
+	}
+	// A name with a declared one inside it may be that one, decorated.
+	tool := r.tools.Find(name)
+	if tool == nil && slices.ContainsFunc(r.tools.Names(), func(declared string) bool { return strings.Contains(name, declared) }) {
+		return false
+	}
+	r.Call.Name, r.Call.Tool = name, tool
+	return true
+}
+
+// Sound returns how many arguments are certainly right. A quote may have ended a JSON string too early, unless a key of the tool follows.
+func (r *CallReader) Sound() int {
+	if r.state == beforeArgument && r.syntax.Calls.Style != dialect.TaggedArguments && !r.Call.Awaits(r.value.key) {
+		return max(0, len(r.Call.Arguments)-1)
+	}
+	return len(r.Call.Arguments)
+}
+
+// readTail demands a marker after a call that ends in none, and after one that stands in a block.
+func (r *CallReader) readTail(c *scan.Cursor) bool {
+	s := r.syntax
+	if _, ok := s.tail.Follows(c, nil); !ok && len(s.tail) > 0 {
+		return false
+	}
+	switch {
+	case len(s.blockClose) > 0:
+		return sees(c, s.blockClose) || s.SeesCall(c)
+	case s.Messages != nil:
+		marker := s.Marker(c)
+		return marker != nil && marker.Role.EndsMessage() || c.AtEnd()
+	}
+	// A closer may have come too early.
+	return r.Call.Object != nil || !r.Call.LacksRequired()
+}
+
+// add records the value that has just been read.
+func (r *CallReader) add(text []byte, end int) bool {
+	if !utf8.Valid(text) || r.Call.Has(r.value.key) || len(r.Call.Arguments) == maxArguments {
+		return false
+	}
+	r.Call.Arguments = append(r.Call.Arguments, Argument{Key: r.value.key, Value: text, Form: r.value.form, End: end})
+	return true
+}

@@ -1,0 +1,258 @@
+// Package completions speaks OpenAI's Chat Completions API, with vLLM's extensions.
+package completions
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"gasket/chat"
+	"gasket/internal/gateway/api"
+)
+
+// API is POST /v1/chat/completions.
+var API = api.API{Decode: decode, Error: api.OpenAIError}
+
+// Decode reads a request under the default limits. Its error is a *chat.Error that names the field.
+func Decode(body []byte) (*chat.Request, error) {
+	req, _, err := decode(body, api.DefaultLimits())
+	return req, err
+}
+
+type decoder struct {
+	api.Decoder
+	options
+	choice                      api.Choice
+	maxTokens, maxCompletion    int
+	continueFinal, addingHeader *bool
+	extra                       api.Buffer
+}
+
+// options say what a reply shows.
+type options struct {
+	hideReasoning, usage, runningUsage bool
+}
+
+func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) {
+	d := &decoder{Decoder: api.NewDecoder(body, limits)}
+	d.ReadTools = d.tools
+	for name := range d.Object() {
+		if !d.field(name) && !d.Common(name) {
+			d.unknown(string(name))
+		}
+	}
+	d.Choose(d.choice)
+	d.Request.MaxTokens = cmp.Or(d.maxCompletion, d.maxTokens)
+	req, err := d.Finish("messages")
+	if err == nil {
+		err = d.settle(req)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return req, &encoder{
+		options: d.options, streamed: d.Stream, logprobs: req.Logprobs, ids: req.ReturnIDs,
+		names: d.Toolbox.Names, choices: make([]choice, max(req.Choices, 1)),
+	}, nil
+}
+
+func (d *decoder) field(name []byte) bool {
+	req := d.Request
+	switch string(name) {
+	case "messages":
+		for range d.Array() {
+			d.message()
+		}
+	case "tool_choice":
+		d.choice = d.ToolChoice()
+	case "response_format":
+		d.Format()
+	case "max_tokens":
+		d.maxTokens = d.Int(1)
+	case "max_completion_tokens":
+		d.maxCompletion = d.Int(1)
+	case "n":
+		req.Choices = d.Bounded(1, d.Limits.MaxChoices, "--max-choices")
+	case "logprobs":
+		req.Logprobs = d.Bool()
+	case "top_logprobs":
+		d.TopLogprobs()
+	case "return_token_ids":
+		req.ReturnIDs = d.Bool()
+	case "reasoning_effort":
+		d.Effort()
+	case "reasoning":
+		d.reasoning()
+	case "thinking":
+		d.Thinking()
+	case "include_reasoning":
+		d.hideReasoning = !d.Bool()
+	case "continue_final_message":
+		d.continueFinal = new(d.Bool())
+	case "add_generation_prompt":
+		d.addingHeader = new(d.Bool())
+	case "stream_options":
+		d.streamOptions()
+	default:
+		return false
+	}
+	return true
+}
+
+func (d *decoder) tools() {
+	declared := d.Tools()
+	api.Undefer(declared)
+	d.Declare(declared)
+}
+
+// reasoning reads the object that OpenRouter's clients send.
+func (d *decoder) reasoning() {
+	if d.Peek() != '{' {
+		return
+	}
+	for name := range d.Object() {
+		switch string(name) {
+		case "effort":
+			d.Effort()
+		case "enabled":
+			d.Request.Thinking = new(d.Bool())
+		case "max_tokens":
+			d.Request.ThinkingBudget = new(d.Int(0))
+		case "exclude":
+			d.hideReasoning = d.Bool()
+		}
+	}
+}
+
+func (d *decoder) streamOptions() {
+	for name := range d.Object() {
+		switch string(name) {
+		case "include_usage":
+			d.usage = d.Bool()
+		case "continuous_usage_stats":
+			d.runningUsage = d.Bool()
+		}
+	}
+}
+
+// refused lists the fields that gasket does not serve and cannot ignore, since they change the answer.
+var refused = map[string]string{
+	"chat_template":          "start gasket with --chat-template",
+	"documents":              "put the documents in a message",
+	"echo":                   "leave it out",
+	"truncate_prompt_tokens": "shorten the messages",
+	"prompt_logprobs":        "use /v1/completions",
+	"use_beam_search":        "use /v1/completions",
+	"bad_words":              "use logit_bias",
+	"allowed_token_ids":      "use structured_outputs",
+	"mm_processor_kwargs":    "set it on the engine",
+	"functions":              "use tools",
+	"function_call":          "use tool_choice",
+}
+
+var unsetValues = []string{"false", "[]", "{}", `""`}
+
+func (d *decoder) unknown(name string) {
+	if kind, older := strings.CutPrefix(name, "guided_"); older && d.Constraint(kind) {
+		return
+	}
+	value := d.Raw()
+	if advice, ok := refused[name]; ok {
+		if !slices.Contains(unsetValues, string(value)) {
+			d.Failf("is not supported: %s", advice)
+		}
+		return
+	}
+	if d.extra.Bytes == nil {
+		d.extra.Raw("{")
+	}
+	d.extra.Comma().String(name).Raw(":").JSON(value)
+}
+
+// settle applies the fields that depend on each other.
+func (d *decoder) settle(req *chat.Request) error {
+	if d.extra.Bytes != nil {
+		req.Extra = d.extra.Raw("}").Bytes
+	}
+	if req.TopLogprobs > 0 && !req.Logprobs {
+		return chat.BadRequest("top_logprobs", "`top_logprobs` needs `logprobs` to be true.")
+	}
+	switch continuing := d.continueFinal != nil && *d.continueFinal; {
+	case continuing && d.addingHeader != nil && *d.addingHeader:
+		return chat.BadRequest("continue_final_message", "`continue_final_message` and `add_generation_prompt` cannot both be true.")
+	case continuing:
+		req.Ending = chat.ContinueMessage
+	case d.addingHeader != nil && !*d.addingHeader:
+		req.Ending = chat.NoHeader
+	}
+	return nil
+}
+
+func (d *decoder) message() {
+	var message chat.Message
+	var content api.Content
+	var declared []api.Declaration
+	hasContent := false
+	for name := range d.Object() {
+		switch string(name) {
+		case "role":
+			message.Role = d.Role()
+		case "content":
+			hasContent = true
+			thoughts := d.Parts(&content)
+			message.Reasoning = cmp.Or(message.Reasoning, thoughts)
+		case "name":
+			message.Name = d.String()
+		case "reasoning", "reasoning_content", "reasoning_text":
+			if d.Peek() == '"' && message.Reasoning == "" {
+				message.Reasoning = d.String()
+			}
+		case "tool_calls":
+			for range d.Array() {
+				message.Calls = append(message.Calls, d.call())
+			}
+		case "tool_call_id":
+			message.CallID = d.String()
+		case "tools":
+			declared = d.Tools()
+		}
+	}
+	d.Require(message.Role != "", "role")
+	d.Require(hasContent || message.Role != chat.User, "content")
+	if len(declared) > 0 {
+		if d.DeclareInline(declared, &content); content.Empty() && message.Role == chat.System {
+			return
+		}
+	}
+	if message.Role != chat.Assistant {
+		message.Reasoning, message.Calls = "", nil
+	}
+	parts := content.Message(message.Role)
+	message.Content, message.Media = parts.Content, parts.Media
+	d.History.Add(message)
+}
+
+func (d *decoder) call() chat.Call {
+	call := chat.Call{Arguments: api.NoArguments}
+	found := false
+	for name := range d.Object() {
+		switch string(name) {
+		case "id":
+			call.ID = d.String()
+		case "function", "custom":
+			found = true
+			for name := range d.Object() {
+				switch string(name) {
+				case "name":
+					call.Name = d.String()
+				case "arguments":
+					call.Arguments = d.Arguments()
+				case "input":
+					call.Arguments = api.FreeformArguments(d.String())
+				}
+			}
+		}
+	}
+	d.Require(found, "function")
+	return call
+}

@@ -1,0 +1,190 @@
+package responses
+
+import (
+	"strconv"
+	"time"
+
+	"gasket/chat"
+	"gasket/internal/gateway/api"
+)
+
+// The states of a response and of an item.
+const (
+	inProgress = "in_progress"
+	completed  = "completed"
+	incomplete = "incomplete"
+	failed     = "failed"
+)
+
+type encoder struct {
+	options
+	streamed bool
+	names    api.ToolNames
+	settings []byte
+
+	head api.Head
+	// output holds the finished items.
+	output []*item
+	finish chat.Finish
+	usage  chat.Usage
+	notes  *chat.Notes
+
+	open *item
+	// announced counts the items that a stream has added, which includes any call that it abandoned.
+	announced int
+	sequence  int
+}
+
+// item is one entry of a response's output.
+type item struct {
+	api.Item
+	tool       api.ToolRef
+	id, status string
+	// place is the members that name the item in an event.
+	place string
+	index int
+}
+
+func (e *encoder) Streamed() bool      { return e.streamed }
+func (e *encoder) Start(head api.Head) { e.head = head }
+
+func (e *encoder) newItem(source api.Item, index int) *item {
+	it := &item{Item: source, status: inProgress, index: index}
+	prefix := "msg_"
+	switch it.Kind {
+	case chat.Reasoning:
+		prefix = "rs_"
+	case chat.CallStart:
+		it.tool = e.names.Restore(it.CallName)
+		prefix = [...]string{api.Function: "fc_", api.Freeform: "ctc_", api.Search: "tsc_"}[it.tool.Kind]
+	}
+	it.id = prefix + e.head.ID + strconv.Itoa(index)
+	it.place = `,"item_id":"` + it.id + `","output_index":` + strconv.Itoa(index)
+	return it
+}
+
+func (e *encoder) Whole(b *api.Buffer, answers []api.Answer) {
+	answer := &answers[0]
+	e.finish, e.usage, e.notes = answer.Finish, answer.Usage, answer.Notes
+	for i, source := range answer.Items {
+		it := e.newItem(source, i)
+		if it.status = completed; i == len(answer.Items)-1 && it.Kind != chat.CallStart && !answer.CutCall() {
+			it.status = e.outcome()
+		}
+		e.output = append(e.output, it)
+	}
+	e.response(b, e.outcome(), nil)
+}
+
+func (e *encoder) outcome() string {
+	if e.finish == chat.FinishLength {
+		return incomplete
+	}
+	return completed
+}
+
+func (e *encoder) response(b *api.Buffer, status string, failure *chat.Error) {
+	b.Raw(`{"id":"resp_`).Raw(e.head.ID).Raw(`","object":"response","created_at":`).Int(int(e.head.Created.Unix())).
+		Raw(`,"model":`).String(e.head.Model).Raw(`,"status":`).String(status).Raw(`,"completed_at":`)
+	if status == completed {
+		b.Int(int(time.Now().Unix()))
+	} else {
+		b.Raw("null")
+	}
+	if b.Raw(`,"incomplete_details":`); status == incomplete {
+		b.Raw(`{"reason":"max_output_tokens"}`)
+	} else {
+		b.Raw("null")
+	}
+	if b.Raw(`,"error":`); failure != nil {
+		b.Raw(`{"code":`).String(failureCode(failure)).Raw(`,"message":`).String(failure.Message).Raw("}")
+	} else {
+		b.Raw("null")
+	}
+	b.Raw(`,"output":[`)
+	if status != inProgress {
+		for _, it := range e.output {
+			e.item(b.Comma(), it)
+		}
+	}
+	if b.Raw(`],"usage":`); e.finish != "" {
+		u := e.usage
+		b.Raw(`{"input_tokens":`).Int(u.Prompt).Raw(`,"input_tokens_details":{"cached_tokens":`).Int(u.Cached).
+			Raw(`,"cache_write_tokens":0},"output_tokens":`).Int(u.Completion).
+			Raw(`,"output_tokens_details":{"reasoning_tokens":`).Int(u.Reasoning).Raw(`},"total_tokens":`).Int(u.Prompt + u.Completion).Raw("}")
+	} else {
+		b.Raw("null")
+	}
+	b.JSON(e.settings).Notes(e.notes).Raw("}")
+}
+
+// failureCode keeps to the codes of a failed response, by which Codex decides whether to try again.
+func failureCode(err *chat.Error) string {
+	switch err.Kind {
+	case chat.ErrContextOverflow, chat.ErrOverloaded:
+		return api.Classify(err).Code
+	case chat.ErrBadRequest:
+		return "invalid_prompt"
+	}
+	return "server_error"
+}
+
+// item writes an item. One in progress is empty, but has its arrays: Codex drops an item without them.
+func (e *encoder) item(b *api.Buffer, it *item) {
+	b.Raw(`{"id":"`).Raw(it.id).Raw(`","status":"`).Raw(it.status).Raw(`","type":`)
+	filled := it.status != inProgress
+	switch it.Kind {
+	case chat.Reasoning:
+		if b.Raw(`"reasoning","summary":[`); filled && !e.noSummary {
+			summaryPart(b, it)
+		}
+		if b.Raw(`],"content":[`); filled {
+			contentPart(b, it)
+		}
+		if b.Raw("]"); filled && e.sealed {
+			b.Raw(`,"encrypted_content":`).Sealed(it.Text)
+		}
+	case chat.Content:
+		if b.Raw(`"message","role":"assistant","content":[`); filled {
+			contentPart(b, it)
+		}
+		b.Raw("]")
+	default:
+		callMembers(b, it)
+	}
+	b.Raw("}")
+}
+
+func contentPart(b *api.Buffer, it *item) {
+	if it.Kind == chat.Reasoning {
+		b.Raw(`{"type":"reasoning_text","text":`).Text(it.Text).Raw("}")
+	} else {
+		b.Raw(`{"type":"output_text","text":`).Text(it.Text).Raw(`,"annotations":[],"logprobs":`).Logprobs(it.Tokens).Raw("}")
+	}
+}
+
+func summaryPart(b *api.Buffer, it *item) {
+	b.Raw(`{"type":"summary_text","text":`).Text(it.Text).Raw("}")
+}
+
+// maxSearchNesting is far beyond the query and limit that a tool search takes.
+const maxSearchNesting = 64
+
+func callMembers(b *api.Buffer, it *item) {
+	switch it.tool.Kind {
+	case api.Function:
+		b.Raw(`"function_call","name":`).String(it.tool.Name).Raw(`,"arguments":`).Text(it.Text)
+	case api.Freeform:
+		b.Raw(`"custom_tool_call","name":`).String(it.tool.Name).Raw(`,"input":`).String(api.FreeformInput(it.Text))
+	case api.Search:
+		b.Raw(`"tool_search_call","execution":"client","arguments":`)
+		if arguments := api.ObjectOf(it.Text, maxSearchNesting); arguments != nil {
+			b.JSON(arguments)
+		} else {
+			b.Raw(api.NoArguments)
+		}
+	}
+	if b.Raw(`,"call_id":`).String(it.CallID); it.tool.Namespace != "" {
+		b.Raw(`,"namespace":`).String(it.tool.Namespace)
+	}
+}

@@ -1,0 +1,158 @@
+package responses
+
+import (
+	"gasket/chat"
+	"gasket/internal/gateway/api"
+)
+
+// event opens the next event.
+func (e *encoder) event(b *api.Buffer, name string) *api.Buffer {
+	e.sequence++
+	return b.OpenEvent(name).Raw(`,"sequence_number":`).Int(e.sequence - 1)
+}
+
+func (e *encoder) responseEvent(b *api.Buffer, name, status string, failure *chat.Error) {
+	e.response(e.event(b, name).Raw(`,"response":`), status, failure)
+	b.CloseEvent()
+}
+
+func (e *encoder) itemEvent(b *api.Buffer, name string) {
+	e.item(e.event(b, name).Raw(`,"output_index":`).Int(e.open.index).Raw(`,"item":`), e.open)
+	b.CloseEvent()
+}
+
+func (e *encoder) contentEvent(b *api.Buffer, name string) *api.Buffer {
+	return e.event(b, name).Raw(e.open.place).Raw(`,"content_index":0`)
+}
+
+func (e *encoder) summaryEvent(b *api.Buffer, name string) *api.Buffer {
+	return e.event(b, name).Raw(e.open.place).Raw(`,"summary_index":0`)
+}
+
+func (e *encoder) Begin(b *api.Buffer) {
+	e.responseEvent(b, "response.created", inProgress, nil)
+	e.KeepAlive(b)
+}
+
+// KeepAlive is a real event, because a comment does not reset Codex's idle timer.
+func (e *encoder) KeepAlive(b *api.Buffer) {
+	e.responseEvent(b, "response.in_progress", inProgress, nil)
+}
+
+func (e *encoder) Event(b *api.Buffer, event *chat.Event) {
+	switch event.Kind {
+	case chat.Reasoning, chat.Content:
+		if event.Text != "" {
+			e.text(b, event)
+		}
+	case chat.CallStart:
+		e.add(b, api.Item{Kind: chat.CallStart, CallID: event.CallID, CallName: event.CallName})
+	case chat.CallArguments:
+		e.arguments(b, event.Text)
+	case chat.CallEnd:
+		e.endCall(b)
+	case chat.Done:
+		e.finish, e.usage, e.notes = event.Finish, event.Usage, event.Notes
+		e.leave(b, e.outcome())
+	}
+}
+
+func (e *encoder) End(b *api.Buffer) {
+	e.responseEvent(b, "response."+e.outcome(), e.outcome(), nil)
+}
+
+// Fail sends two events: the SDKs raise on the first, and Codex reads the second.
+func (e *encoder) Fail(b *api.Buffer, err *chat.Error) {
+	err = spelling.Of(err)
+	e.event(b, "error").Raw(`,"code":`).String(failureCode(err)).Raw(`,"message":`).String(err.Message).
+		Raw(`,"param":`).StringOrNull(err.Param).Raw(",").ErrorMember(err).CloseEvent()
+	e.responseEvent(b, "response.failed", failed, err)
+}
+
+func (e *encoder) summarised() bool { return e.open.Kind == chat.Reasoning && !e.noSummary }
+
+func (e *encoder) add(b *api.Buffer, source api.Item) {
+	e.leave(b, completed)
+	e.open = e.newItem(source, e.announced)
+	e.announced++
+	e.itemEvent(b, "response.output_item.added")
+	if source.Kind != chat.CallStart {
+		e.partEvents(b, "response.content_part.added", "response.reasoning_summary_part.added")
+	}
+}
+
+func (e *encoder) partEvents(b *api.Buffer, content, summary string) {
+	contentPart(e.contentEvent(b, content).Raw(`,"part":`), e.open)
+	b.CloseEvent()
+	if e.summarised() {
+		summaryPart(e.summaryEvent(b, summary).Raw(`,"part":`), e.open)
+		b.CloseEvent()
+	}
+}
+
+func (e *encoder) text(b *api.Buffer, event *chat.Event) {
+	if e.open == nil || e.open.Kind != event.Kind {
+		e.add(b, api.Item{Kind: event.Kind})
+	}
+	e.open.Text = append(e.open.Text, event.Text...)
+	if event.Kind == chat.Content {
+		e.open.Tokens = api.AppendTokens(e.open.Tokens, event.Tokens)
+		e.contentEvent(b, "response.output_text.delta").Raw(`,"delta":`).String(event.Text).
+			Raw(`,"logprobs":`).Logprobs(event.Tokens).CloseEvent()
+		return
+	}
+	e.contentEvent(b, "response.reasoning_text.delta").Raw(`,"delta":`).String(event.Text).CloseEvent()
+	if e.summarised() {
+		e.summaryEvent(b, "response.reasoning_summary_text.delta").Raw(`,"delta":`).String(event.Text).CloseEvent()
+	}
+}
+
+// leave ends the open item. A call that is still open gets no done event, since Codex would run it.
+func (e *encoder) leave(b *api.Buffer, status string) {
+	it := e.open
+	if it == nil || it.Kind == chat.CallStart {
+		e.open = nil
+		return
+	}
+	if it.Kind == chat.Content {
+		e.contentEvent(b, "response.output_text.done").Raw(`,"text":`).Text(it.Text).Raw(`,"logprobs":`).Logprobs(it.Tokens).CloseEvent()
+	} else {
+		e.contentEvent(b, "response.reasoning_text.done").Raw(`,"text":`).Text(it.Text).CloseEvent()
+	}
+	if e.summarised() {
+		e.summaryEvent(b, "response.reasoning_summary_text.done").Raw(`,"text":`).Text(it.Text).CloseEvent()
+	}
+	e.partEvents(b, "response.content_part.done", "response.reasoning_summary_part.done")
+	e.done(b, status)
+}
+
+func (e *encoder) done(b *api.Buffer, status string) {
+	e.open.status = status
+	e.itemEvent(b, "response.output_item.done")
+	e.output, e.open = append(e.output, e.open), nil
+}
+
+func (e *encoder) arguments(b *api.Buffer, text string) {
+	it := e.open
+	it.Text = append(it.Text, text...)
+	if text != "" && it.tool.Kind == api.Function {
+		e.event(b, "response.function_call_arguments.delta").Raw(it.place).Raw(`,"delta":`).String(text).CloseEvent()
+	}
+}
+
+func (e *encoder) endCall(b *api.Buffer) {
+	it := e.open
+	if len(it.Text) == 0 {
+		e.arguments(b, api.NoArguments)
+	}
+	switch it.tool.Kind {
+	case api.Function:
+		e.event(b, "response.function_call_arguments.done").Raw(it.place).Raw(`,"name":`).String(it.tool.Name).
+			Raw(`,"arguments":`).Text(it.Text).CloseEvent()
+	case api.Freeform:
+		input := api.FreeformInput(it.Text)
+		e.event(b, "response.custom_tool_call_input.delta").Raw(it.place).Raw(`,"delta":`).String(input).CloseEvent()
+		e.event(b, "response.custom_tool_call_input.done").Raw(it.place).Raw(`,"input":`).String(input).CloseEvent()
+	}
+	e.done(b, completed)
+}

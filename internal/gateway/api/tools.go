@@ -1,0 +1,274 @@
+package api
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/chat"
+)
+
+// Declaration is a tool as a request states it.
+type Declaration struct {
+	Ref  ToolRef
+	Tool chat.Tool
+}
+
+// SearchName is the model's name for the client's tool search, which has none of its own.
+const SearchName = "tool_search"
+
+// Tool reads one tool of OpenAI's APIs, and appends what the model can call of it:
+// nothing for a hosted or unknown tool, and every member for a namespace.
+func (d *Decoder) Tool(declared []Declaration) []Declaration {
+	if d.Tag("type") != "namespace" {
+		return d.plainTool(declared)
+	}
+	var namespace, about string
+	first := len(declared)
+	for name := range d.Object() {
+		switch string(name) {
+		case "name":
+			namespace = d.String()
+		case "description":
+			about = d.String()
+		case "tools":
+			for range d.Array() {
+				declared = d.plainTool(declared)
+			}
+		}
+	}
+	d.Require(namespace != "", "name")
+	if len(namespace) > maxNameBytes {
+		d.Failf("has a name longer than %d bytes", maxNameBytes)
+	}
+	for i := first; i < len(declared); i++ {
+		declared[i].Ref.Namespace = namespace
+	}
+	if about != "" && first < len(declared) {
+		// Said once, since one MCP server's notes can be longer than all its tools.
+		tool := &declared[first].Tool
+		tool.Description = strings.TrimSpace(tool.Description + "\n\nAbout the " + namespace + " tools: " + about)
+	}
+	return declared
+}
+
+// maxNameBytes bounds a namespace's name, which is repeated for each of its tools.
+const maxNameBytes = 256
+
+func (d *Decoder) plainTool(declared []Declaration) []Declaration {
+	switch d.Tag("type") {
+	case "", "function":
+		return append(declared, d.Declaration(Function))
+	case "custom":
+		return append(declared, d.Declaration(Freeform))
+	case "tool_search":
+		if d.Tag("execution") == "client" {
+			return append(declared, d.Declaration(Search))
+		}
+	}
+	return declared
+}
+
+// Declaration reads a tool's object as any of the APIs spells it.
+func (d *Decoder) Declaration(kind ToolKind) Declaration {
+	var tool chat.Tool
+	var grammar string
+	nameField := "name"
+	member := func(name []byte) {
+		switch string(name) {
+		case "name":
+			tool.Name = d.String()
+		case "description":
+			tool.Description = d.String()
+		case "parameters", "input_schema":
+			tool.Parameters = d.RawObject()
+		case "strict":
+			tool.Strict = d.Bool()
+		case "defer_loading":
+			tool.Deferred = d.Bool()
+		case "format":
+			grammar = d.freeformGrammar()
+		}
+	}
+	for name := range d.Object() {
+		if string(name) != "function" && string(name) != "custom" || d.Peek() != '{' {
+			member(name)
+			continue
+		}
+		nameField = string(name) + ".name"
+		for name := range d.Object() {
+			member(name)
+		}
+	}
+	switch kind {
+	case Freeform:
+		// Strict, because the wrapper is gasket's own: the client could not tell the model what is wrong with it.
+		tool.Parameters, tool.Strict = jsontext.Value(freeformSchema), true
+		tool.Description = strings.TrimSpace(tool.Description + grammar)
+	case Search:
+		tool.Name = SearchName
+	}
+	d.Require(tool.Name != "", nameField)
+	return Declaration{ToolRef{Kind: kind, Name: tool.Name}, tool}
+}
+
+// freeformGrammar returns the note that shows the model a freeform tool's grammar.
+func (d *Decoder) freeformGrammar() string {
+	var syntax, definition string
+	member := func(name []byte) {
+		switch string(name) {
+		case "syntax":
+			syntax = d.String()
+		case "definition":
+			definition = d.String()
+		}
+	}
+	for name := range d.Object() {
+		if string(name) != "grammar" {
+			member(name)
+			continue
+		}
+		for name := range d.Object() {
+			member(name)
+		}
+	}
+	if definition == "" {
+		return ""
+	}
+	return "\n\nThe text of `input` follows this " + syntax + " grammar:\n" + definition
+}
+
+// Tools reads an array of OpenAI tools.
+func (d *Decoder) Tools() (declared []Declaration) {
+	for range d.Array() {
+		declared = d.Tool(declared)
+	}
+	return declared
+}
+
+// Declare adds tools to the prompt's list.
+func (d *Decoder) Declare(declared []Declaration) {
+	for _, entry := range declared {
+		d.Toolbox.Add(entry.Ref, entry.Tool)
+	}
+}
+
+// Load adds tools as deferred ones, and writes their definitions to content.
+func (d *Decoder) Load(declared []Declaration, content *Content) {
+	d.NeedTools()
+	for _, entry := range declared {
+		entry.Tool.Deferred = true
+		entry.Tool.Name = d.Toolbox.Add(entry.Ref, entry.Tool).Name
+		d.Toolbox.loaded[entry.Tool.Name] = true
+		content.AddText(define(&entry.Tool))
+	}
+}
+
+// DeclareInline adds tools that stand among the messages. Once the model has replied,
+// changing the list at the top would lose the cached prefix, so they are defined in content instead.
+func (d *Decoder) DeclareInline(declared []Declaration, content *Content) {
+	if d.NeedTools(); d.History.replied {
+		d.Load(declared, content)
+	} else {
+		d.Declare(declared)
+	}
+}
+
+// Choice is OpenAI's tool_choice, before the tools that it names are known.
+type Choice struct {
+	mode chat.ChoiceMode
+	// tools holds the one that is named, or those that are allowed.
+	tools []ToolRef
+}
+
+// ToolChoice reads the tool_choice of either OpenAI API.
+func (d *Decoder) ToolChoice() (choice Choice) {
+	if d.Peek() == '"' {
+		return Choice{mode: d.choiceMode()}
+	}
+	if d.Tag("type") != "allowed_tools" {
+		return Choice{chat.ChoiceNamed, []ToolRef{d.toolRef()}}
+	}
+	member := func(name []byte) {
+		switch string(name) {
+		case "mode":
+			choice.mode = d.choiceMode()
+		case "tools":
+			for range d.Array() {
+				choice.tools = append(choice.tools, d.toolRef())
+			}
+		}
+	}
+	for name := range d.Object() {
+		if string(name) != "allowed_tools" {
+			member(name)
+			continue
+		}
+		for name := range d.Object() {
+			member(name)
+		}
+	}
+	if choice.tools == nil {
+		choice.mode = chat.ChoiceNone
+	}
+	return choice
+}
+
+func (d *Decoder) choiceMode() chat.ChoiceMode {
+	switch d.String() {
+	case "auto":
+		return chat.ChoiceAuto
+	case "none":
+		return chat.ChoiceNone
+	case "required", "any":
+		return chat.ChoiceRequired
+	}
+	d.Failf("must be auto, none, required or a named tool")
+	return chat.ChoiceAuto
+}
+
+func (d *Decoder) toolRef() (ref ToolRef) {
+	if d.Tag("type") == "tool_search" {
+		ref.Name = SearchName
+	}
+	for name := range d.Object() {
+		switch string(name) {
+		case "name":
+			ref.Name = d.String()
+		case "namespace":
+			ref.Namespace = d.String()
+		case "function", "custom":
+			ref.Name = d.Tag("name")
+		}
+	}
+	return ref
+}
+
+// Choose applies a choice once every tool is declared. Tools that it does not allow are taken out.
+func (d *Decoder) Choose(choice Choice) {
+	d.Request.ToolChoice.Mode = choice.mode
+	switch {
+	case choice.mode == chat.ChoiceNamed:
+		d.Request.ToolChoice.Name = d.Toolbox.Flat(choice.tools[0].Namespace, choice.tools[0].Name)
+	case choice.tools != nil:
+		allowed := map[string]bool{}
+		for _, ref := range choice.tools {
+			allowed[d.Toolbox.Flat(ref.Namespace, ref.Name)] = true
+		}
+		var kept Toolbox
+		for _, tool := range d.Toolbox.Tools {
+			if allowed[tool.Name] {
+				kept.Tools = append(kept.Tools, tool)
+			}
+		}
+		kept.Names = d.Toolbox.Names
+		d.Toolbox = kept
+	}
+}
+
+// Undefer lists the given tools in the prompt after all, for a request that offers no way to search for them.
+func Undefer(declared []Declaration) {
+	for i := range declared {
+		declared[i].Tool.Deferred = false
+	}
+}

@@ -1,0 +1,76 @@
+// Package connect finds out which kind of engine is at an address.
+package connect
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/llamacpp"
+	"gasket/internal/gateway/engine/sglang"
+	"gasket/internal/gateway/engine/vllm"
+	"gasket/internal/gateway/engine/wire"
+)
+
+const modelsRoute = "/v1/models"
+
+// Endpoint is a place where an engine is, or will be.
+type Endpoint struct{ client *wire.Client }
+
+// New takes an engine's URL, with or without /v1, and its key if it has one. It sends nothing.
+func New(url, key string) (*Endpoint, error) {
+	client, err := wire.NewClient(url, key)
+	if err != nil {
+		return nil, err
+	}
+	return &Endpoint{client}, nil
+}
+
+// URL is the engine's root, without /v1.
+func (e *Endpoint) URL() string { return e.client.URL }
+
+// Address is the URL without credentials, for logs and errors.
+func (e *Endpoint) Address() string { return e.client.Address }
+
+// Close closes the idle connections.
+func (e *Endpoint) Close() { e.client.CloseIdle() }
+
+// Connect asks the engine what it is. A wrong key gives an *engine.Error with the cause Denied.
+func (e *Endpoint) Connect(ctx context.Context) (engine.Engine, engine.Info, error) {
+	found, info, err := e.discover(ctx)
+	if denied, ok := errors.AsType[*engine.Error](err); ok && wire.Status(err) == http.StatusUnauthorized {
+		denied.Cause = engine.Denied
+	}
+	if err == nil && info.Kind != engine.ChatOnly && info.ContextLength <= 0 {
+		err = e.client.Errorf(engine.Failed, "it does not report its context length")
+	}
+	if err != nil {
+		return nil, engine.Info{}, err
+	}
+	return found, info, nil
+}
+
+func (e *Endpoint) discover(ctx context.Context) (engine.Engine, engine.Info, error) {
+	var list struct {
+		Models []wire.Model `json:"data"`
+	}
+	if err := e.client.Get(ctx, modelsRoute, &list); err != nil {
+		return nil, engine.Info{}, err
+	}
+	base := slices.IndexFunc(list.Models, func(model wire.Model) bool { return model.Parent == "" })
+	if base < 0 {
+		return nil, engine.Info{}, e.client.Errorf(engine.Failed, "it lists no model")
+	}
+	model := list.Models[base]
+	switch model.OwnedBy {
+	case "vllm":
+		return vllm.Connect(ctx, e.client, model)
+	case "sglang":
+		return sglang.Connect(ctx, e.client, model)
+	case "llamacpp":
+		return llamacpp.Connect(ctx, e.client, model)
+	}
+	return &chatOnly{client: e.client}, engine.Info{Kind: engine.ChatOnly, Name: model.ID, Root: model.Root}, nil
+}

@@ -1,0 +1,311 @@
+package pool
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"gasket/internal/gateway/engine"
+	"gasket/internal/testing/enginetest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var tokens = enginetest.ByteTokenizer("<end>")
+
+func scripted(t *testing.T, config enginetest.Config, output enginetest.Output) *enginetest.Server {
+	config.Tokenizer, config.Stops = tokens, []string{"<end>"}
+	config.Script = func(enginetest.Request) enginetest.Output { return output }
+	return enginetest.New(t, config)
+}
+
+func plain(t *testing.T) *enginetest.Server {
+	return scripted(t, enginetest.Config{}, enginetest.Output{})
+}
+
+// run starts a pool, and returns it with a function that ends it early.
+func run(t *testing.T, config Config, servers ...*enginetest.Server) (*Pool, func()) {
+	for _, server := range servers {
+		config.URLs = append(config.URLs, server.URL)
+	}
+	if config.Interval == 0 {
+		config.Interval = 5 * time.Millisecond
+	}
+	p, err := New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		p.Run(ctx)
+	}()
+	stop := func() {
+		cancel()
+		<-ended
+	}
+	t.Cleanup(stop)
+	return p, stop
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("never saw that " + what)
+		}
+	}
+}
+
+func awaitReplicas(t *testing.T, p *Pool, n int) {
+	t.Helper()
+	eventually(t, "the replicas are up", func() bool { return len(p.Replicas()) == n })
+}
+
+func pick(t *testing.T, p *Pool, key uint64, avoid ...*Replica) *Replica {
+	t.Helper()
+	replica, release, err := p.Pick(key, avoid...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	release()
+	return replica
+}
+
+func TestWaitsForAnEngineAndAdmitsItEachTime(t *testing.T) {
+	server := plain(t)
+	server.Kill()
+	var admissions atomic.Int32
+	p, _ := run(t, Config{Admit: func(_ context.Context, r *Replica) error {
+		admissions.Add(1)
+		r.Grammars.Add(3)
+		return nil
+	}}, server)
+	for life := range int32(2) {
+		eventually(t, "the engine is down", func() bool { return p.Ready() != nil })
+		if _, _, err := p.Pick(0); err == nil || IsPermanent(err) || !strings.Contains(err.Error(), server.URL) {
+			t.Fatal(err)
+		}
+		if err := errors.Join(server.Restart(), p.Wait(t.Context())); err != nil {
+			t.Fatal(err)
+		}
+		if grammars := pick(t, p, 0).Grammars; admissions.Load() != life+1 || !grammars.Has(3) || grammars.Has(2) {
+			t.Errorf("%d admissions, grammars %b", admissions.Load(), grammars)
+		}
+		server.Kill()
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	var log bytes.Buffer
+	var tries atomic.Int32
+	server := plain(t)
+	p, stop := run(t, Config{Log: slog.New(slog.NewTextHandler(&log, nil)), Admit: func(context.Context, *Replica) error {
+		if tries.Add(1) < 4 {
+			return errors.New("not yet")
+		}
+		return Permanent(errors.New("wrong tokenizer"))
+	}}, server)
+	if err := p.Wait(t.Context()); !IsPermanent(err) || !strings.Contains(err.Error(), server.URL+": wrong tokenizer") {
+		t.Error(err)
+	}
+	eventually(t, "it is tried again", func() bool { return tries.Load() > 5 })
+	if stop(); strings.Count(log.String(), "not yet") != 1 || strings.Count(log.String(), "wrong tokenizer") != 1 {
+		t.Error(log.String())
+	}
+
+	p, _ = run(t, Config{Key: "wrong"}, scripted(t, enginetest.Config{Key: "right"}, enginetest.Output{}))
+	if err := p.Wait(t.Context()); !IsPermanent(err) || !strings.Contains(err.Error(), "--engine-key") {
+		t.Error(err)
+	}
+	if _, err := New(Config{URLs: []string{server.URL, server.URL + "/v1"}}); err == nil {
+		t.Error("one engine was taken twice")
+	}
+}
+
+func TestReplicasAgree(t *testing.T) {
+	stranger := scripted(t, enginetest.Config{Name: "other", ContextLength: 10}, enginetest.Output{})
+	stranger.SetHealthy(false)
+	p, _ := run(t, Config{}, plain(t), scripted(t, enginetest.Config{Kind: engine.SGLang, ContextLength: 500}, enginetest.Output{}), stranger)
+	awaitReplicas(t, p, 2)
+	stranger.SetHealthy(true)
+	eventually(t, "the other model is refused", func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return strings.Contains(p.places[2].err.Error(), "must run one model")
+	})
+	if info := p.Info(); info.Name != "scripted" || info.ContextLength != 500 {
+		t.Errorf("%+v", info)
+	}
+}
+
+func TestAffinity(t *testing.T) {
+	servers := []*enginetest.Server{plain(t), plain(t), plain(t)}
+	homes := func(p *Pool) (urls []string) {
+		for key := range uint64(600) {
+			urls = append(urls, pick(t, p, key).URL)
+		}
+		return urls
+	}
+	p, _ := run(t, Config{}, servers...)
+	other, _ := run(t, Config{}, servers[2], servers[0], servers[1])
+	awaitReplicas(t, p, 3)
+	awaitReplicas(t, other, 3)
+	before := homes(p)
+	if share := strings.Count(strings.Join(before, " ")+" ", servers[0].URL+" "); share < 130 || share > 270 || !slices.Equal(before, homes(other)) {
+		t.Errorf("a third of 600 is not %d, or two pools disagree", share)
+	}
+
+	servers[0].SetHealthy(false)
+	awaitReplicas(t, p, 2)
+	for key, url := range homes(p) {
+		if moved := url != before[key]; moved != (before[key] == servers[0].URL) {
+			t.Fatalf("key %d went from %s to %s", key, before[key], url)
+		}
+	}
+	servers[0].SetHealthy(true)
+	eventually(t, "conversations return", func() bool { return slices.Equal(homes(p), before) })
+}
+
+func TestLoadIsBounded(t *testing.T) {
+	p, _ := run(t, Config{}, plain(t), plain(t))
+	awaitReplicas(t, p, 2)
+	home, atHome := pick(t, p, 1), 0
+	var releases []func()
+	for i := range 100 {
+		replica, release, _ := p.Pick(1)
+		if releases = append(releases, release); replica == home {
+			atHome++
+		} else if i < spareLegs {
+			t.Errorf("leg %d left an almost idle replica", i)
+		}
+	}
+	for _, release := range releases {
+		release()
+		release()
+	}
+	if atHome < 50 || atHome > 63 || pick(t, p, 1) != home || home.place.load != 0 {
+		t.Errorf("%d of 100 at home, load %d afterwards", atHome, home.place.load)
+	}
+}
+
+func TestEjection(t *testing.T) {
+	// No health check falls due, so nothing ends an ejection.
+	p, _ := run(t, Config{Interval: time.Hour}, plain(t), plain(t))
+	awaitReplicas(t, p, 2)
+	home := pick(t, p, 1)
+	home.Fail(&engine.Error{Cause: engine.GrammarRefused})
+	home.Fail(context.Canceled)
+	spare := pick(t, p, 1, home)
+	if pick(t, p, 1) != home || spare == home || pick(t, p, 1, home, spare) != home {
+		t.Fatal("a replica was ejected for no fault of its own, or not avoided")
+	}
+	if home.Fail(errors.New("stalled")); pick(t, p, 1) != spare {
+		t.Error("a failed replica is still in use")
+	}
+	if spare.Fail(errors.New("stalled")); p.Ready() != nil || pick(t, p, 1) != home {
+		t.Error("the last replica was ejected")
+	}
+
+	p, _ = run(t, Config{}, plain(t), plain(t))
+	awaitReplicas(t, p, 2)
+	home = pick(t, p, 1)
+	home.Fail(errors.New("stalled"))
+	eventually(t, "a healthy replica returns", func() bool { return pick(t, p, 1) == home })
+}
+
+func TestRepeatedEjectionsGrow(t *testing.T) {
+	var e ejection
+	var lengths []int
+	for range 7 {
+		n := 0
+		for !e.isOver(true) {
+			n++
+		}
+		lengths = append(lengths, n)
+	}
+	if !slices.Equal(lengths, []int{1, 2, 4, 8, 16, 16, 16}) {
+		t.Error(lengths)
+	}
+}
+
+func firstChunk(ctx context.Context, replica *Replica) error {
+	stream, err := replica.Start(ctx, &engine.Leg{Prompt: []int32{1}, MaxTokens: 5})
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	_, err = stream.Next()
+	return err
+}
+
+func TestWaitingLegLearnsOfAFrozenEngine(t *testing.T) {
+	server := scripted(t, enginetest.Config{}, enginetest.Output{Prefill: time.Hour})
+	p, _ := run(t, Config{FrozenAfter: 500 * time.Millisecond}, server)
+	awaitReplicas(t, p, 1)
+	result := make(chan error, 1)
+	replica := pick(t, p, 0)
+	go func() { result <- firstChunk(t.Context(), replica) }()
+	eventually(t, "the prefill runs", func() bool { return server.Running() == 1 })
+	thaw := server.Freeze()
+	err := <-result
+	if failure, _ := errors.AsType[*engine.Error](err); failure == nil || failure.Cause != engine.Failed || !strings.Contains(err.Error(), "not answered") || p.Ready() == nil {
+		t.Errorf("the leg gave %v, and the pool %v", err, p.Ready())
+	}
+	thaw()
+	awaitReplicas(t, p, 1)
+}
+
+// slowHealth is an engine whose health checks time out.
+type slowHealth struct {
+	engine.Engine
+	meanwhile func()
+}
+
+func (s slowHealth) Health(context.Context) error {
+	s.meanwhile()
+	return context.DeadlineExceeded
+}
+
+func TestBusyEngineIsNotDead(t *testing.T) {
+	p, _ := run(t, Config{Interval: time.Hour}, plain(t))
+	awaitReplicas(t, p, 1)
+	healthy := pick(t, p, 0)
+	busy := &Replica{alive: healthy.alive}
+	busy.Engine = slowHealth{healthy.Engine, func() { _ = firstChunk(t.Context(), busy) }}
+	if err := p.checkHealth(t.Context(), busy); err != nil {
+		t.Error(err)
+	}
+	if busy.Engine = (slowHealth{healthy.Engine, func() {}}); p.checkHealth(t.Context(), busy) == nil {
+		t.Error("an engine that sends nothing counts as busy")
+	}
+}
+
+func TestStartedLegOutlivesItsReplica(t *testing.T) {
+	step := make(chan struct{}, 1)
+	server := scripted(t, enginetest.Config{}, enginetest.Output{Text: "ab", Step: step})
+	p, _ := run(t, Config{}, server)
+	awaitReplicas(t, p, 1)
+	stream, err := pick(t, p, 0).Start(t.Context(), &engine.Leg{Prompt: []int32{1}, MaxTokens: 5})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stream.Close()
+	for _, want := range []int32{'a', 'b'} {
+		step <- struct{}{}
+		if chunk, err := stream.Next(); err != nil || chunk.IDs[0] != want {
+			t.Fatal(chunk, err)
+		}
+		server.SetHealthy(false)
+		awaitReplicas(t, p, 0)
+	}
+}

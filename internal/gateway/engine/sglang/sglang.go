@@ -1,0 +1,103 @@
+// Package sglang runs legs on SGLang.
+package sglang
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/wire"
+)
+
+type server struct {
+	client      *wire.Client
+	name        string
+	healthRoute string
+	// incremental says that /generate streams only what is new. By default each event repeats the whole output.
+	incremental bool
+	// completions says that /v1/completions returns ids. It never repeats itself.
+	completions bool
+}
+
+type settings struct {
+	Incremental bool `json:"incremental_streaming_output"`
+	MaxInput    int  `json:"max_req_input_len"`
+	DraftTokens int  `json:"speculative_num_draft_tokens"`
+	DraftSteps  int  `json:"speculative_num_steps"`
+	DraftWidth  int  `json:"speculative_eagle_topk"`
+}
+
+// Connect learns what the server offers. The model is its entry in /v1/models.
+func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine.Engine, engine.Info, error) {
+	var loaded struct {
+		Path   string `json:"model_path"`
+		Images bool   `json:"has_image_understanding"`
+		Audio  bool   `json:"has_audio_understanding"`
+	}
+	var launch settings
+	if err := describe(ctx, client, "model_info", &loaded); err != nil {
+		return nil, engine.Info{}, err
+	}
+	if err := describe(ctx, client, "server_info", &launch); err != nil {
+		return nil, engine.Info{}, err
+	}
+	// Speculation reserves room beyond the output, and a small cache admits less than the context.
+	room := model.MaxModelLen - max(launch.DraftTokens, launch.DraftSteps*launch.DraftWidth)
+	info := engine.Info{
+		Kind: engine.SGLang, Name: model.ID, Root: cmp.Or(loaded.Path, model.Root),
+		ContextLength: min(room, cmp.Or(launch.MaxInput, room)), TakesMedia: loaded.Images || loaded.Audio,
+	}
+	// /health may run a generation, so it serves only where /ready is missing.
+	s := &server{client: client, name: model.ID, healthRoute: "/ready", incremental: launch.Incremental}
+	err := s.Health(ctx)
+	if wire.NoRoute(err) {
+		s.healthRoute, err = "/health", nil
+	}
+	if err == nil && !s.incremental {
+		s.completions, err = s.completionsReturnIDs(ctx)
+	}
+	return s, info, err
+}
+
+// describe reads a route that older builds prefix with get_, and that a router may lack.
+func describe(ctx context.Context, client *wire.Client, route string, reply any) error {
+	err := client.Get(ctx, "/"+route, reply)
+	if wire.NoRoute(err) {
+		err = client.Get(ctx, "/get_"+route, reply)
+	}
+	if wire.NoRoute(err) {
+		return nil
+	}
+	return err
+}
+
+// completionsReturnIDs generates one token, since older builds ignore return_token_ids without a word.
+func (s *server) completionsReturnIDs(ctx context.Context) (bool, error) {
+	type request struct {
+		Model     string  `json:"model"`
+		Prompt    []int32 `json:"prompt"`
+		MaxTokens int     `json:"max_tokens"`
+		ReturnIDs bool    `json:"return_token_ids"`
+	}
+	var reply struct {
+		Choices []struct {
+			IDs []int32 `json:"token_ids"`
+		} `json:"choices"`
+	}
+	err := s.client.Post(ctx, completionsRoute, request{s.name, []int32{0}, 1, true}, &reply)
+	if refused, ok := errors.AsType[*wire.StatusError](err); ok && refused.Status < http.StatusInternalServerError {
+		return false, nil
+	}
+	return len(reply.Choices) > 0 && len(reply.Choices[0].IDs) > 0, err
+}
+
+func (s *server) Health(ctx context.Context) error { return s.client.Get(ctx, s.healthRoute, nil) }
+
+func (s *server) Tokenize(ctx context.Context, text string) ([]int32, error) {
+	return s.client.Tokenize(ctx, struct {
+		Prompt     string `json:"prompt"`
+		AddSpecial bool   `json:"add_special_tokens"`
+	}{Prompt: text})
+}

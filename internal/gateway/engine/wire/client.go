@@ -1,0 +1,184 @@
+// Package wire is what the engines' clients share: HTTP, errors, request bodies and the stream of a leg.
+package wire
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/internal/gateway/engine"
+	"gasket/internal/httpx/quickconn"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// idleTimeout is below uvicorn's five seconds, so that a connection is not reused as it closes.
+	idleTimeout  = 4 * time.Second
+	maxIdleConns = 256
+	maxReply     = 16 << 20
+)
+
+// Client talks to one engine, and follows no redirect.
+type Client struct {
+	// URL is the engine's root, without /v1. Address is the same without credentials.
+	URL, Address string
+
+	key       string
+	transport *http.Transport
+}
+
+// NewClient takes an engine's URL, with or without /v1, and the key to send it, if any.
+func NewClient(rawURL, key string) (*Client, error) {
+	if !strings.Contains(rawURL, "://") {
+		rawURL = "http://" + rawURL
+	}
+	root, err := url.Parse(rawURL)
+	// The URL may hold a password, so the errors do not repeat it.
+	switch {
+	case err != nil || root.Hostname() == "" || root.Scheme != "http" && root.Scheme != "https":
+		return nil, errors.New("an engine's URL must look like http://127.0.0.1:8000")
+	case root.RawQuery != "" || root.Fragment != "":
+		return nil, fmt.Errorf("the URL of engine %s must have no query or fragment", root.Host)
+	}
+	root.Path, root.RawPath = strings.TrimSuffix(strings.TrimRight(root.Path, "/"), "/v1"), ""
+	client := &Client{URL: root.String(), key: key, transport: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment, // It never applies to loopback.
+		DialContext:         dial,
+		TLSHandshakeTimeout: dialTimeout,
+		IdleConnTimeout:     idleTimeout,
+		MaxIdleConnsPerHost: maxIdleConns,
+		DisableCompression:  true,
+	}}
+	root.User = nil
+	client.Address = root.String()
+	return client, nil
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return quickconn.Wrap(conn), nil
+}
+
+// CloseIdle closes the connections that no request is using.
+func (c *Client) CloseIdle() { c.transport.CloseIdleConnections() }
+
+// StatusError is a reply other than 200 on a route that does not generate.
+type StatusError struct {
+	Status int
+	cause  *engine.Error
+}
+
+func (e *StatusError) Error() string { return e.cause.Error() }
+func (e *StatusError) Unwrap() error { return e.cause }
+
+// Status returns the HTTP status behind err, or 0 if there is none.
+func Status(err error) int {
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.Status
+	}
+	return 0
+}
+
+// NoRoute reports whether err says that the engine lacks a route. Some builds say so with a 403.
+func NoRoute(err error) bool {
+	status := Status(err)
+	return status == http.StatusNotFound || status == http.StatusForbidden || status == http.StatusMethodNotAllowed
+}
+
+// Get decodes a route's reply into reply, which may be nil.
+func (c *Client) Get(ctx context.Context, path string, reply any) error {
+	return c.call(ctx, http.MethodGet, path, nil, reply)
+}
+
+// Post sends request as JSON, and decodes the reply into reply, which may be nil.
+func (c *Client) Post(ctx context.Context, path string, request, reply any) error {
+	body, err := json.Marshal(request, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return c.Errorf(engine.Rejected, "cannot encode a request for %s", path)
+	}
+	return c.call(ctx, http.MethodPost, path, body, reply)
+}
+
+// Tokenize asks the /tokenize route, whose reply is the same on every engine.
+func (c *Client) Tokenize(ctx context.Context, request any) ([]int32, error) {
+	var reply struct {
+		Tokens jsontext.Value `json:"tokens"`
+	}
+	if err := c.Post(ctx, "/tokenize", request, &reply); err != nil {
+		return nil, err
+	}
+	var ids []int32
+	for token := range Elements(reply.Tokens) {
+		if token[0] == '{' { // llama.cpp can give each id with its piece.
+			token = Member(token, "id")
+		}
+		id, ok := Int(token)
+		if !ok {
+			return nil, c.Errorf(engine.Failed, "POST /tokenize: the reply holds something other than ids")
+		}
+		ids = append(ids, int32(id))
+	}
+	return ids, nil
+}
+
+func (c *Client) call(ctx context.Context, method, path string, body []byte, reply any) error {
+	response, err := c.send(ctx, method, path, &payload{data: body}, false)
+	if err != nil {
+		return c.broken(ctx, err)
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
+	switch {
+	case err != nil:
+		return c.broken(ctx, err)
+	case response.StatusCode != http.StatusOK:
+		message := c.describe(readFault(response.StatusCode, data))
+		return &StatusError{response.StatusCode, c.Errorf(engine.Failed, "%s %s: %s", method, path, message)}
+	case reply != nil && json.Unmarshal(data, reply, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil:
+		return &StatusError{http.StatusOK, c.Errorf(engine.Failed, "%s %s: the reply is not the JSON that this route should give", method, path)}
+	}
+	return nil
+}
+
+// payload is a request's body. net/http keeps a request for as long as its reply is open,
+// so it sees the bytes only through here, where they can be let go.
+type payload struct {
+	data   []byte
+	reader bytes.Reader
+}
+
+func (c *Client) send(ctx context.Context, method, path string, body *payload, closeAfter bool) (*http.Response, error) {
+	body.reader.Reset(body.data)
+	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, &body.reader)
+	if err != nil {
+		return nil, errors.New("cannot build a request for " + path)
+	}
+	request.Close = closeAfter
+	request.Header.Set("User-Agent", "gasket")
+	if body.data != nil {
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body.data)), nil }
+		request.Header.Set("Content-Type", "application/json")
+		// This is not sent. It lets net/http try again when an idle connection turns out to be closed.
+		request.Header["Idempotency-Key"] = nil
+	}
+	if user := request.URL.User; c.key != "" {
+		request.Header.Set("Authorization", "Bearer "+c.key)
+	} else if user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	return c.transport.RoundTrip(request)
+}

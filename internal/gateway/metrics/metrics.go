@@ -1,0 +1,110 @@
+// Package metrics counts what gasket does, for Prometheus.
+package metrics
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"gasket/internal/gateway/reply"
+)
+
+// Metrics is one registry with all of gasket's series.
+type Metrics struct {
+	registry *prometheus.Registry
+
+	requests, legs, tokens, discarded, captures              *prometheus.CounterVec
+	repairs, rewinds, guards, failovers, unconstrained       *prometheus.CounterVec
+	requestSeconds, firstTokenSeconds, tokenSeconds, legWait *prometheus.HistogramVec
+}
+
+// New returns the metrics of one gateway.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	histogram := func(name, help string, from float64, labels ...string) *prometheus.HistogramVec {
+		options := prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(from, 2, 18)}
+		return promauto.With(registry).NewHistogramVec(options, labels)
+	}
+	return &Metrics{
+		registry: registry,
+
+		requests:  counter("gasket_requests_total", "HTTP requests, by route and final status.", "route", "status"),
+		legs:      counter("gasket_legs_total", "Requests to engines, by what caused them.", "dialect", "reason"),
+		tokens:    counter("gasket_tokens_total", "Tokens of replies: prompt, cached, completion and reasoning.", "dialect", "kind"),
+		discarded: counter("gasket_discarded_tokens_total", "Generated tokens that are no part of a reply.", "dialect"),
+		captures:  counter("gasket_captures_total", "Faulty outputs offered to the capture file.", "result"),
+
+		repairs:       counter("gasket_repairs_total", "What the parser mended or dropped.", "dialect", "reason"),
+		rewinds:       counter("gasket_rewinds_total", "Calls that were generated again.", "dialect", "reason"),
+		guards:        counter("gasket_guards_total", "Generations that a guard stopped or handed over.", "dialect", "reason"),
+		failovers:     counter("gasket_failovers_total", "Legs that a replica failed, and that were sent again.", "dialect", "reason"),
+		unconstrained: counter("gasket_unconstrained_total", "Times that a turn went on without the grammar it wanted.", "dialect", "reason"),
+
+		requestSeconds:    histogram("gasket_request_duration_seconds", "Time from a request to the end of its reply.", 0.005, "route"),
+		firstTokenSeconds: histogram("gasket_first_token_seconds", "Time to a reply's first token.", 0.005, "dialect"),
+		tokenSeconds:      histogram("gasket_token_seconds", "A reply's mean time for each token after the first.", 0.0001, "dialect"),
+		legWait:           histogram("gasket_leg_wait_seconds", "Time to a leg's first token.", 0.005, "dialect", "reason"),
+	}
+}
+
+// Handler serves the metrics.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+// WatchReplicas reports how many replicas are up.
+func (m *Metrics) WatchReplicas(up func() int) {
+	options := prometheus.GaugeOpts{Name: "gasket_replicas_up", Help: "Replicas that can take a leg."}
+	m.registry.MustRegister(prometheus.NewGaugeFunc(options, func() float64 { return float64(up()) }))
+}
+
+// Request counts an HTTP request.
+func (m *Metrics) Request(route string, status int, elapsed time.Duration) {
+	m.requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
+	m.requestSeconds.WithLabelValues(route).Observe(elapsed.Seconds())
+}
+
+// Capture counts an output that was "written" to the capture file, or that was left out because it is "full" or "failed".
+func (m *Metrics) Capture(result string) { m.captures.WithLabelValues(result).Inc() }
+
+// Reply counts what one choice took.
+func (m *Metrics) Reply(r *reply.Report) {
+	for _, leg := range r.Legs {
+		m.legs.WithLabelValues(r.Dialect, leg.Reason).Inc()
+		if leg.Wait > 0 {
+			m.legWait.WithLabelValues(r.Dialect, leg.Reason).Observe(leg.Wait.Seconds())
+		}
+	}
+	if r.FirstToken > 0 {
+		m.firstTokenSeconds.WithLabelValues(r.Dialect).Observe(r.FirstToken.Seconds())
+	}
+	if r.Usage.Completion > 1 {
+		m.tokenSeconds.WithLabelValues(r.Dialect).Observe(r.Decoding.Seconds() / float64(r.Usage.Completion-1))
+	}
+	m.tokens.WithLabelValues(r.Dialect, "prompt").Add(float64(r.Usage.Prompt))
+	m.tokens.WithLabelValues(r.Dialect, "cached").Add(float64(r.Usage.Cached))
+	m.tokens.WithLabelValues(r.Dialect, "completion").Add(float64(r.Usage.Completion))
+	m.tokens.WithLabelValues(r.Dialect, "reasoning").Add(float64(r.Usage.Reasoning))
+	m.discarded.WithLabelValues(r.Dialect).Add(float64(r.Discarded))
+
+	count := func(counter *prometheus.CounterVec, tally reply.Tally) {
+		for reason, n := range tally {
+			counter.WithLabelValues(r.Dialect, reason).Add(float64(n))
+		}
+	}
+	count(m.repairs, r.Repairs)
+	count(m.repairs, r.Concessions)
+	count(m.rewinds, r.Rewinds)
+	count(m.guards, r.Guards)
+	count(m.failovers, r.Failovers)
+	count(m.unconstrained, r.Unconstrained)
+}

@@ -1,0 +1,199 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"gasket/chat"
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/pool"
+	"gasket/internal/gateway/engine/wire"
+	"gasket/internal/gateway/reply"
+)
+
+// stallFactor stretches the stall timeout, since some upstreams say nothing for as long as the model writes a call.
+const stallFactor = 10
+
+// exchange is one request.
+type exchange struct {
+	*Source
+	request *chat.Request
+	model   string
+	profile *profile
+	opened  time.Time
+}
+
+// run asks for each choice apart, since few upstreams stream several.
+func (e *exchange) run(ctx context.Context, emit chat.Emit) error {
+	return reply.RunChoices(ctx, e.request.Choices, emit, func(ctx context.Context, choice int, report *reply.Report, emit chat.Emit) error {
+		report.Dialect = e.config.Dialect.Name
+		defer e.config.Observe(report)
+		return explain(e.runChoice(ctx, choice, report, emit))
+	})
+}
+
+// runChoice asks again, with a concession or on another replica, only while nothing has arrived.
+func (e *exchange) runChoice(ctx context.Context, choice int, report *reply.Report, emit chat.Emit) (err error) {
+	var failed []*pool.Replica
+	made, reason := e.firstConcessions(), reply.FirstLeg
+	for {
+		replica, release, pickErr := e.pool.Pick(reply.Affinity(e.request), failed...)
+		if pickErr != nil {
+			return reply.Unavailable(pickErr)
+		}
+		if slices.Contains(failed, replica) {
+			release()
+			return err
+		}
+		if reason == reply.FailoverLeg {
+			report.Failovers.Add(reply.NoOutput)
+		}
+		report.Legs = append(report.Legs, reply.Leg{Reason: reason, Engine: replica.Address})
+		spell := func(made concessions) []byte { return e.body(replica.Info.Kind, choice, made) }
+		err = e.relay(ctx, replica, spell(made), newMender(e, choice, made, report), emit)
+		release()
+		if err == nil && replica.Info.Kind == engine.ChatOnly {
+			e.profile.conceded.Or(uint32(made & lasting))
+		}
+		if err == nil || report.FirstToken > 0 {
+			return err
+		}
+		if next := concede(err, made, spell); next != nil {
+			made, reason = made|next.concession, reply.FallbackLeg
+			report.Concessions.Add(next.name)
+			continue
+		}
+		if !isReplicasFault(err) {
+			return err
+		}
+		replica.Fail(err)
+		failed, reason = append(failed, replica), reply.FailoverLeg
+	}
+}
+
+func isReplicasFault(err error) bool {
+	if refusal, ok := errors.AsType[*wire.ChatError](err); ok && refusal.Status/100 == 4 {
+		return false
+	}
+	failure, ok := errors.AsType[*engine.Error](err)
+	return ok && failure.Cause == engine.Failed && !isOverflow(err)
+}
+
+var (
+	// hostedOverflow is how hosted APIs say what wire knows in the engines' words.
+	hostedOverflow = regexp.MustCompile(`context_length_exceeded|prompt is too long|exceeds the (context window|maximum number of tokens)`)
+	tokenCount     = regexp.MustCompile(`([1-9]\d*) (?:input tokens|tokens|maximum)`)
+)
+
+func isOverflow(err error) bool {
+	refusal, isRefusal := errors.AsType[*wire.ChatError](err)
+	failure, _ := errors.AsType[*engine.Error](err)
+	return isRefusal && (failure.Cause == engine.Overflow || hostedOverflow.Match(refusal.Body))
+}
+
+// explain returns what the client is told of a failure.
+func explain(err error) error {
+	failure, isEngines := errors.AsType[*engine.Error](err)
+	if !isEngines {
+		return err
+	}
+	switch refusal, ok := errors.AsType[*wire.ChatError](err); {
+	case !ok:
+	case refusal.Status == http.StatusTooManyRequests:
+		return &chat.Error{Kind: chat.ErrOverloaded, Message: failure.Error()}
+	case refusal.Status == http.StatusNotFound:
+		return &chat.Error{Kind: chat.ErrNotFound, Param: "model", Message: failure.Error() + "; it may not have the request's model (see --model)"}
+	case isOverflow(err):
+		// Each server has its own sentence, but the first two counts in it are the prompt's and the limit.
+		if counts := tokenCount.FindAllSubmatch(refusal.Body, 2); len(counts) == 2 {
+			a, _ := strconv.Atoi(string(counts[0][1])) // too many digits give the largest int
+			b, _ := strconv.Atoi(string(counts[1][1]))
+			return chat.Overflow(max(a, b), min(a, b))
+		}
+		return &chat.Error{Kind: chat.ErrContextOverflow, Param: "messages", Message: "prompt is too long: " + failure.Error()}
+	}
+	return reply.Refusal(failure)
+}
+
+func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte, m *mender, emit chat.Emit) error {
+	legCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	patience := stallFactor * e.config.StallTimeout
+	watchdog := reply.NewWatchdog(patience, cancel)
+	defer watchdog.Stop()
+	unwatch := replica.WhenDown(cancel)
+	defer unwatch()
+
+	server := e.serverOf(replica)
+	stream, err := server.client.StartChat(legCtx, server.api.Base, body)
+	if err == nil {
+		err = follow(legCtx, stream, m, emit, func() { unwatch(); watchdog.Wait() }, watchdog.Rest)
+		stream.Close()
+	}
+	switch {
+	case err == nil || legCtx.Err() == nil:
+		return err
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case watchdog.Stalled():
+		return reply.Stall(replica.Address, patience)
+	}
+	return &engine.Error{Address: replica.Address, Message: "it went down before it answered"}
+}
+
+// follow calls wait before each read that follows a token, and rest after it.
+func follow(ctx context.Context, stream *wire.ChatStream, m *mender, emit chat.Emit, wait, rest func()) error {
+	for !m.isOver() {
+		data, err := stream.Next()
+		rest()
+		// Some servers give no finish reason, and some no [DONE]. A stream with neither was cut.
+		if err != nil && m.finish != "" || string(data) == "[DONE]" && (m.finish != "" || m.deltas > 0) {
+			break
+		}
+		if err != nil {
+			err = stream.Broken(ctx, err)
+		} else {
+			err = m.takeEvent(ctx, stream, data)
+		}
+		if err != nil {
+			_ = m.flush(emit) // what came before the failure is delivered first, if it can be
+			return err
+		}
+		if !stream.Buffered() {
+			if err := m.flush(emit); err != nil {
+				return err
+			}
+		}
+		if m.deltas > 0 {
+			wait()
+		}
+	}
+	m.end()
+	return m.flush(emit)
+}
+
+func (m *mender) takeEvent(ctx context.Context, stream *wire.ChatStream, data []byte) error {
+	var next chunk
+	switch {
+	case len(data) == 0:
+		return nil
+	case string(data) == "[DONE]":
+		return stream.Broken(ctx, errors.New("it ended the stream with no output and no finish reason"))
+	case json.Unmarshal(data, &next, lenientJSON) != nil:
+		return stream.Broken(ctx, wire.ErrMalformed)
+	case next.isError():
+		return stream.Failed(data)
+	}
+	if m.take(&next); slices.Contains(failedFinishes, m.finish) {
+		return stream.Broken(ctx, fmt.Errorf("it ended the reply with %q", m.finish))
+	}
+	return nil
+}

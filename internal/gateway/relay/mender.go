@@ -1,0 +1,208 @@
+package upstream
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"gasket/chat"
+	"gasket/internal/format/mend"
+	"gasket/internal/format/parse"
+	"gasket/internal/gateway/reply"
+)
+
+// The finish reasons of engines and hosted APIs that mean a reply was cut short, and that it failed.
+var (
+	cutFinishes    = []string{"length", "max_tokens", "model_length", "repetition", "content_filter", "sensitive"}
+	failedFinishes = []string{"abort", "error", "network_error", "insufficient_system_resource"}
+)
+
+// maxText bounds what is kept of one reply.
+const maxText = 256 << 20
+
+// mender turns one choice of an upstream's stream into events.
+type mender struct {
+	*exchange
+	report *reply.Report
+	writer *reply.Writer
+	made   concessions
+
+	// thoughts reads the upstream's reasoning, in which calls may have leaked, until its answer begins.
+	thoughts *parser.Parser
+	answer   answer
+	// calls are the upstream's own that are still open, and seen counts every call by the ways that it came.
+	calls []*pendingCall
+	seen  map[string]int
+
+	loops  *reply.Loops
+	tokens []chat.Token
+	// deltas counts the chunks that held output, and bytes their text.
+	deltas, reasoningDeltas, bytes int
+	usage                          *chat.Usage
+	finish                         string
+	// stopped is set when gasket has cut the reply, and overran when output has followed the end of the turn.
+	stopped, overran bool
+	firstToken       time.Time
+}
+
+func newMender(e *exchange, choice int, made concessions, report *reply.Report) *mender {
+	m := &mender{exchange: e, made: made, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
+	m.writer = reply.NewWriter(e.request, choice, report, m.loops)
+	m.answer = answer{habit: e.profile.habits.of(e.request), options: m.options(parser.Fresh)}
+	return m
+}
+
+func (m *mender) options(start parser.Start) parser.Options {
+	req := m.request
+	if start == parser.Fresh && req.Ending == chat.ContinueMessage {
+		start = parser.InAnswer
+	}
+	options := parser.Options{
+		Dialect: m.config.Dialect, Tools: req.Tools, NoCalls: req.ToolChoice.Mode == chat.ChoiceNone,
+		Start: start, Endless: req.IgnoreEOS, Strictness: parser.Never, Verbatim: req.Format.Kind != chat.FormatText,
+	}
+	options.Follow(req)
+	return options
+}
+
+// isOver reports whether nothing more of the stream is needed.
+func (m *mender) isOver() bool { return m.stopped || m.writer.Ended() || m.overran }
+
+func (m *mender) take(c *chunk) {
+	m.usage = cmp.Or(c.usage(), m.usage)
+	if len(c.Choices) == 0 {
+		return
+	}
+	choice := &c.Choices[0]
+	m.finish = cmp.Or(strings.ToLower(choice.FinishReason), m.finish)
+	m.tokens = choice.appendTokens(m.tokens)
+	delta := cmp.Or(choice.Delta, choice.Message, &delta{})
+	reasoning, content := cmp.Or(delta.ReasoningContent, delta.Reasoning, delta.Content.thoughts), delta.Content.text
+	if reasoning == "" && content == "" && len(delta.ToolCalls) == 0 {
+		return
+	}
+	if m.deltas++; m.deltas == 1 {
+		m.firstToken = time.Now()
+		m.report.FirstToken = m.firstToken.Sub(m.opened)
+		m.report.Legs[len(m.report.Legs)-1].Wait = m.report.FirstToken
+	}
+	m.writer.Generated = m.deltas
+	if reasoning != "" {
+		m.think(reasoning)
+	}
+	if content != "" {
+		m.say(content)
+	}
+	for i := 0; i < len(delta.ToolCalls) && !m.stopped; i++ {
+		m.takeCall(&delta.ToolCalls[i])
+	}
+	// The limit still holds when the upstream could not be told of it.
+	m.stopped = m.stopped || m.made&noLimit != 0 && m.deltas >= m.request.MaxTokens && m.finish == ""
+}
+
+func (m *mender) think(text string) {
+	if m.thoughts == nil {
+		m.thoughts = parser.New(m.options(parser.InReasoning))
+	}
+	m.reasoningDeltas++
+	m.answer.followsReasoning()
+	m.thoughts.Feed([]byte(text), false)
+	events := m.thoughts.Events()
+	m.overran = m.overran || hasRepair(events, mend.AfterTurn) && placeOf(m.thoughts) == parser.Ended
+	m.write(events)
+	m.watchParsed(text, m.thoughts)
+	if heldBy(m.thoughts) > m.config.MaxHeldBytes {
+		m.stop(reply.HeldBytes)
+	}
+}
+
+// endThoughts finishes the reasoning. A call in it counts only if it ends the output.
+func (m *mender) endThoughts(endsOutput bool) {
+	if m.thoughts != nil {
+		m.thoughts.Finish(!endsOutput)
+		m.write(m.thoughts.Events())
+		m.thoughts = nil
+	}
+}
+
+func (m *mender) say(text string) {
+	if strings.TrimSpace(text) != "" {
+		m.endThoughts(false)
+	}
+	events := m.answer.feed(text)
+	m.overran = m.overran || hasRepair(events, mend.AfterTurn) && placeOf(m.answer.parser) == parser.Ended
+	m.write(events)
+	if placeOf(m.answer.parser) == parser.Thinking {
+		m.reasoningDeltas++
+	}
+	m.watchParsed(text, m.answer.parser)
+	if heldBy(m.answer.parser) > m.config.MaxHeldBytes {
+		m.stop(reply.HeldBytes)
+	}
+}
+
+// watchParsed watches a delta that went to p, which is nil while the content is held.
+func (m *mender) watchParsed(text string, p *parser.Parser) {
+	place, section := parser.Undecided, parser.Content
+	if p != nil {
+		place, section = p.Place()
+	}
+	m.watch(text, place, section)
+}
+
+// watch takes each delta for a token, which it nearly always is.
+func (m *mender) watch(text string, place parser.Place, section parser.EventKind) {
+	switch m.loops.Watch([]byte(text), place, section); {
+	case m.writer.Ended():
+	case m.loops.InReasoning():
+		m.stop(reply.ReasoningLoop)
+	case m.loops.InAnswer():
+		m.stop(reply.AnswerLoop)
+	}
+	if m.bytes += len(text); m.bytes > maxText {
+		m.stop(reply.HeldBytes)
+	}
+}
+
+func (m *mender) stop(guard string) {
+	if !m.stopped {
+		m.stopped = true
+		m.report.Guards.Add(guard)
+	}
+}
+
+// wasCut believes the count of tokens over the finish reason, which engines overwrite with tool_calls.
+func (m *mender) wasCut() bool {
+	limit := m.request.MaxTokens
+	return m.stopped || slices.Contains(cutFinishes, m.finish) || m.usage != nil && limit > 0 && m.usage.Completion == limit
+}
+
+func (m *mender) end() {
+	cut := m.wasCut() && !m.overran
+	if m.overran {
+		m.report.Guards.Add(reply.TurnBoundary)
+	}
+	m.endThoughts(!cut && len(m.calls) == 0)
+	m.write(m.answer.finish(cut))
+	if !m.writer.Ended() {
+		m.endCalls(cut)
+	}
+	usage := chat.Usage{Completion: m.deltas, Reasoning: m.reasoningDeltas}
+	if m.usage != nil {
+		usage = *m.usage
+		usage.Reasoning = cmp.Or(usage.Reasoning, min(m.reasoningDeltas, usage.Completion))
+	}
+	if m.deltas > 0 {
+		m.report.Decoding = time.Since(m.firstToken)
+	}
+	m.writer.Done(cut && placeOf(m.answer.parser) != parser.Ended, usage)
+	m.config.Capture.Keep(&m.answer.options, m.answer.output(), cut, m.report.Faults())
+}
+
+func (m *mender) flush(emit chat.Emit) error {
+	if events := m.writer.Events(); len(events) > 0 {
+		events[len(events)-1].Tokens, m.tokens = m.tokens, nil
+	}
+	return m.writer.Flush(emit)
+}

@@ -1,0 +1,151 @@
+// Package upstream gets replies from a Chat Completions server, for a model whose prompt or tokens gasket cannot make.
+// It mends what it can see in the text, and cannot rewind. docs/chat-mode.md describes it.
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gasket/chat"
+	"gasket/internal/format/spec"
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/pool"
+	"gasket/internal/gateway/engine/wire"
+	"gasket/internal/gateway/reply"
+)
+
+// Config is the operator's choices.
+type Config struct {
+	// Dialect is the markup that may leak; nil is none.
+	Dialect *dialect.Dialect
+	// Model names the model on an upstream that serves several.
+	Model string
+	Key   string
+	// Defaults fills a request with the operator's settings.
+	Defaults func(*chat.Request) *chat.Request
+	// TakesMedia reports false if the model is known to read only text.
+	TakesMedia func() bool
+
+	LoopGuard    bool
+	StallTimeout time.Duration
+	MaxHeldBytes int
+
+	Observe reply.Observer
+	Capture reply.Capturer
+}
+
+// Source relays requests to the chat routes of a pool's engines.
+type Source struct {
+	config Config
+	pool   *pool.Pool
+	// servers holds a *server for each replica's URL.
+	servers sync.Map
+
+	mu       sync.Mutex
+	profiles map[string]*profile
+}
+
+type server struct {
+	client *wire.Client
+	api    wire.ChatAPI
+}
+
+// profile is what has been learnt of one of the upstream's models.
+type profile struct {
+	habits habits
+	// conceded holds the concessions that every request needs.
+	conceded atomic.Uint32
+}
+
+// maxProfiles bounds the models that are remembered, since clients name them.
+const maxProfiles = 256
+
+// New returns a source. Replicas must pass through Admit before they serve it.
+func New(replicas *pool.Pool, config Config) *Source {
+	config.Dialect = cmp.Or(config.Dialect, dialect.Plain)
+	return &Source{config: config, pool: replicas, profiles: map[string]*profile{}}
+}
+
+// Admit learns where a replica has its chat route, and which models it offers.
+func (s *Source) Admit(ctx context.Context, replica *pool.Replica) error {
+	client, err := wire.NewClient(replica.URL, s.config.Key)
+	if err != nil {
+		return err
+	}
+	defer client.CloseIdle()
+	admitted := &server{client: client, api: wire.ChatAPI{Base: "/v1"}}
+	if replica.Info.Kind == engine.ChatOnly {
+		if admitted.api, err = client.FindChatAPI(ctx); err != nil {
+			return err
+		}
+		if len(admitted.api.Models) == 0 && s.config.Model == "" {
+			return pool.Permanent(errors.New("it lists no model: name one with --model"))
+		}
+	}
+	s.servers.Store(replica.URL, admitted)
+	// It may have been started anew, with other parsers.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.profiles)
+	return nil
+}
+
+func (s *Source) serverOf(replica *pool.Replica) *server {
+	admitted, _ := s.servers.Load(replica.URL)
+	return admitted.(*server)
+}
+
+// modelFor leaves the choice among several models to the client, unless the operator has made it.
+func (s *Source) modelFor(req *chat.Request, served chat.Model) string {
+	const maxName = 256
+	offersSeveral := func(replica *pool.Replica) bool { return len(s.serverOf(replica).api.Models) > 1 }
+	if s.config.Model == "" && req.Model != "" && len(req.Model) <= maxName && slices.ContainsFunc(s.pool.Replicas(), offersSeveral) {
+		return req.Model
+	}
+	return served.Name
+}
+
+func (s *Source) profileOf(model string) *profile {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.profiles[model] == nil {
+		if len(s.profiles) == maxProfiles {
+			clear(s.profiles)
+		}
+		s.profiles[model] = &profile{}
+	}
+	return s.profiles[model]
+}
+
+// Open accepts a request, which is served under the given description of the model.
+func (s *Source) Open(req *chat.Request, served chat.Model) (*chat.Reply, error) {
+	name := s.modelFor(req, served)
+	e := &exchange{Source: s, request: s.config.Defaults(req), model: name, profile: s.profileOf(name), opened: time.Now()}
+	return &chat.Reply{Model: name, Mode: chat.ModeChat, Run: e.run}, nil
+}
+
+// CountTokens asks the upstream for one token, and reads the prompt's length from its usage or from its refusal.
+func (s *Source) CountTokens(ctx context.Context, req *chat.Request, served chat.Model) (count int, err error) {
+	short := *req
+	short.MaxTokens, short.MinTokens, short.Choices, short.Stop = 1, 0, 1, nil
+	accepted, err := s.Open(&short, served)
+	if err != nil {
+		return 0, err
+	}
+	err = accepted.Run(ctx, func(events []chat.Event) error {
+		count = max(count, events[len(events)-1].Usage.Prompt)
+		return nil
+	})
+	if overflow, ok := errors.AsType[*chat.Error](err); ok && overflow.PromptTokens > 0 {
+		return overflow.PromptTokens, nil
+	}
+	if err == nil && count == 0 {
+		err = &chat.Error{Kind: chat.ErrEngine, Message: "the upstream reports no usage, so gasket cannot count tokens"}
+	}
+	return count, err
+}

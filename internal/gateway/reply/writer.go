@@ -1,0 +1,201 @@
+// Package reply turns what the parser finds into the events that a client gets, and records what that took.
+// Raw turns and chat upstreams share it.
+package reply
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/chat"
+	"gasket/internal/format/mend"
+	"gasket/internal/format/parse"
+)
+
+// Writer makes the events of one choice. It matches stop strings, names calls, and holds back repeated ones.
+type Writer struct {
+	// Generated is the number of tokens so far. The caller keeps it current.
+	Generated int
+
+	choice  int
+	request *chat.Request
+	report  *Report
+	events  []chat.Event
+
+	stops stopMatcher
+	loops *Loops
+	open  preview
+	// previewed holds, by tool, the arguments of the calls that were shown as they came.
+	previewed map[string][]string
+	// started counts the calls that were begun, and calls those that were whole.
+	started, calls int
+	ended          bool
+}
+
+// NewWriter returns the writer of one choice, which notes its repairs and guards in report.
+func NewWriter(req *chat.Request, choice int, report *Report, loops *Loops) *Writer {
+	return &Writer{choice: choice, request: req, report: report, loops: loops, stops: stopMatcher{stops: req.Stop, include: req.IncludeStop}}
+}
+
+// Ended reports whether a stop string or a runaway of calls has ended the reply.
+func (w *Writer) Ended() bool { return w.ended }
+
+// Calls returns the number of whole calls sent.
+func (w *Writer) Calls() int { return w.calls }
+
+// Events returns the events that are ready. They are the caller's to change until the next write.
+func (w *Writer) Events() []chat.Event { return w.events }
+
+// maxKeptEvents lets go of the room that one burst of tokens needed.
+const maxKeptEvents = 40
+
+// Flush emits the events that are ready.
+func (w *Writer) Flush(emit chat.Emit) error {
+	if len(w.events) == 0 {
+		return nil
+	}
+	err := emit(w.events)
+	clear(w.events)
+	if w.events = w.events[:0]; cap(w.events) > maxKeptEvents {
+		w.events = nil
+	}
+	return err
+}
+
+// Write takes the parser's next events.
+func (w *Writer) Write(events []parser.Event) {
+	for i := 0; i < len(events) && !w.ended; i++ {
+		switch event := &events[i]; event.Kind {
+		case parser.Content:
+			w.Content(string(event.Text))
+		case parser.Reasoning:
+			w.Reasoning(string(event.Text))
+		case parser.Arguments:
+			w.stream(event.Name, event.Text)
+		case parser.Call:
+			w.Call(chat.Call{Name: event.Name, Arguments: string(event.Text)})
+		case parser.Repaired:
+			w.report.Repairs.Add(string(event.Repair))
+			if event.Repair == mend.UnreadableCall {
+				w.open = preview{}
+			}
+		case parser.Draft:
+			w.loops.draft(event.Name, event.Text)
+		}
+	}
+}
+
+// Content adds to the answer, up to a stop string.
+func (w *Writer) Content(text string) {
+	if w.ended {
+		return
+	}
+	if w.Generated > w.request.MinTokens || w.request.MinTokens == 0 {
+		text, w.ended = w.stops.pass(text)
+	}
+	w.text(chat.Content, text)
+}
+
+// Reasoning adds to the reasoning.
+func (w *Writer) Reasoning(text string) {
+	if !w.ended {
+		w.text(chat.Content, w.stops.flush())
+		w.text(chat.Reasoning, text)
+	}
+}
+
+func (w *Writer) text(kind chat.EventKind, text string) {
+	if text != "" {
+		w.open = preview{}
+		w.loops.text()
+		w.add(chat.Event{Kind: kind, Text: text})
+	}
+}
+
+func (w *Writer) add(event chat.Event) {
+	event.Choice, event.Generated = w.choice, w.Generated
+	w.events = append(w.events, event)
+}
+
+// Call adds a whole call. It is given an id if it has none.
+func (w *Writer) Call(call chat.Call) {
+	if !w.takesCalls() {
+		return
+	}
+	open := w.open
+	if w.open = (preview{}); open.shown && w.loops != nil {
+		w.notePreviewed(call, string(open.arguments))
+	}
+	release, runaway := w.loops.call(call)
+	rest, goesOn := strings.CutPrefix(call.Arguments, string(open.arguments))
+	switch {
+	case open.shown && goesOn:
+		// The client has most of it already, so it cannot be held.
+		w.endCall(rest)
+		w.loops.release(false)
+	case runaway:
+		w.releaseRepeats(true)
+		w.ended = true
+	default:
+		w.send(release)
+	}
+}
+
+func (w *Writer) releaseRepeats(cut bool) {
+	calls, dropped := w.loops.release(cut)
+	if w.send(calls); dropped {
+		w.report.Guards.Add(RepeatedCalls)
+	}
+}
+
+func (w *Writer) takesCalls() bool { return !w.ended && (!w.request.SingleCall || w.calls == 0) }
+
+// CallKey is the same for calls that differ only in spacing or in the order of their keys.
+func CallKey(name string, arguments []byte) string {
+	canonical := jsontext.Value(bytes.Clone(arguments))
+	if canonical.Format(jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true)) != nil {
+		canonical = arguments
+	}
+	return name + "\x00" + string(canonical)
+}
+
+func (w *Writer) send(calls []chat.Call) {
+	for _, call := range calls {
+		w.startCall(call.ID, call.Name)
+		w.endCall(call.Arguments)
+	}
+}
+
+func (w *Writer) startCall(id, name string) {
+	w.text(chat.Content, w.stops.flush())
+	if id == "" {
+		// DeepSeek's prompt orders a message's calls by their ids.
+		id = fmt.Sprintf("call_%03d_%s", w.started, rand.Text()[:20])
+	}
+	w.started++
+	w.add(chat.Event{Kind: chat.CallStart, CallID: id, CallName: name})
+}
+
+func (w *Writer) endCall(arguments string) {
+	w.add(chat.Event{Kind: chat.CallArguments, Text: arguments})
+	w.add(chat.Event{Kind: chat.CallEnd})
+	w.calls++
+}
+
+// Done releases what is held and ends the choice. cut says that the token limit, or a guard, cut the turn short.
+func (w *Writer) Done(cut bool, usage chat.Usage) {
+	w.text(chat.Content, w.stops.flush())
+	w.releaseRepeats(cut && !w.ended)
+	done := chat.Event{Kind: chat.Done, Finish: chat.FinishStop, Usage: usage, Text: w.stops.matched, Notes: w.report.notes()}
+	switch {
+	case cut && !w.ended:
+		done.Finish = chat.FinishLength
+	case w.calls > 0:
+		done.Finish = chat.FinishToolCalls
+	}
+	w.Generated, w.report.Usage = usage.Completion, usage
+	w.add(done)
+}

@@ -1,0 +1,144 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"gasket/chat"
+	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/api/messages"
+)
+
+func (x *exchange) decode() (*chat.Request, api.Encoder, error) {
+	body := bodies.Get().(*bytes.Buffer)
+	defer recycle(body)
+	if err := x.readBody(body); err != nil {
+		return nil, nil, err
+	}
+	return x.route.api.Decode(body.Bytes(), x.config.Limits)
+}
+
+func (s *Server) countTokens(x *exchange) error {
+	req, _, err := x.decode()
+	if err != nil {
+		return err
+	}
+	tokens, err := s.options.Source.CountTokens(x.r.Context(), req)
+	if err != nil {
+		return err
+	}
+	var b api.Buffer
+	messages.TokenCount(&b, tokens)
+	return x.respond(http.StatusOK, b.Bytes)
+}
+
+func (s *Server) generate(x *exchange) error {
+	req, encoder, err := x.decode()
+	if err != nil {
+		return err
+	}
+	req.Streamed = encoder.Streamed()
+	progress := &progress{start: x.start, open: max(req.Choices, 1)}
+	reply, err := s.options.Source.Open(x.r.Context(), req)
+	if err != nil {
+		return err
+	}
+	encoder.Start(api.Head{ID: x.id, Created: x.start, Model: reply.Model, PromptTokens: reply.PromptTokens, PromptIDs: reply.PromptIDs})
+	x.w.Header().Set("X-Gasket-Mode", string(reply.Mode))
+	x.line.Add(slog.String("mode", string(reply.Mode)), slog.Bool("stream", req.Streamed))
+	defer func() { x.line.Add(progress.attrs()...) }()
+	if req.Streamed {
+		return s.streamReply(x, reply, encoder, progress)
+	}
+	return foldReply(x, reply, encoder, progress)
+}
+
+// foldReply sends nothing until the reply is whole, so that its status is true.
+func foldReply(x *exchange, reply *chat.Reply, encoder api.Encoder, progress *progress) error {
+	answers := make([]api.Answer, progress.open)
+	err := reply.Run(x.r.Context(), func(events []chat.Event) error {
+		for i := range events {
+			progress.note(&events[i])
+			answers[events[i].Choice].Add(&events[i])
+		}
+		return nil
+	})
+	if err = progress.outcome(err); err != nil {
+		return err
+	}
+	var b api.Buffer
+	encoder.Whole(&b, answers)
+	return x.respond(http.StatusOK, b.Bytes)
+}
+
+func (s *Server) streamReply(x *exchange, reply *chat.Reply, encoder api.Encoder, progress *progress) error {
+	ctx, cancel := context.WithCancel(x.r.Context())
+	defer cancel()
+	x.stream = &stream{x: x, encoder: encoder, progress: progress}
+	x.stream.watch(func() {
+		if s.guard(x, x.stream.tick) != nil {
+			cancel()
+		}
+	})
+	defer x.stream.stop()
+	err := reply.Run(ctx, x.stream.emit)
+	if x.stream.stop(); x.stream.broken != nil {
+		return x.stream.broken
+	}
+	return progress.outcome(err)
+}
+
+// progress follows a reply's events, for the log and to tell a whole reply from a cut one.
+type progress struct {
+	start time.Time
+	first time.Duration
+	// open counts the choices that are not done.
+	open   int
+	calls  int
+	finish chat.Finish
+	usage  chat.Usage
+}
+
+func (p *progress) note(event *chat.Event) {
+	if p.first == 0 {
+		p.first = time.Since(p.start)
+	}
+	switch event.Kind {
+	case chat.CallEnd:
+		p.calls++
+	case chat.Done:
+		p.open--
+		p.finish = event.Finish
+		api.AddUsage(&p.usage, event.Usage)
+	}
+}
+
+// outcome returns the reply's error, given that of its Run. The events decide whether it is whole.
+func (p *progress) outcome(err error) error {
+	switch {
+	case p.open == 0:
+		return nil
+	case err == nil:
+		return refusal(chat.ErrEngine, "The reply ended before it was finished.")
+	}
+	return err
+}
+
+func (p *progress) attrs() []slog.Attr {
+	var attrs []slog.Attr
+	if p.first > 0 {
+		attrs = append(attrs, slog.Int64("first_ms", p.first.Milliseconds()))
+	}
+	if p.finish != "" {
+		attrs = append(attrs, slog.String("finish", string(p.finish)), slog.Int("calls", p.calls),
+			slog.Int("prompt_tokens", p.usage.Prompt), slog.Int("completion_tokens", p.usage.Completion),
+			slog.Int("reasoning_tokens", p.usage.Reasoning))
+	}
+	if p.usage.CachedKnown {
+		attrs = append(attrs, slog.Int("cached_tokens", p.usage.Cached))
+	}
+	return attrs
+}

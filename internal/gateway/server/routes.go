@@ -1,0 +1,140 @@
+package server
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"gasket/chat"
+	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/api/completions"
+	"gasket/internal/gateway/api/messages"
+	"gasket/internal/gateway/api/responses"
+)
+
+// route is one path. A POST route does work for a client, and so counts as an open request.
+type route struct {
+	method string
+	handle func(*Server, *exchange) error
+	// api is nil where the client's headers decide the shape of errors.
+	api *api.API
+	// polled routes log only at debug level.
+	polled bool
+}
+
+const (
+	healthPath = "/health"
+	modelPath  = "/v1/models/{id}"
+	otherPath  = "other"
+)
+
+// routes is also the whole list of what may reach the engine, whose other routes can load weights or stop it.
+var routes = map[string]route{
+	"/v1/chat/completions":      {method: http.MethodPost, handle: (*Server).generate, api: &completions.API},
+	"/v1/responses":             {method: http.MethodPost, handle: (*Server).generate, api: &responses.API},
+	"/v1/messages":              {method: http.MethodPost, handle: (*Server).generate, api: &messages.API},
+	"/v1/messages/count_tokens": {method: http.MethodPost, handle: (*Server).countTokens, api: &messages.API},
+	"/v1/completions":           {method: http.MethodPost, handle: (*Server).forward},
+	"/v1/embeddings":            {method: http.MethodPost, handle: (*Server).forward},
+	"/v1/models":                {method: http.MethodGet, handle: (*Server).listModels},
+	modelPath:                   {method: http.MethodGet, handle: (*Server).getModel},
+	healthPath:                  {method: http.MethodGet, handle: (*Server).health, polled: true},
+	"/metrics":                  {method: http.MethodGet, handle: (*Server).metrics, polled: true},
+}
+
+func findRoute(r *http.Request) (path string, found route) {
+	path = strings.TrimSuffix(r.URL.Path, "/")
+	if strings.HasPrefix(path, "/v1/models/") {
+		path = modelPath
+	}
+	found, ok := routes[path]
+	if !ok {
+		path = otherPath
+	}
+	if found.api == nil {
+		if found.api = &completions.API; r.Header.Get("Anthropic-Version") != "" {
+			found.api = &messages.API
+		}
+	}
+	return path, found
+}
+
+func (s *Server) dispatch(x *exchange, loopback bool) error {
+	if x.path != healthPath {
+		if err := s.checkCaller(x, loopback); err != nil || x.status != 0 {
+			return err
+		}
+	}
+	switch method := x.r.Method; {
+	case x.path == otherPath:
+		return errNoRoute
+	case method != x.route.method && (method != http.MethodHead || x.route.method != http.MethodGet):
+		x.w.Header().Set("Allow", x.route.method)
+		return statusError{http.StatusMethodNotAllowed, chat.BadRequest("", "%s takes only %s.", x.path, x.route.method)}
+	case method == http.MethodPost:
+		if err := s.admit(); err != nil {
+			return err
+		}
+		x.admitted = true
+	}
+	return x.route.handle(s, x)
+}
+
+var errNoRoute = refusal(chat.ErrNotFound, "gasket has no such route. It serves /v1/chat/completions, /v1/responses, "+
+	"/v1/messages and /v1/models. OpenAI's clients need /v1 at the end of the base URL, and Anthropic's must not have it.")
+
+func (s *Server) health(x *exchange) error {
+	if s.isDraining() {
+		return errShuttingDown
+	}
+	if _, err := s.options.Source.Model(); err != nil {
+		if s.config.APIKey != "" && !s.hasKey(x.r) {
+			// The reason names engines, and this route is open to all.
+			return refusal(chat.ErrUnavailable, "No engine is ready.")
+		}
+		return refusal(chat.ErrUnavailable, "%s", err)
+	}
+	return x.respond(http.StatusOK, []byte(`{"status":"ok"}`))
+}
+
+func (s *Server) metrics(x *exchange) error {
+	if s.options.Metrics == nil {
+		return errNoRoute
+	}
+	s.options.Metrics.ServeHTTP(&relay{x: x}, x.r)
+	return nil
+}
+
+func (s *Server) listModels(x *exchange) error {
+	model, err := s.options.Source.Model()
+	if err != nil {
+		return err
+	}
+	var b api.Buffer
+	s.describe(b.Raw(`{"object":"list","data":[`), model)
+	b.Raw(`],"has_more":false,"first_id":`).String(model.Name).Raw(`,"last_id":`).String(model.Name).Raw("}")
+	return x.respond(http.StatusOK, b.Bytes)
+}
+
+// getModel answers for any id, as a request under any name is served.
+func (s *Server) getModel(x *exchange) error {
+	model, err := s.options.Source.Model()
+	if err != nil {
+		return err
+	}
+	var b api.Buffer
+	s.describe(&b, model)
+	return x.respond(http.StatusOK, b.Bytes)
+}
+
+// describe writes one object with OpenAI's, vLLM's and Anthropic's members, since each SDK ignores the others'.
+func (s *Server) describe(b *api.Buffer, model chat.Model) {
+	b.Raw(`{"id":`).String(model.Name).Raw(`,"object":"model","created":`).Int(int(s.started.Unix())).
+		Raw(`,"owned_by":"gasket","root":`).StringOrNull(model.Root).Raw(`,"dialect":`).StringOrNull(model.Dialect).
+		Raw(`,"type":"model","lifecycle":"active","display_name":`).String(model.Name).
+		Raw(`,"created_at":`).String(s.started.UTC().Format(time.RFC3339))
+	if model.ContextLength > 0 {
+		b.Raw(`,"max_model_len":`).Int(model.ContextLength).Raw(`,"max_input_tokens":`).Int(model.ContextLength)
+	}
+	b.Raw("}")
+}

@@ -1,0 +1,173 @@
+package turn
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"gasket/chat"
+	"gasket/internal/format/bundle"
+	"gasket/internal/format/grammar"
+	"gasket/internal/format/identity"
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/pool"
+)
+
+// checkLiteral is what no model writes by chance.
+const checkLiteral = "qz7xk"
+
+// checkTimeout is long because a busy engine may queue the check.
+const checkTimeout = 10 * time.Minute
+
+// resumeKind is how the prompt of a constrained leg ends, which decides whether vLLM's reasoning parser lets the grammar act.
+type resumeKind struct {
+	// reasoned is set if this turn's reasoning has been closed, and inCall if a call has been opened.
+	reasoned, inCall bool
+}
+
+var resumeKinds = []resumeKind{{false, false}, {false, true}, {true, false}, {true, true}}
+
+func (k resumeKind) number() int { return slices.Index(resumeKinds, k) }
+
+func (k resumeKind) String() string {
+	return [...]string{
+		"answers in a turn with no reasoning", "calls in a turn with no reasoning", "answers after reasoning", "calls after reasoning",
+	}[k.number()]
+}
+
+// Admit checks that a replica that has come up has the model's tokenizer, and finds where it follows grammars.
+func (s *Source) Admit(ctx context.Context, replica *pool.Replica) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	err := identity.CompareTokenizers(ctx, replica.Engine.Tokenize, s.model.Tokenizer.EncodeString, s.formatTokens())
+	if errors.Is(err, identity.ErrOtherTokenizer) {
+		return pool.Permanent(err)
+	}
+	if err != nil {
+		return err
+	}
+	return s.checkGrammars(ctx, replica)
+}
+
+// formatTokens returns the control tokens that the dialect uses.
+func (s *Source) formatTokens() []string {
+	d := s.model.Dialect
+	texts := slices.Clone(d.StopTokens)
+	for _, marker := range d.OwnMarkers() {
+		if token := d.TokenOf(marker.Text); !slices.Contains(texts, token) {
+			texts = append(texts, token)
+		}
+	}
+	return slices.DeleteFunc(texts, func(text string) bool { _, ok := s.vocabulary.Control[text]; return !ok })
+}
+
+func (s *Source) checkGrammars(ctx context.Context, replica *pool.Replica) error {
+	resumes := s.resumePrompts()
+	var failed []resumeKind
+	for i, resume := range resumes {
+		// llama.cpp has no gate, so one check stands for all.
+		if slices.Contains(failed, resume.kind) || i > 0 && replica.Info.Kind == engine.LlamaCpp && len(failed) == 0 {
+			continue
+		}
+		followed, err := s.followsGrammar(ctx, replica, resume.prompt)
+		if err != nil {
+			return err
+		}
+		if !followed {
+			failed = append(failed, resume.kind)
+		}
+	}
+	var lost []string
+	for _, kind := range resumeKinds {
+		if slices.Contains(failed, kind) {
+			lost = append(lost, kind.String())
+		} else {
+			replica.Grammars.Add(kind.number())
+		}
+	}
+	if len(lost) > 0 {
+		s.config.Log.Warn("the engine does not enforce grammars everywhere: there gasket cannot rewind, force a call or hold an answer to its format",
+			"engine", replica.Address, "where", strings.Join(lost, "; "), "fix", grammarFixes[replica.Info.Kind])
+	}
+	return nil
+}
+
+var grammarFixes = map[engine.Kind]string{
+	engine.VLLM: "start vLLM without --reasoning-parser (gasket needs none), or with --enable-scale-out, " +
+		`or with --structured-outputs-config '{"enable_in_reasoning": true}'`,
+	engine.SGLang:   "start SGLang with --grammar-backend xgrammar, and without --reasoning-parser and --skip-tokenizer-init",
+	engine.LlamaCpp: "use a newer llama-server",
+}
+
+type resumePrompt struct {
+	kind   resumeKind
+	prompt []int32
+}
+
+// resumePrompts returns a short prompt for each way in which this model's constrained legs can begin.
+func (s *Source) resumePrompts() (resumes []resumePrompt) {
+	d := s.model.Dialect
+	add := func(reasoned bool, prompt []int32, markup string) {
+		endings := []string{markup}
+		if d.HasCalls() {
+			endings = append(endings, markup+d.Calls.BlockOpen+d.Calls.HeadOf("check", 0))
+		}
+		for i, ending := range endings {
+			ids := slices.Concat(prompt, s.model.Tokenizer.EncodeString(ending))
+			if !slices.ContainsFunc(resumes, func(r resumePrompt) bool { return slices.Equal(r.prompt, ids) }) {
+				resumes = append(resumes, resumePrompt{resumeKind{reasoned, i > 0}, ids})
+			}
+		}
+	}
+	for _, thinking := range []bool{true, false} {
+		prompt, err := s.model.Prompt(&chat.Request{Messages: []chat.Message{{Role: chat.User, Content: "Hi"}}, Thinking: &thinking})
+		if err != nil {
+			continue
+		}
+		var header string
+		if d.Messages != nil && !strings.HasSuffix(prompt.Text.String, d.Messages.Open) {
+			header = d.Messages.Open
+		}
+		if prompt.Start == model.InReasoning {
+			add(true, prompt.IDs, "Hm."+d.Reasoning.Leave)
+			continue
+		}
+		add(prompt.Start == model.AfterReasoning, prompt.IDs, header)
+		if prompt.MayReason {
+			add(true, prompt.IDs, header+d.Reasoning.Open+"Hm."+d.Reasoning.Leave)
+		}
+	}
+	return resumes
+}
+
+func (s *Source) followsGrammar(ctx context.Context, replica *pool.Replica, prompt []int32) (bool, error) {
+	literal := grammar.Literal(checkLiteral)
+	sampling := chat.Sampling{Temperature: new(0.0)}.Or(chat.NeutralSampling())
+	stream, err := replica.Engine.Start(ctx, &engine.Leg{
+		Prompt: prompt, Vocabulary: s.model.Tokenizer, MaxTokens: len(checkLiteral) + 1,
+		Sampling: sampling, StopIDs: s.model.StopIDs, Grammar: (*engine.Grammar)(&literal),
+	})
+	var written string
+	if err == nil {
+		defer stream.Close()
+		written, err = s.readCheck(stream)
+	}
+	if failure, ok := errors.AsType[*engine.Error](err); ok && failure.Cause != engine.Failed {
+		return false, nil
+	}
+	return strings.HasPrefix(written, checkLiteral), err
+}
+
+func (s *Source) readCheck(stream engine.Stream) (written string, err error) {
+	for {
+		chunk, err := stream.Next()
+		if err != nil {
+			return "", err
+		}
+		if written += s.model.Tokenizer.Decode(chunk.IDs); chunk.Finish != engine.Running {
+			return written, nil
+		}
+	}
+}

@@ -1,0 +1,186 @@
+package turn
+
+import (
+	"math"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/chat"
+	"gasket/internal/format/mend"
+	"gasket/internal/format/parse"
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/reply"
+)
+
+// handOverSentence ends reasoning that is cut short. Models answer much better after one than after a bare closer.
+const handOverSentence = "\n\nI have thought about this enough, so I will give my answer now."
+
+// maxForbiddenCalls is how many calls may be dropped before the model is taken to be stuck on them.
+const maxForbiddenCalls = 8
+
+// guards watch a turn for generation that leads nowhere.
+type guards struct {
+	loops *reply.Loops
+
+	// thought counts the tokens of reasoning. It is handed over at budget of them, or when the reply has reserveFrom.
+	thought, budget, reserveFrom int
+	handedOver                   bool
+
+	// answerText is kept if it has to be JSON.
+	answerText []byte
+	keepsText  bool
+}
+
+func (t *turn) newGuards() guards {
+	req := &t.request
+	g := guards{loops: reply.NewLoops(req, t.config.LoopGuard), budget: math.MaxInt, reserveFrom: math.MaxInt}
+	g.keepsText = req.Format.Kind == chat.FormatJSONObject || req.Format.Kind == chat.FormatJSONSchema
+	if req.ThinkingBudget != nil && *req.ThinkingBudget >= 0 {
+		g.budget = *req.ThinkingBudget
+	}
+	if req.IgnoreEOS {
+		return g
+	}
+	if req.ThinkingBudget == nil && t.config.ReasoningBudget >= 0 {
+		g.budget = t.config.ReasoningBudget
+	}
+	if t.config.AnswerReserve > 0 {
+		reserved := int(math.Ceil(float64(t.limit) * t.config.AnswerReserve))
+		g.reserveFrom = t.limit - reserved - t.tokensOf(handOverSentence+t.closer())
+	}
+	return g
+}
+
+func (g *guards) watch(p *parser.Parser, text []byte) {
+	place, section := p.Place()
+	if section == parser.Reasoning {
+		g.thought++
+	}
+	g.loops.Watch(text, place, section)
+}
+
+func (g *guards) see(events []parser.Event) {
+	for i := range events {
+		if events[i].Kind == parser.Content && g.keepsText {
+			g.answerText = append(g.answerText, events[i].Text...)
+		}
+	}
+}
+
+func (g *guards) forgetAnswer() { g.loops.ForgetAnswer() }
+
+func (t *turn) checkGuards() {
+	g := &t.guards
+	place, _ := t.parser.Place()
+	loops := g.loops.InReasoning() && (place == parser.Thinking || place == parser.Drafted)
+	switch {
+	case g.loops.InAnswer():
+		t.cutShort(reply.AnswerLoop)
+	case place == parser.Calling && len(t.parser.Output())-t.parser.Settled() > t.config.MaxHeldBytes:
+		t.cutShort(reply.HeldBytes)
+	case place == parser.Answering && !t.request.IgnoreEOS && t.report.Repairs[string(mend.ForbiddenCall)] >= maxForbiddenCalls:
+		t.report.Guards.Add(reply.ForbiddenCalls)
+		t.abandonLeg(t.plan)
+		t.incoming.end = engine.Stopped
+	case loops && !t.handOver(reply.ReasoningLoop):
+		t.cutShort(reply.ReasoningLoop)
+	case loops || place != parser.Thinking:
+	case g.thought >= g.budget:
+		t.handOver(reply.Budget)
+	case t.generated() >= g.reserveFrom:
+		t.handOver(reply.AnswerReserve)
+	}
+}
+
+// closer returns what ends the reasoning and opens the answer, unless a grammar is to open it.
+func (t *turn) closer() string {
+	d := t.model.Dialect
+	if d.Messages != nil && !t.isConstrained() {
+		return d.Reasoning.Leave + d.Messages.Answer
+	}
+	return d.Reasoning.Leave
+}
+
+func (t *turn) tokensOf(markup string) int { return len(t.model.Tokenizer.EncodeString(markup)) }
+
+// handOver closes the reasoning and asks for the answer. It does so once, and only if the limit leaves room for one.
+func (t *turn) handOver(guard string) bool {
+	g := &t.guards
+	if g.handedOver {
+		return false
+	}
+	g.handedOver = true
+	markup := handOverSentence + t.closer()
+	if g.thought == 0 || g.budget == 0 || t.tokensOf(markup) >= t.remaining() {
+		markup = t.closer()
+	}
+	if t.tokensOf(markup) >= t.remaining() {
+		return false
+	}
+	t.report.Guards.Add(guard)
+	t.captureBeforeStepBack(guard)
+	t.abandonLeg(plan{reason: reply.HandOverLeg})
+	end := t.parser.ReopenReasoning()
+	t.stepBack(t.output.boundary(t.parser.Output(), end))
+	t.insert(markup)
+	g.loops.ForgetReasoning()
+	if t.isConstrained() {
+		t.parser.BeginAnswer()
+	}
+	t.react()
+	return true
+}
+
+// captureBeforeStepBack keeps an output whose fault is about to be cut away.
+func (t *turn) captureBeforeStepBack(guard string) {
+	if guard == reply.NoAnswer {
+		t.config.Capture.Keep(&t.parsing, t.parser.Output(), false, t.report.Faults())
+		t.rewinds.capturedAll = true
+	}
+}
+
+// rescue gives one more chance to an output that stopped by itself with neither an answer nor a call.
+func (t *turn) rescue() bool {
+	byClient := len(t.incoming.stop) > 0 && slices.Contains(t.request.StopIDs, t.incoming.stop[0].ID) &&
+		!slices.Contains(t.model.StopIDs, t.incoming.stop[0].ID)
+	switch {
+	case t.parser.Answered() || byClient || t.request.IgnoreEOS || t.guards.handedOver || t.plan.grammar != nil:
+		return false
+	case t.parser.Reasoned():
+		return t.handOver(reply.NoAnswer)
+	case !t.model.Dialect.HasCalls() && !t.isConstrained():
+		return false
+	}
+	// With no reasoning to close, the turn begins again.
+	t.guards.handedOver = true
+	t.report.Guards.Add(reply.NoAnswer)
+	t.captureBeforeStepBack(reply.NoAnswer)
+	t.abandonLeg(plan{reason: reply.HandOverLeg, mustWrite: true})
+	t.stepBack(0)
+	t.parser, t.rewinds.first = parser.New(t.parsing), nil
+	if t.isConstrained() {
+		t.parser.BeginAnswer()
+	} else if m := t.model.Dialect.Messages; m != nil {
+		t.insert(t.headerOpener() + m.Answer)
+	}
+	t.react()
+	return true
+}
+
+// headerOpener returns what the prompt lacks of the first header.
+func (t *turn) headerOpener() string {
+	if t.parsing.Start == parser.BeforeHeader {
+		return t.model.Dialect.Messages.Open
+	}
+	return ""
+}
+
+// checkFormat notices an engine that dropped the grammar of a JSON answer without a word.
+func (t *turn) checkFormat() {
+	g := &t.guards
+	isWhole := !t.cut && !t.writer.Ended() && t.writer.Calls() == 0 && t.parsing.Start != parser.InAnswer
+	if g.keepsText && isWhole && !jsontext.Value(g.answerText).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+		t.report.Guards.Add(reply.FormatUnmet)
+	}
+}

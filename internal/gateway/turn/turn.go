@@ -1,0 +1,299 @@
+package turn
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"gasket/chat"
+	"gasket/internal/format/origin"
+	"gasket/internal/format/parse"
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/reply"
+)
+
+// turn is one reply in the making.
+type turn struct {
+	*job
+	report   *reply.Report
+	sampling chat.Sampling
+	parser   *parser.Parser
+	writer   *reply.Writer
+	output   output
+	// partial holds the tokens' bytes while they end inside a character, so that a leg can end before them.
+	partial []byte
+	// uncounted is what the engines generated beyond the ids that they gave.
+	uncounted int
+	// padding counts the tokens after the end of the turn.
+	padding int
+
+	// incoming is what has arrived and is still to be taken.
+	incoming incoming
+	// plan is the leg that is running or, if stale is set, the one to run in its place.
+	plan  plan
+	stale bool
+	// done is set when the reply is complete, and cut if it ended before the model did.
+	done, cut bool
+	// failure ends the turn with an error.
+	failure error
+
+	replicas   replicas
+	rewinds    rewinds
+	guards     guards
+	usage      chat.Usage
+	firstToken time.Time
+}
+
+// incoming is a stretch of a leg's output.
+type incoming struct {
+	tokens []chat.Token
+	// end says how the leg ends after the tokens, and stop is the token that ends it.
+	end  engine.Finish
+	stop []chat.Token
+}
+
+func newTurn(j *job, choice int, report *reply.Report) *turn {
+	t := &turn{
+		job: j, report: report, sampling: j.request.Sampling, plan: plan{reason: reply.FirstLeg},
+		parser: parser.New(j.parsing), output: output{scored: j.request.Logprobs}, usage: chat.Usage{Prompt: len(j.prompt)},
+	}
+	if seed := t.sampling.Seed; seed != nil {
+		t.sampling.Seed = new(*seed + int64(choice))
+	}
+	t.guards = t.newGuards()
+	t.writer = reply.NewWriter(&j.request, choice, report, t.guards.loops)
+	return t
+}
+
+func (t *turn) run(ctx context.Context, emit chat.Emit) error {
+	defer t.replicas.release()
+	if err := t.pickReplica(); err != nil {
+		return err
+	}
+	if t.isConstrained() && !t.mayReason {
+		t.parser.BeginAnswer()
+	}
+	t.react()
+	for t.consume(); !t.done && t.failure == nil; t.consume() {
+		if err := t.writer.Flush(emit); err != nil {
+			return err
+		}
+		if err := t.runLeg(ctx, emit); err != nil {
+			return err
+		}
+	}
+	if t.failure != nil {
+		return t.failure
+	}
+	t.finish()
+	return t.writer.Flush(emit)
+}
+
+// receive queues a chunk, up to its first stop token.
+func (t *turn) receive(chunk *engine.Chunk, queue []chat.Token) []chat.Token {
+	queue = queue[:0]
+	if t.output.scored && len(chunk.Logprobs) == len(chunk.IDs) {
+		queue = append(queue, chunk.Logprobs...)
+	} else {
+		for _, id := range chunk.IDs {
+			queue = append(queue, chat.Token{ID: id})
+		}
+	}
+	t.incoming = incoming{tokens: queue, end: chunk.Finish}
+	stop := slices.IndexFunc(chunk.IDs, func(id int32) bool { return slices.Contains(t.stopIDs, id) })
+	if stop < 0 && chunk.Finish == engine.Stopped {
+		stop = len(queue) - 1
+	}
+	if stop >= 0 {
+		t.incoming = incoming{tokens: queue[:stop], end: engine.Stopped, stop: queue[stop : stop+1]}
+		t.report.Discarded += len(queue) - stop - 1
+	}
+	return queue
+}
+
+// consume takes what has arrived. Taking it may put other tokens in its place.
+func (t *turn) consume() {
+	for in := &t.incoming; !t.done && t.failure == nil; {
+		switch {
+		case len(in.tokens) > 0:
+			token := in.tokens[0]
+			in.tokens = in.tokens[1:]
+			t.take(token)
+		case in.end != engine.Running:
+			t.endOutput()
+		case t.stale && t.remaining() < 1:
+			in.end = engine.OutOfTokens
+		default:
+			return
+		}
+	}
+}
+
+func (t *turn) generated() int { return t.output.count() + t.uncounted }
+func (t *turn) remaining() int { return t.limit - t.generated() }
+
+func (t *turn) take(token chat.Token) {
+	if place, _ := t.parser.Place(); place == parser.Ended {
+		t.takeAfterTurn(token)
+		return
+	}
+	if !t.feed(token) {
+		t.report.Discarded++
+		t.goUnconstrained(grammarIgnored)
+		return
+	}
+	t.guards.watch(t.parser, t.model.Tokenizer.Bytes(token.ID))
+	t.react()
+}
+
+// maxPadding bounds the tokens of whitespace between the end of a turn and its stop token.
+const maxPadding = 4
+
+// takeAfterTurn gives the model its chance to stop by itself, which a healthy one may do after a line break.
+func (t *turn) takeAfterTurn(token chat.Token) {
+	t.report.Discarded++
+	if t.padding++; t.padding > maxPadding || len(bytes.TrimSpace(t.model.Tokenizer.Bytes(token.ID))) > 0 {
+		t.report.Guards.Add(reply.TurnBoundary)
+		t.done = true
+	}
+}
+
+// feed adds a token to the output. It returns false if the token contradicts bytes that the leg had to write again.
+func (t *turn) feed(token chat.Token) bool {
+	text, isControl := t.model.Tokenizer.Bytes(token.ID), t.model.Tokenizer.IsControl(token.ID)
+	fresh := text
+	if parsed, at := t.parser.Output(), t.output.size(); at < len(parsed) {
+		n := min(len(text), len(parsed)-at)
+		if !bytes.Equal(text[:n], parsed[at:at+n]) {
+			return false
+		}
+		fresh, isControl = text[n:], false
+	}
+	t.output.add(token, len(text))
+	switch {
+	case isControl:
+		t.feedPartial()
+		t.parser.Feed(fresh, true)
+	case len(t.partial) == 0 && !endsInsideCharacter(fresh):
+		t.parser.Feed(fresh, false)
+	default:
+		if t.partial = append(t.partial, fresh...); !endsInsideCharacter(t.partial) || len(t.partial) > maxPartial {
+			t.feedPartial()
+		}
+	}
+	return true
+}
+
+// maxPartial bounds a run of tokens that each end inside a character.
+const maxPartial = 256
+
+func (t *turn) feedPartial() {
+	if len(t.partial) > 0 {
+		t.parser.Feed(t.partial, false)
+		t.partial = t.partial[:0]
+	}
+}
+
+func endsInsideCharacter(text []byte) bool {
+	for i := len(text) - 1; i >= 0 && i > len(text)-utf8.UTFMax; i-- {
+		if utf8.RuneStart(text[i]) {
+			return !utf8.FullRune(text[i:])
+		}
+	}
+	return false
+}
+
+// insert adds markup of gasket's own, after any bytes that the parser has and the tokens lack.
+func (t *turn) insert(markup string) {
+	var text origin.Builder
+	text.Foreign(string(t.parser.Output()[t.output.size():]))
+	text.Trusted(markup)
+	for _, id := range t.model.Tokenizer.Encode(nil, text.Text()) {
+		t.feed(chat.Token{ID: id})
+	}
+}
+
+// react passes on what the parser has found, and acts on a pause or a guard.
+func (t *turn) react() {
+	for t.write(); t.parser.Paused() != nil && !t.writer.Ended() && t.failure == nil; t.write() {
+		t.resolve(t.parser.Paused())
+	}
+	if t.done = t.done || t.writer.Ended(); !t.done && t.failure == nil {
+		t.checkGuards()
+	}
+}
+
+func (t *turn) write() {
+	events := t.parser.Events()
+	if len(events) == 0 {
+		return
+	}
+	t.guards.see(events)
+	before := len(t.writer.Events())
+	t.writer.Generated = t.generated()
+	t.writer.Write(events)
+	if written := t.writer.Events(); len(written) > before {
+		t.attachTokens(&written[len(written)-1], t.output.within(t.parser.Settled()))
+	}
+}
+
+// attachTokens sends the tokens up to index end along with event, if the client wants them.
+func (t *turn) attachTokens(event *chat.Event, end int) {
+	if !t.request.Logprobs && !t.request.ReturnIDs || end <= t.output.sent {
+		return
+	}
+	event.Tokens, t.output.sent = t.output.between(t.output.sent, end), end
+	if !t.request.Logprobs {
+		return
+	}
+	for i := range event.Tokens {
+		token := &event.Tokens[i]
+		token.Text = string(t.model.Tokenizer.Bytes(token.ID))
+		for j := range token.Top {
+			token.Top[j].Text = string(t.model.Tokenizer.Bytes(token.Top[j].ID))
+		}
+	}
+}
+
+// endOutput handles the end of a leg that gasket did not end itself.
+func (t *turn) endOutput() {
+	isCut := t.incoming.end == engine.OutOfTokens
+	t.feedPartial()
+	t.parser.Finish(isCut)
+	for t.write(); t.parser.Paused() != nil && t.failure == nil; t.write() {
+		if t.resolve(t.parser.Paused()) {
+			t.react()
+			return
+		}
+	}
+	if !isCut && t.rescue() {
+		return
+	}
+	t.done, t.cut = true, t.parser.FinishReason() == chat.FinishLength
+}
+
+// cutShort ends the turn as the token limit would.
+func (t *turn) cutShort(guard string) {
+	t.report.Guards.Add(guard)
+	t.abandonLeg(t.plan)
+	t.incoming.end = engine.OutOfTokens
+}
+
+func (t *turn) finish() {
+	t.usage.Reasoning = t.output.covering(t.parser.Thoughts())
+	if len(t.incoming.tokens) > 0 || t.writer.Ended() || t.report.Guards[reply.TurnBoundary] > 0 {
+		t.report.Discarded += len(t.incoming.tokens) + len(t.incoming.stop)
+	} else if len(t.incoming.stop) > 0 {
+		t.output.add(t.incoming.stop[0], 0)
+	}
+	t.usage.Completion = t.generated()
+	t.checkFormat()
+	t.writer.Done(t.cut, t.usage)
+	events := t.writer.Events()
+	t.attachTokens(&events[len(events)-1], t.output.count())
+	if t.config.Capture != nil && !t.rewinds.capturedAll {
+		t.config.Capture.Keep(&t.parsing, t.parser.Output(), t.cut, t.report.Faults())
+	}
+}

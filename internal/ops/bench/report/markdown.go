@@ -1,0 +1,74 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"gasket/internal/ops/bench/result"
+	"gasket/internal/term/escape"
+)
+
+// Markdown writes tables that also line up in a terminal.
+func Markdown(out io.Writer, r *result.Result) error {
+	d := layOut(r, "model", func(target int) string {
+		if len(r.Targets) == 1 {
+			return r.Targets[target].Model
+		}
+		return result.Label(target) + ": " + r.Targets[target].Model
+	})
+	var text strings.Builder
+	for i, target := range r.Targets {
+		line := fmt.Sprintf("%s: %s at %s", result.Label(i), target.Model, target.URL)
+		if target.Source != "" {
+			line += ", from " + target.Source
+		}
+		for _, remark := range d.Remarks[i] {
+			line += ". " + remark.Text
+		}
+		fmt.Fprintf(&text, "%s.\n\n", escape.Markdown(line))
+	}
+	if d.Stopped != "" {
+		fmt.Fprintf(&text, "%s\n\n", d.Stopped)
+	}
+	for _, t := range d.Tables {
+		t.writeMarkdown(&text)
+		text.WriteByte('\n')
+	}
+	for i, note := range d.Notes {
+		fmt.Fprintf(&text, "%d. %s\n", i+1, escape.Markdown(note))
+	}
+	_, err := io.WriteString(out, strings.TrimRight(text.String(), "\n")+"\n")
+	return err
+}
+
+func (t table) writeMarkdown(out *strings.Builder) {
+	widths := make([]int, len(t.Header))
+	var rows [][]string
+	for _, cells := range append([][]cell{words(t.Header...)}, t.Rows...) {
+		row := make([]string, len(cells))
+		for i, c := range cells {
+			if row[i] = escape.Markdown(c.Text); c.Notes != nil {
+				row[i] += " " + strings.ReplaceAll(fmt.Sprint(c.Notes), " ", ",")
+			}
+			widths[i] = max(widths[i], utf8.RuneCountInString(row[i]))
+		}
+		rows = append(rows, row)
+	}
+	for n, row := range rows {
+		var rule string
+		for i, text := range row {
+			width, dashes := widths[i], strings.Repeat("-", widths[i]+1)+":"
+			if i < t.Left {
+				width, dashes = -width, ":"+strings.Repeat("-", width+1)
+			}
+			fmt.Fprintf(out, "| %*s ", width, text)
+			rule += "|" + dashes
+		}
+		out.WriteString("|\n")
+		if n == 0 {
+			out.WriteString(rule + "|\n")
+		}
+	}
+}

@@ -1,0 +1,141 @@
+// Package identity says whether a server runs the model that it names.
+package identity
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"gasket/chat"
+	families "gasket/internal/format/identity"
+	"gasket/internal/format/spec"
+	"gasket/internal/ops/client"
+)
+
+// Question is one that any working model can answer.
+const Question = "What is the capital of France? Reply with one word."
+
+// Answers reports whether the text answers Question.
+func Answers(text string) bool { return strings.Contains(strings.ToLower(text), "paris") }
+
+// Status is the outcome of the check.
+type Status string
+
+// The outcomes.
+const (
+	// Consistent means that there is evidence and none of it contradicts the name. It is no proof.
+	Consistent  Status = "consistent"
+	Mismatch    Status = "mismatch"
+	Unconfirmed Status = "unconfirmed"
+)
+
+// Report is what the check found.
+type Report struct {
+	Status   Status `json:"status"`
+	Evidence string `json:"evidence"`
+	Root     string `json:"root,omitempty"`
+	Engine   string `json:"engine,omitempty"`
+	// Overhead counts the template's tokens around one user message. It is 0 if the server counts none.
+	Overhead int `json:"template_tokens"`
+
+	// Dialect is that of the model that seems to be running, or nil.
+	Dialect *dialect.Dialect `json:"-"`
+	// Request shows the overhead.
+	Request *client.Request `json:"-"`
+}
+
+// Check compares the name with what the engine reports, and with the tokens that its template adds.
+// It returns an error if the server cannot be reached or does not let the client in.
+func Check(ctx context.Context, c *client.Client, name string) (Report, error) {
+	served := c.Describe(ctx)
+	report := Report{Root: served.Root, Engine: served.Engine, Dialect: dialectOf(served, name), Request: turns(c, 1)}
+	first := c.Send(ctx, report.Request)
+	if first.Err != nil && !reachedModel(first.Err) {
+		return report, fmt.Errorf("%s: %w", c.Route(), first.Err)
+	}
+	// "a" is one token in any vocabulary.
+	turn := 0
+	if first.Usage.Prompt > 0 {
+		report.Overhead = first.Usage.Prompt - 1
+		turn = max(0, c.Send(ctx, turns(c, 3)).Usage.Prompt-first.Usage.Prompt-2)
+	}
+	var e evidence
+	e.weighReport(name, served)
+	e.weighTemplate(name, report.Overhead, turn)
+	report.Status, report.Evidence = e.verdict(name)
+	return report, nil
+}
+
+// reachedModel reports whether an error may be a parser's, which is for the other checks to show.
+func reachedModel(err *client.Error) bool {
+	statuses := []int{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError}
+	return err.Cause == client.ErrorEvent || slices.Contains(statuses, err.Status)
+}
+
+func turns(c *client.Client, count int) *client.Request {
+	request := &client.Request{MaxTokens: c.API.SmallestLimit()}
+	for i := range count {
+		request.Messages = append(request.Messages, chat.Message{Role: []chat.Role{chat.User, chat.Assistant}[i%2], Content: "a"})
+	}
+	return request
+}
+
+func dialectOf(served client.Description, name string) *dialect.Dialect {
+	shown, _ := dialect.Detect(dialect.Evidence{Template: served.Template, Architectures: served.Architectures})
+	// With no vocabulary to look at, the lack of signs shows nothing.
+	if shown == dialect.Plain {
+		shown = nil
+	}
+	stated, _ := dialect.Named(served.Dialect)
+	byName, _ := dialect.Named(cmp.Or(modelNamed(served.Root).dialect, modelNamed(name).dialect))
+	return cmp.Or(stated, shown, byName)
+}
+
+type evidence struct{ agrees, contradicts []string }
+
+func (e *evidence) add(agrees bool, format string, args ...any) {
+	if agrees {
+		e.agrees = append(e.agrees, fmt.Sprintf(format, args...))
+	} else {
+		e.contradicts = append(e.contradicts, fmt.Sprintf(format, args...))
+	}
+}
+
+func (e *evidence) weighReport(name string, served client.Description) {
+	claimed := parameters(name)
+	if loaded := cmp.Or(served.Root, served.Name); families.Families(loaded) != nil && families.Families(name) != nil {
+		agrees := families.Mismatch(name, loaded) == "" && sizesAgree(claimed, parameters(loaded))
+		if !agrees || served.Root != "" {
+			e.add(agrees, "the engine loaded %q", loaded)
+		}
+	}
+	if claimed > 0 && served.Parameters > 0 {
+		e.add(sizesAgree(claimed, served.Parameters), "the engine counts %.3g billion parameters", served.Parameters/1e9)
+	}
+}
+
+// sizesAgree allows for rounding, and for embeddings and vision towers that a name leaves out.
+func sizesAgree(a, b float64) bool { return a == 0 || b == 0 || max(a, b) < 1.6*min(a, b) }
+
+func (e *evidence) weighTemplate(name string, overhead, turn int) {
+	named := modelNamed(name)
+	if overhead > 0 && named.leastOverhead > 0 {
+		e.add(overhead >= named.leastOverhead, "the template adds %d tokens to a message, and this model's adds at least %d", overhead, named.leastOverhead)
+	}
+	if least, most := named.turn[0], named.turn[1]; turn > 0 && most > 0 {
+		e.add(turn >= least && turn <= most, "a further turn adds %d template tokens, and this model's adds %d to %d", turn, least, most)
+	}
+}
+
+func (e *evidence) verdict(name string) (Status, string) {
+	switch {
+	case e.contradicts != nil:
+		return Mismatch, fmt.Sprintf("the server does not seem to run %q: %s", name, strings.Join(e.contradicts, "; "))
+	case e.agrees != nil:
+		return Consistent, strings.Join(e.agrees, "; ")
+	}
+	return Unconfirmed, fmt.Sprintf("there is nothing to check the name %q against", name)
+}

@@ -1,0 +1,127 @@
+package markup
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/internal/format/spec"
+)
+
+// Call is a call for a dialect to spell.
+type Call struct {
+	Name      string
+	Arguments []Argument
+}
+
+// Argument has a string as its value, or else JSON.
+type Argument struct {
+	Key, Value string
+	IsJSON     bool
+}
+
+// JSON returns the arguments as an object.
+func (c Call) JSON() string {
+	return c.object(quoteJSON, quoteJSON, " ")
+}
+
+func quoteJSON(text string) string {
+	quoted, _ := jsontext.AppendQuote(nil, text)
+	return string(quoted)
+}
+
+func (c Call) object(key, text func(string) string, space string) string {
+	members := make([]string, len(c.Arguments))
+	for i, argument := range c.Arguments {
+		value := argument.Value
+		if !argument.IsJSON {
+			value = text(value)
+		}
+		members[i] = key(argument.Key) + ":" + space + value
+	}
+	return "{" + strings.Join(members, ","+space) + "}"
+}
+
+func (c Call) arguments(style *dialect.Calls) string {
+	switch style.Style {
+	case dialect.TaggedArguments:
+		var text string
+		for _, argument := range c.Arguments {
+			text += style.Parameter.OpenOf(argument.Key, !argument.IsJSON) + argument.Value + style.Parameter.Close
+		}
+		return text
+	case dialect.BareKeyArguments:
+		return c.object(func(key string) string { return key }, func(text string) string { return style.Quote + text + style.Quote }, "")
+	default:
+		return c.JSON()
+	}
+}
+
+// Write returns well-formed calls.
+func Write(d *dialect.Dialect, calls ...Call) string {
+	style := &d.Calls
+	written := make([]string, len(calls))
+	for i, call := range calls {
+		written[i] = style.HeadOf(call.Name, i) + call.arguments(style) + style.Tail
+	}
+	return style.BlockOpen + strings.Join(written, style.Between) + style.BlockClose
+}
+
+// AfterProse returns what the model writes between prose and a call.
+func AfterProse(d *dialect.Dialect) string {
+	if d.Messages != nil {
+		return d.Messages.Close + d.Messages.Open
+	}
+	return cmp.Or(d.Calls.Lead, "\n")
+}
+
+// MisspelledOpener returns the call with a slip in its first marker, and its block left open.
+func MisspelledOpener(d *dialect.Dialect, call Call) string {
+	return misspellFirstMarker(d, strings.TrimSuffix(Write(d, call), d.Calls.BlockClose))
+}
+
+// WrongCloser returns the call with its first argument ended by a nameless or misspelled tag.
+// Where arguments have no closer of their own, the call's is wrong instead.
+func WrongCloser(d *dialect.Dialect, call Call) string {
+	whole, style := Write(d, call), &d.Calls
+	if closer := style.Parameter.Close; style.Style == dialect.TaggedArguments {
+		wrong := markerName.ReplaceAllString(closer, "")
+		// With no sigil a nameless tag is </>, which a value may well hold.
+		if NewFinder(d).Find(wrong, false) == "" {
+			wrong = misspellFirstMarker(d, closer)
+		}
+		return strings.Replace(whole, closer, wrong, 1)
+	}
+	if style.Tail == "" && d.Messages != nil {
+		return whole + d.Messages.Close
+	}
+	return strings.TrimSuffix(whole, style.Tail+style.BlockClose) + misspellFirstMarker(d, style.Tail) + style.BlockClose
+}
+
+// RunawayName returns the call with stray words in place of whatever ends its name.
+func RunawayName(d *dialect.Dialect, call Call, stray string) string {
+	before, _, _ := strings.Cut(d.Calls.Head, "{name}")
+	return d.Calls.BlockOpen + before + call.Name + stray + "\n" + call.arguments(&d.Calls) + d.Calls.Tail + d.Calls.BlockClose
+}
+
+var markerName = regexp.MustCompile(`[a-z_]{3,}`)
+
+// misspellFirstMarker swaps an underscore for a hyphen, or else drops a letter.
+func misspellFirstMarker(d *dialect.Dialect, text string) string {
+	for at := range text {
+		i := slices.IndexFunc(d.Markers, func(m dialect.Marker) bool { return strings.HasPrefix(text[at:], m.Text) })
+		if i < 0 {
+			continue
+		}
+		marker := d.Markers[i].Text
+		wrong := strings.Replace(marker, "_", "-", 1)
+		if name := markerName.FindString(marker); wrong == marker && name != "" {
+			wrong = strings.Replace(marker, name, name[:len(name)/2]+name[len(name)/2+1:], 1)
+		}
+		return text[:at] + wrong + text[at+len(marker):]
+	}
+	return text
+}

@@ -1,0 +1,58 @@
+package chattest
+
+import (
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/chat"
+)
+
+type body struct {
+	Model    string    `json:"model"`
+	Messages []message `json:"messages"`
+	Tools    []tool    `json:"tools,omitzero"`
+	Effort   string    `json:"reasoning_effort,omitzero"`
+}
+
+type message struct {
+	Role      chat.Role `json:"role"`
+	Content   string    `json:"content"`
+	Reasoning string    `json:"reasoning_content,omitzero"`
+	Calls     []tool    `json:"tool_calls,omitzero"`
+	CallID    string    `json:"tool_call_id,omitzero"`
+}
+
+// tool is a declaration or a call.
+type tool struct {
+	ID       string   `json:"id,omitzero"`
+	Type     string   `json:"type"`
+	Function function `json:"function"`
+}
+
+type function struct {
+	Name        string         `json:"name"`
+	Description string         `json:"description,omitzero"`
+	Parameters  jsontext.Value `json:"parameters,omitzero"`
+	Arguments   *string        `json:"arguments,omitzero"`
+}
+
+// Body writes the messages, tools and effort of req as a Chat Completions request on one line.
+// It panics if they are not valid UTF-8 and JSON.
+func Body(req *chat.Request) jsontext.Value {
+	out := body{Model: req.Model, Effort: req.Effort}
+	for _, m := range req.Messages {
+		written := message{Role: m.Role, Content: m.Content, Reasoning: m.Reasoning, CallID: m.CallID}
+		for _, call := range m.Calls {
+			written.Calls = append(written.Calls, tool{call.ID, "function", function{Name: call.Name, Arguments: &call.Arguments}})
+		}
+		out.Messages = append(out.Messages, written)
+	}
+	for _, t := range req.Tools {
+		out.Tools = append(out.Tools, tool{Type: "function", Function: function{Name: t.Name, Description: t.Description, Parameters: t.Parameters}})
+	}
+	line, err := json.Marshal(out)
+	if err != nil {
+		panic(err)
+	}
+	return line
+}

@@ -1,0 +1,90 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"gasket/internal/testing/apitest"
+	"gasket/internal/testing/enginetest"
+)
+
+// faultyRig runs a gasket that was built with testdata/panics, so that the product needs no hook for this.
+func faultyRig(t *testing.T, setup Setup) *Rig {
+	here, err := os.Getwd()
+	if err != nil {
+		t.Fatal(err)
+	}
+	overlay, binary := filepath.Join(t.TempDir(), "overlay.json"), filepath.Join(t.TempDir(), "gasket")
+	files := map[string]string{filepath.Join(here, "../../../cmd/gasket/panics.go"): filepath.Join(here, "testdata/panics/panics.go")}
+	if err := os.WriteFile(overlay, []byte(`{"Replace":`+apitest.Marshal(files)+`}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	args := []string{"build", "-overlay", overlay, "-ldflags=-w", "-o", binary}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	if output, err := exec.Command("go", append(args, "gasket/cmd/gasket")...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	defer func(usual func() (string, error)) { build = usual }(build)
+	build = func() (string, error) { return binary, nil }
+	r := NewRig(t, setup)
+	t.Cleanup(func() { // the harness fails a test whose log has a panic
+		r.log.mu.Lock()
+		defer r.log.mu.Unlock()
+		r.log.data.Reset()
+	})
+	return r
+}
+
+func TestAPanicEndsOnlyItsRequest(t *testing.T) {
+	const private, waiting, stream = "private words", "Wait.", `"stream":true`
+	paused, resume := pausedAnswer()
+	r := faultyRig(t, Setup{Dialect: "deepseek_v4", Flags: []string{"--keep-alive=20ms"}})
+	r.Play(func(request enginetest.Request) enginetest.Output {
+		if strings.Contains(request.Text, waiting) {
+			return paused(request)
+		}
+		return enginetest.Output{Text: "Easy.</think>Blue, as the sky is.", Fault: enginetest.Stall, FaultAfter: 10}
+	})
+	bystander := r.request(t, chatAPI.path, anyBody(waiting, stream))
+
+	panics := 0
+	fails := func(api wireAPI, body string) {
+		t.Helper()
+		panics++
+		response := r.request(t, api.path, body)
+		if response.StatusCode == http.StatusOK {
+			mustLack(t, response.want(http.StatusOK, api.failure, response.Header.Get("X-Request-Id")), api.end, private)
+		} else {
+			response.refused(http.StatusInternalServerError, response.Header.Get("X-Request-Id"))
+		}
+	}
+	for _, api := range wireAPIs {
+		fails(api, anyBody(private, `"model":"decode"`))
+		fails(api, anyBody(private, `"model":"event"`, stream))
+		fails(api, anyBody(private+waiting, `"model":"keep-alive"`, stream))
+	}
+	fails(chatAPI, anyBody(private, `"model":"event"`, `"n":3`, stream))
+	Eventually(t, "the engine to serve only the bystander", func() bool { return r.Engines[0].Running() == 1 })
+
+	resume()
+	mustLack(t, bystander.want(http.StatusOK, chatAPI.end), chatAPI.failure)
+	Eventually(t, "each to be counted and logged", func() bool {
+		return r.Metric("gasket_requests_total", `status="500"`) == float64(panics) && strings.Count(r.Log(), "status=500") == panics
+	})
+	for line := range strings.Lines(r.Log()) {
+		if strings.Contains(line, "msg=panic") {
+			panics--
+			mustHold(t, line, "stack=")
+		}
+	}
+	apitest.Equal(t, panics, 0)
+	mustLack(t, r.Log(), private)
+}

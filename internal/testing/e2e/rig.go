@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"gasket/internal/format/bundle"
+	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/modeltest"
+)
+
+// Setup describes a gasket with scripted engines.
+type Setup struct {
+	Dialect string
+	// Real takes the family's installed tokenizer and template, in place of small ones.
+	Real bool
+	// Replicas is 1 by default.
+	Replicas int
+	// Engine is completed with the model's tokenizer and stop tokens. Its Script may be left for Rig.Play.
+	Engine enginetest.Config
+	Flags  []string
+}
+
+// Rig is a gasket in front of scripted engines.
+type Rig struct {
+	*Gasket
+	Model   *model.Model
+	Engines []*enginetest.Server
+
+	script atomic.Pointer[enginetest.Script]
+	// seen counts each engine's requests before the last Play.
+	seen []int
+}
+
+// NewRig starts the engines and gasket, and waits for all of them. The test fails if an engine is left generating.
+func NewRig(tb testing.TB, setup Setup) *Rig {
+	tb.Helper()
+	load, folder := modeltest.Small, modeltest.SmallFolder
+	if setup.Real {
+		load, folder = modeltest.Real, modeltest.RealFolder
+	}
+	r := &Rig{Model: load(tb, setup.Dialect)}
+	r.script.Store(new(setup.Engine.Script))
+	config := setup.Engine
+	config.Tokenizer = r.Model.Tokenizer
+	config.Script = func(request enginetest.Request) enginetest.Output { return (*r.script.Load())(request) }
+	for _, token := range append(slices.Clone(r.Model.Dialect.StopTokens), r.Model.Tokenizer.Decode(r.Model.StopIDs[:1])) {
+		if _, ok := r.Model.Tokenizer.Control(token); ok {
+			config.Stops = append(config.Stops, token)
+		}
+	}
+	flags := []string{"--model", folder(tb, setup.Dialect)}
+	for range max(1, setup.Replicas) {
+		engine := enginetest.New(tb, config)
+		r.Engines, r.seen, flags = append(r.Engines, engine), append(r.seen, 0), append(flags, "--engine", engine.URL)
+	}
+	r.Gasket = Serve(tb, append(flags, setup.Flags...)...)
+	r.WaitForReplicas(len(r.Engines))
+	tb.Cleanup(r.waitIdle)
+	return r
+}
+
+// WaitForReplicas waits until gasket has exactly so many.
+func (r *Rig) WaitForReplicas(n int) {
+	r.tb.Helper()
+	Eventually(r.tb, "the replicas", func() bool { return r.Metric("gasket_replicas_up") == float64(n) })
+}
+
+func (r *Rig) waitIdle() {
+	for _, engine := range r.Engines {
+		Eventually(r.tb, "an engine to stop generating", func() bool { return engine.Running() == 0 })
+	}
+}
+
+// Play gives the engines a new script, and starts a new list of Legs.
+func (r *Rig) Play(script enginetest.Script) {
+	r.script.Store(&script)
+	for i, engine := range r.Engines {
+		r.seen[i] = len(engine.Requests())
+	}
+}
+
+// Legs waits for the engines to stop generating, and returns their requests since the last Play, engine by engine.
+func (r *Rig) Legs() (legs []enginetest.Record) {
+	r.waitIdle()
+	for i, engine := range r.Engines {
+		legs = append(legs, engine.Requests()[r.seen[i]:]...)
+	}
+	return legs
+}
