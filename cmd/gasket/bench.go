@@ -87,13 +87,13 @@ func (f *benchFlags) begin(ctx context.Context, term *console, input string, oth
 	return b, nil
 }
 
-func openTokenizer(ctx context.Context, spec string, term *console) (*tokenizer.Tokenizer, error) {
+func openTokenizer(ctx context.Context, spec string, term *console) (*bpe.Tokenizer, error) {
 	if strings.HasSuffix(spec, ".json") {
 		data, err := os.ReadFile(spec)
 		if err != nil {
 			return nil, err
 		}
-		return tokenizer.FromJSON(data)
+		return bpe.FromJSON(data)
 	}
 	path, err := hub.FromEnv(term.err).Model(ctx, spec)
 	if err != nil {
@@ -103,7 +103,7 @@ func openTokenizer(ctx context.Context, spec string, term *console) (*tokenizer.
 	if err != nil {
 		return nil, err
 	}
-	return model.LoadTokenizer(c)
+	return bundle.LoadTokenizer(c)
 }
 
 // connect checks each server's identity before anything is measured.

@@ -30,15 +30,15 @@ type modelFlags struct {
 }
 
 // options checks the flags, which needs no model.
-func (f *modelFlags) options() (model.Options, error) {
+func (f *modelFlags) options() (bundle.Options, error) {
 	if f.PromptCacheMiB < 0 || f.MaxTemplateSteps < 0 || f.MaxTemplateOutputMiB < 0 {
-		return model.Options{}, usageError{errors.New("--prompt-cache-mib and the template limits cannot be negative")}
+		return bundle.Options{}, usageError{errors.New("--prompt-cache-mib and the template limits cannot be negative")}
 	}
 	template, err := readChatTemplate(f.ChatTemplate)
 	if err != nil {
-		return model.Options{}, usageError{err}
+		return bundle.Options{}, usageError{err}
 	}
-	options := model.Options{
+	options := bundle.Options{
 		Dialect:             f.Dialect,
 		ChatTemplate:        template,
 		DefaultTemplateArgs: jsontext.Value(f.DefaultChatTemplateKwargs),
@@ -53,7 +53,7 @@ func (f *modelFlags) options() (model.Options, error) {
 }
 
 // load finds the model that spec names, fetching its small files if need be, and loads it.
-func (f *modelFlags) load(ctx context.Context, files *hub.Client, spec string) (*model.Model, error) {
+func (f *modelFlags) load(ctx context.Context, files *hub.Client, spec string) (*bundle.Model, error) {
 	options, err := f.options()
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (f *modelFlags) load(ctx context.Context, files *hub.Client, spec string) (
 	if err != nil {
 		return nil, err
 	}
-	return model.Load(c, options)
+	return bundle.Load(c, options)
 }
 
 // readChatTemplate takes a value with Jinja's braces for the template itself, unless a file has that name.

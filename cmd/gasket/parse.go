@@ -103,11 +103,11 @@ func parseLine(data []byte) (parsed, unparsed, error) {
 	if err != nil {
 		return parsed{}, unparsed{ID: line.ID}, err
 	}
-	d, err := dialect.Named(line.Dialect)
+	d, err := spec.Named(line.Dialect)
 	if err != nil {
 		return parsed{}, unparsed{ID: line.ID, Unsupported: true}, err
 	}
-	result := parser.Parse(line.Options(d), []byte(*line.Output), line.Cut(), line.Chunk)
+	result := parse.Parse(line.Options(d), []byte(*line.Output), line.Cut(), line.Chunk)
 	out := parsed{ID: line.ID, Content: result.Content, Reasoning: result.Reasoning, Finish: result.Finish, Repairs: result.Repairs}
 	for _, call := range result.Calls {
 		out.Calls = append(out.Calls, parsedCall{call.Name, call.Arguments})

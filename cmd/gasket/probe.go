@@ -74,7 +74,7 @@ func (c *probeCommand) options() (options probe.Options, err error) {
 		return options, errors.New("--repeats and --max-tokens must be at least 1")
 	}
 	if c.Dialect != "" {
-		options.Dialect, err = dialect.Named(c.Dialect)
+		options.Dialect, err = spec.Named(c.Dialect)
 	}
 	return options, err
 }

@@ -32,7 +32,7 @@ func (c *serveCommand) Run(ctx context.Context, term *console) error {
 	log, counts := c.logger(term.err), metrics.New()
 	files := hub.FromEnv(term.err)
 	files.Log = log
-	config.Load = func(ctx context.Context, spec string) (*model.Model, error) { return c.load(ctx, files, spec) }
+	config.Load = func(ctx context.Context, spec string) (*bundle.Model, error) { return c.load(ctx, files, spec) }
 	// Reading a vocabulary leaves several times its size in garbage.
 	config.Loaded = debug.FreeOSMemory
 	config.Turn.Log, config.Turn.Observe = log, counts.Reply

@@ -46,7 +46,7 @@ type serveCommand struct {
 	EngineArgs []string `arg:"" optional:"" passthrough:"partial" name:"llama-server-args" help:"Arguments for llama-server, after --."`
 }
 
-var strictness = map[string]parser.Strictness{"off": parser.Off, "function": parser.Function, "parameter": parser.Parameter}
+var strictness = map[string]parse.Strictness{"off": parse.Off, "function": parse.Function, "parameter": parse.Parameter}
 
 // gatewayConfig checks the flags, and returns as much of the configuration as they give.
 func (c *serveCommand) gatewayConfig() (gateway.Config, error) {
@@ -70,7 +70,7 @@ func (c *serveCommand) gatewayConfig() (gateway.Config, error) {
 		config.Mode = chat.Mode(c.Mode)
 	}
 	if c.Dialect != "" {
-		config.Dialect, err = dialect.Named(c.Dialect)
+		config.Dialect, err = spec.Named(c.Dialect)
 	}
 	return config, err
 }

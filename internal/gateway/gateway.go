@@ -28,9 +28,9 @@ type Config struct {
 	Mode chat.Mode
 	// Model is what the operator named, if anything, and Dialect the family that they named.
 	Model   string
-	Dialect *dialect.Dialect
+	Dialect *spec.Dialect
 	// Load reads a model folder, a GGUF file or a Hub id.
-	Load func(ctx context.Context, spec string) (*model.Model, error)
+	Load func(ctx context.Context, spec string) (*bundle.Model, error)
 	// Loaded is called once the model is in memory.
 	Loaded func()
 	// Defaults fills a request for the chat route with the operator's settings, which Load gives to the model.
@@ -54,9 +54,9 @@ type Gateway struct {
 
 // sources are the ways in which requests are served. raw is nil in chat mode.
 type sources struct {
-	model *model.Model
+	model *bundle.Model
 	raw   *turn.Source
-	chat  *upstream.Source
+	chat  *relay.Source
 	// name replaces the engine's name for the model.
 	name string
 }
@@ -117,7 +117,7 @@ func (g *Gateway) Model() (chat.Model, error) {
 	return served, nil
 }
 
-func (g *Gateway) dialectOf(m *model.Model) *dialect.Dialect {
+func (g *Gateway) dialectOf(m *bundle.Model) *spec.Dialect {
 	if m != nil {
 		return m.Dialect
 	}
@@ -162,7 +162,7 @@ func needsChatRoute(m chat.Message) bool {
 
 // takesMedia believes llama.cpp, which sees only with a projector file, and otherwise the model's config.
 // Where that has not been read, the upstream is left to say.
-func (g *Gateway) takesMedia(m *model.Model) bool {
+func (g *Gateway) takesMedia(m *bundle.Model) bool {
 	info := g.pool.Info()
 	return info.TakesMedia || info.Kind != engine.LlamaCpp && (m == nil || m.TakesMedia)
 }

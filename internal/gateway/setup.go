@@ -17,7 +17,7 @@ import (
 )
 
 type loadResult struct {
-	model *model.Model
+	model *bundle.Model
 	err   error
 }
 
@@ -47,7 +47,7 @@ func (g *Gateway) load(ctx context.Context, spec string) loadResult {
 }
 
 func (g *Gateway) mayFallBack(err error) bool {
-	return errors.Is(err, model.ErrUnsupported) && g.config.Mode != chat.ModeRaw
+	return errors.Is(err, bundle.ErrUnsupported) && g.config.Mode != chat.ModeRaw
 }
 
 // admit runs whenever an engine has come up.
@@ -68,7 +68,7 @@ func (g *Gateway) admit(ctx context.Context, replica *pool.Replica) error {
 	return s.chat.Admit(ctx, replica)
 }
 
-func (g *Gateway) compareContexts(m *model.Model, replica *pool.Replica) {
+func (g *Gateway) compareContexts(m *bundle.Model, replica *pool.Replica) {
 	if m.ContextLength > 0 && replica.Info.ContextLength != m.ContextLength {
 		g.log.Info("the engine's context length is not the model's, and is the one that counts",
 			"engine", replica.Address, "engine_tokens", replica.Info.ContextLength, "model_tokens", m.ContextLength)
@@ -87,7 +87,7 @@ func (g *Gateway) setUp(ctx context.Context, info engine.Info) (*sources, error)
 		return nil, pool.Permanent(err)
 	}
 	s, settings := &sources{model: cmp.Or(m, g.named.model)}, &g.config.Turn
-	relay := upstream.Config{
+	config := relay.Config{
 		Dialect: g.dialectOf(s.model), Key: g.config.Pool.Key, Observe: settings.Observe, Capture: settings.Capture,
 		Defaults: g.config.Defaults, TakesMedia: func() bool { return g.takesMedia(s.model) },
 		LoopGuard: settings.LoopGuard, StallTimeout: settings.StallTimeout, MaxHeldBytes: settings.MaxHeldBytes,
@@ -96,15 +96,15 @@ func (g *Gateway) setUp(ctx context.Context, info engine.Info) (*sources, error)
 		s.raw = turn.New(m, g.pool, *settings)
 	} else if _, err := os.Stat(g.config.Model); info.Kind == engine.ChatOnly && (g.config.Mode == chat.ModeChat || err != nil) {
 		// Such a server may have several models, and a --model that is no path says which.
-		s.name, relay.Model = g.config.Model, g.config.Model
+		s.name, config.Model = g.config.Model, g.config.Model
 	}
-	s.chat = upstream.New(g.pool, relay)
+	s.chat = relay.New(g.pool, config)
 	g.sources.Store(s)
 	return s, nil
 }
 
 // modelFor returns the model to serve raw, or nil for chat mode.
-func (g *Gateway) modelFor(ctx context.Context, info engine.Info) (*model.Model, error) {
+func (g *Gateway) modelFor(ctx context.Context, info engine.Info) (*bundle.Model, error) {
 	cost := "gasket cannot rewind there"
 	if g.dialectOf(g.named.model) == nil {
 		cost += ", and mends markup only with --dialect"
@@ -143,7 +143,7 @@ func (g *Gateway) discover(ctx context.Context, info engine.Info) loadResult {
 			continue
 		}
 		loaded := g.load(ctx, spec)
-		if loaded.err == nil || errors.Is(loaded.err, model.ErrUnsupported) {
+		if loaded.err == nil || errors.Is(loaded.err, bundle.ErrUnsupported) {
 			return loaded
 		}
 		failures = append(failures, loaded.err)

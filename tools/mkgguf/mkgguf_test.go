@@ -86,14 +86,14 @@ func TestRandomModelsShowTheirFamily(t *testing.T) {
 		"gptoss": {"harmony", []int32{200002, 200012}}, "deepseek_v4": {"deepseek_v4", []int32{1}}, "qwen3": {"hermes", []int32{151645}},
 	} {
 		file := must(checkpoint.Open(testenv.Path(t, "gguf/random-"+name+".gguf")))
-		evidence := dialect.Evidence{Template: file.Template, Architectures: file.Architectures}
+		evidence := spec.Evidence{Template: file.Template, Architectures: file.Architectures}
 		words := must(file.Tokenizer()).Vocabulary
 		for id, kind := range words.Types {
 			if kind == control || kind == userDefined {
 				evidence.Tokens = append(evidence.Tokens, words.Tokens[id])
 			}
 		}
-		if got := must(dialect.Detect(evidence)); got.Name != want.dialect || !slices.Equal(file.EOS, want.eos) {
+		if got := must(spec.Detect(evidence)); got.Name != want.dialect || !slices.Equal(file.EOS, want.eos) {
 			t.Errorf("%s: got %s with the stop ids %v", name, got.Name, file.EOS)
 		}
 	}

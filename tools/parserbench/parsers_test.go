@@ -37,7 +37,7 @@ func must[T any](value T, err error) T {
 // workload is an output in pieces of 4 bytes, or more where that would cut a character.
 type workload struct {
 	parsertest.Case
-	options parser.Options
+	options parse.Options
 	tools   []api.Tool
 	pieces  []string
 	bytes   [][]byte
@@ -48,7 +48,7 @@ func workloads() (all []*workload) {
 		w := new(workload)
 		must(0, json.Unmarshal(line, &w.Case))
 		must(0, json.Unmarshal(must(json.Marshal(w.Tools)), &w.tools))
-		w.options = w.Options(must(dialect.Named(w.Dialect)))
+		w.options = w.Options(must(spec.Named(w.Dialect)))
 		// No parser is shown the stop token.
 		for rest := strings.TrimSuffix(w.Output, "<|return|>"); rest != ""; {
 			n := min(4, len(rest))
@@ -63,8 +63,8 @@ func workloads() (all []*workload) {
 }
 
 // gasket parses the workload, and adds the events to folder if there is one.
-func (w *workload) gasket(folder *parser.Folder) chat.Finish {
-	p := parser.New(w.options)
+func (w *workload) gasket(folder *parse.Folder) chat.Finish {
+	p := parse.New(w.options)
 	for _, piece := range w.bytes {
 		p.Feed(piece, false)
 		if events := p.Events(); folder != nil {
@@ -78,7 +78,7 @@ func (w *workload) gasket(folder *parser.Folder) chat.Finish {
 }
 
 // ollama does the same with Ollama's parser.
-func (w *workload) ollama(folder *parser.Folder) {
+func (w *workload) ollama(folder *parse.Folder) {
 	p := parsers.ParserForName(ollamaNames[w.Dialect])
 	p.Init(w.tools, nil, &api.ThinkValue{Value: true})
 	for i, piece := range w.pieces {
@@ -86,9 +86,9 @@ func (w *workload) ollama(folder *parser.Folder) {
 		if must(0, err); folder == nil {
 			continue
 		}
-		folder.Add([]parser.Event{{Kind: parser.Reasoning, Text: []byte(reasoning)}, {Kind: parser.Content, Text: []byte(content)}})
+		folder.Add([]parse.Event{{Kind: parse.Reasoning, Text: []byte(reasoning)}, {Kind: parse.Content, Text: []byte(content)}})
 		for _, call := range calls {
-			folder.Add([]parser.Event{{Kind: parser.Call, Name: call.Function.Name, Text: must(json.Marshal(call.Function.Arguments))}})
+			folder.Add([]parse.Event{{Kind: parse.Call, Name: call.Function.Name, Text: must(json.Marshal(call.Function.Arguments))}})
 		}
 	}
 }
@@ -123,7 +123,7 @@ func BenchmarkParsers(b *testing.B) {
 	all := workloads()
 	ours, theirs, allocations := map[string][]float64{}, map[string][]float64{}, map[string]float64{}
 	for _, w := range all {
-		var folder, ollamas parser.Folder
+		var folder, ollamas parse.Folder
 		finish := w.gasket(&folder)
 		if err := w.Check(folder.Result(finish)); err != nil {
 			b.Fatalf("%s: %.300v", w.ID, err)

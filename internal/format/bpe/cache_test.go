@@ -1,4 +1,4 @@
-package tokenizer_test
+package bpe_test
 
 import (
 	"math/rand/v2"
@@ -13,9 +13,9 @@ import (
 
 // Conversations grow, are cut and come again with the same bytes from other origins, on several goroutines.
 func TestCacheChangesNoID(t *testing.T) {
-	for _, tok := range []*tokenizer.Tokenizer{tokenizertest.Small("<|turn>"), gemmaLike()} {
+	for _, tok := range []*bpe.Tokenizer{tokenizertest.Small("<|turn>"), gemmaLike()} {
 		for _, limit := range []int{0, 2000, 1 << 20} {
-			cache := tokenizer.NewCache(tok, limit)
+			cache := bpe.NewCache(tok, limit)
 			var group sync.WaitGroup
 			for seed := range uint64(4) {
 				group.Go(func() {
@@ -42,7 +42,7 @@ func TestCacheChangesNoID(t *testing.T) {
 }
 
 func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
-	cache := tokenizer.NewCache(tokenizertest.Small(), 1500)
+	cache := bpe.NewCache(tokenizertest.Small(), 1500)
 	a, b, c := strings.Repeat("1", 100), strings.Repeat("2", 100), strings.Repeat("3", 100)
 	for _, text := range []string{a, b, a, c, strings.Repeat("too large", 1000)} {
 		cache.Encode(nil, marked(text))

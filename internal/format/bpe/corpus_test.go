@@ -1,4 +1,4 @@
-package tokenizer_test
+package bpe_test
 
 import (
 	"math/rand/v2"

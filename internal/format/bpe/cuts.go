@@ -1,4 +1,4 @@
-package tokenizer
+package bpe
 
 // blockBytes is how many places sureCuts judges at once.
 const blockBytes = 64

@@ -1,4 +1,4 @@
-package tokenizer_test
+package bpe_test
 
 import (
 	"errors"
@@ -25,7 +25,7 @@ func TestFormsOfTokenizerJSON(t *testing.T) {
 		tinySplit: `{"type":"Sequence","pretokenizers":[{"type":"Split","behavior":"Removed","invert":true,"pattern":{"Regex":
 			"'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"}},{"type":"ByteLevel","use_regex":false}]}`,
 	} {
-		tok, err := tokenizer.FromJSON([]byte(strings.Replace(tinyFile, old, changed, 1)))
+		tok, err := bpe.FromJSON([]byte(strings.Replace(tinyFile, old, changed, 1)))
 		if err != nil {
 			t.Errorf("%s: %v", changed, err)
 		} else if got := spell(tok, tok.EncodeString("ab ba<x>")); got != "ab| |b|a|{<x>}" || tok.Size() != 10 {
@@ -36,7 +36,7 @@ func TestFormsOfTokenizerJSON(t *testing.T) {
 
 func checkRefusal(t *testing.T, err error, cause string, unsupported bool) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), cause) || errors.Is(err, tokenizer.ErrUnsupported) != unsupported {
+	if err == nil || !strings.Contains(err.Error(), cause) || errors.Is(err, bpe.ErrUnsupported) != unsupported {
 		t.Errorf("got %v, want an error about %q with unsupported = %v", err, cause, unsupported)
 	}
 }
@@ -65,23 +65,23 @@ func TestRefusedTokenizerJSON(t *testing.T) {
 		{`"model"`, `"other"`, "no model", false},
 		{`]]}}`, `]`, "EOF", false},
 	} {
-		_, err := tokenizer.FromJSON([]byte(strings.Replace(tinyFile, c.old, c.changed, 1)))
+		_, err := bpe.FromJSON([]byte(strings.Replace(tinyFile, c.old, c.changed, 1)))
 		checkRefusal(t, err, c.cause, c.unsupported)
 	}
 }
 
 func TestRefusedVocabularies(t *testing.T) {
-	_, err := tokenizer.FromVocabulary(tokenizer.Vocabulary{Model: "llama"})
+	_, err := bpe.FromVocabulary(bpe.Vocabulary{Model: "llama"})
 	checkRefusal(t, err, `"llama"`, true)
-	_, err = tokenizer.FromVocabulary(tokenizer.Vocabulary{Model: "gpt2", Pre: "falcon"})
+	_, err = bpe.FromVocabulary(bpe.Vocabulary{Model: "gpt2", Pre: "falcon"})
 	checkRefusal(t, err, `"falcon"`, true)
-	_, err = tokenizer.FromVocabulary(tokenizer.Vocabulary{Model: "gemma4", Tokens: []string{"a"}})
+	_, err = bpe.FromVocabulary(bpe.Vocabulary{Model: "gemma4", Tokens: []string{"a"}})
 	checkRefusal(t, err, "<0x00>", true)
-	_, err = tokenizer.FromVocabulary(tokenizer.Vocabulary{Model: "gpt2", Pre: "qwen2", Tokens: []string{"a"}, Types: []int32{1, 1}})
+	_, err = bpe.FromVocabulary(bpe.Vocabulary{Model: "gpt2", Pre: "qwen2", Tokens: []string{"a"}, Types: []int32{1, 1}})
 	checkRefusal(t, err, "2 token types", false)
-	_, err = tokenizer.FromTiktoken([]byte("YQ== 0\nversion https\n"), nil)
+	_, err = bpe.FromTiktoken([]byte("YQ== 0\nversion https\n"), nil)
 	checkRefusal(t, err, "line 2", false)
-	_, err = tokenizer.FromTiktoken([]byte("YQ== 0\n"), []tokenizer.AddedToken{{ID: 1, Text: "<a>"}, {ID: 1, Text: "<b>"}})
+	_, err = bpe.FromTiktoken([]byte("YQ== 0\n"), []bpe.AddedToken{{ID: 1, Text: "<a>"}, {ID: 1, Text: "<b>"}})
 	checkRefusal(t, err, "two added tokens", false)
 }
 
@@ -89,7 +89,7 @@ func FuzzFromJSON(f *testing.F) {
 	f.Add([]byte(tinyFile))
 	f.Add([]byte(strings.Replace(tinyFile, tinyMerges, `"ignore_merges":true,"merges":["a b"]`, 1)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		tok, err := tokenizer.FromJSON(data)
+		tok, err := bpe.FromJSON(data)
 		if err != nil {
 			return
 		}

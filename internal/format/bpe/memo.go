@@ -1,4 +1,4 @@
-package tokenizer
+package bpe
 
 // memo remembers the ids of short texts, of which most text consists.
 type memo [1 << memoBits]memoSet

@@ -1,4 +1,4 @@
-package tokenizer_test
+package bpe_test
 
 import (
 	"bytes"
@@ -67,7 +67,7 @@ func referenceIDs(t *testing.T, name string, texts []string) [][]int32 {
 	return parse[[][]int32](answer)
 }
 
-func compare(t *testing.T, tok *tokenizer.Tokenizer, texts []string, want [][]int32) {
+func compare(t *testing.T, tok *bpe.Tokenizer, texts []string, want [][]int32) {
 	t.Helper()
 	wrong := 0
 	for i, text := range texts {
@@ -89,7 +89,7 @@ func compare(t *testing.T, tok *tokenizer.Tokenizer, texts []string, want [][]in
 	}
 }
 
-func controlTexts(tok *tokenizer.Tokenizer) (texts []string) {
+func controlTexts(tok *bpe.Tokenizer) (texts []string) {
 	for _, control := range tok.Controls() {
 		texts = append(texts, control.Text)
 	}
@@ -126,7 +126,7 @@ func TestSmallEqualsTheReference(t *testing.T) {
 func TestTiktokenEqualsTheReference(t *testing.T) {
 	t.Parallel()
 	added := tokenizertest.Real(t, "kimi_k2").Controls()
-	tok := must(tokenizer.FromTiktoken(must(os.ReadFile(testenv.Path(t, "tokenizers/kimi_k2/tiktoken.model"))), added))
+	tok := must(bpe.FromTiktoken(must(os.ReadFile(testenv.Path(t, "tokenizers/kimi_k2/tiktoken.model"))), added))
 	texts := corpus(controlTexts(tok))
 	compare(t, tok, texts, referenceIDs(t, "kimi_k2", texts))
 }
@@ -158,7 +158,7 @@ func TestPiecesEqualThePatterns(t *testing.T) {
 	for range 5000 {
 		texts = append(texts, atomSoup(r, 10))
 	}
-	patterns, scanners := tokenizer.Splitters()
+	patterns, scanners := bpe.Splitters()
 	for i, split := range scanners {
 		got, known := make([][]string, len(texts)), map[string]bool{}
 		for j, text := range texts {

@@ -1,4 +1,4 @@
-package tokenizer
+package bpe
 
 // The splitters, named for the vocabulary that introduced each.
 var (

@@ -1,6 +1,6 @@
 //go:build unix
 
-package tokenizer_test
+package bpe_test
 
 import (
 	"cmp"
@@ -67,9 +67,9 @@ func BenchmarkUnseenText(b *testing.B) {
 		path := testenv.Path(b, "tokenizers/"+name+"/tokenizer.json")
 		var rounds []round
 		for range 3 {
-			var tok *tokenizer.Tokenizer
+			var tok *bpe.Tokenizer
 			before := heapMB()
-			load := cpuSeconds(func() { tok = must(tokenizer.FromJSON(must(os.ReadFile(path)))) })
+			load := cpuSeconds(func() { tok = must(bpe.FromJSON(must(os.ReadFile(path)))) })
 			held := heapMB() - before
 			encode := cpuSeconds(func() {
 				var ids []int32
@@ -127,5 +127,5 @@ func BenchmarkRepeatedHistory(b *testing.B) {
 		})
 	}
 	run("uncached", tok.Encode)
-	run("cached", tokenizer.NewCache(tok, 1<<20).Encode)
+	run("cached", bpe.NewCache(tok, 1<<20).Encode)
 }

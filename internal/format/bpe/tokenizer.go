@@ -1,6 +1,6 @@
-// Package tokenizer turns text into token ids and back, as Hugging Face's tokenizers does
+// Package bpe turns text into token ids and back, as Hugging Face's tokenizers does
 // for BPE models, except that text from a request never becomes a control token.
-package tokenizer
+package bpe
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package tokenizer_test
+package bpe_test
 
 import (
 	"fmt"
@@ -29,7 +29,7 @@ func marked(parts ...string) origin.Text {
 }
 
 // spell shows ids as their texts between bars, with control tokens in braces.
-func spell(tok *tokenizer.Tokenizer, ids []int32) string {
+func spell(tok *bpe.Tokenizer, ids []int32) string {
 	var texts []string
 	for _, id := range ids {
 		text := string(tok.Bytes(id))
@@ -42,8 +42,8 @@ func spell(tok *tokenizer.Tokenizer, ids []int32) string {
 }
 
 // gemmaLike is a small vocabulary with byte fallback.
-func gemmaLike() *tokenizer.Tokenizer {
-	v := tokenizer.Vocabulary{Model: "gemma4", Merges: []string{"b c", "a b", "▁ a", "ab c", "> ▁", "é é", "a a", "aa aa", "c ab"}}
+func gemmaLike() *bpe.Tokenizer {
+	v := bpe.Vocabulary{Model: "gemma4", Merges: []string{"b c", "a b", "▁ a", "ab c", "> ▁", "é é", "a a", "aa aa", "c ab"}}
 	add := func(kind int32, tokens ...string) {
 		for _, token := range tokens {
 			v.Tokens, v.Types = append(v.Tokens, token), append(v.Types, kind)
@@ -56,7 +56,7 @@ func gemmaLike() *tokenizer.Tokenizer {
 		add(6, fmt.Sprintf("<0x%02X>", b))
 	}
 	add(1, "a", "b", "c", "▁", ">", "é", "bc", "ab", "▁a", "abc", ">▁", "éé", "aa", "aaaa", "cab")
-	return must(tokenizer.FromVocabulary(v))
+	return must(bpe.FromVocabulary(v))
 }
 
 func TestControlTokensNeedTrustedBytes(t *testing.T) {
@@ -82,7 +82,7 @@ func TestControlTokensNeedTrustedBytes(t *testing.T) {
 
 func TestTextCannotReachAControlTokenThroughTheVocabulary(t *testing.T) {
 	for _, pre := range []string{"gpt-2", "llama3"} { // by merging, and by looking the piece up
-		tok := must(tokenizer.FromVocabulary(tokenizer.Vocabulary{
+		tok := must(bpe.FromVocabulary(bpe.Vocabulary{
 			Model: "gpt2", Pre: pre, Tokens: []string{"<", ">", "<>"}, Types: []int32{1, 1, 3}, Merges: []string{"< >"},
 		}))
 		if got := spell(tok, tok.Encode(nil, marked("<>", "<>"))); got != "{<>}|<|>" {
@@ -115,7 +115,7 @@ func TestByteFallback(t *testing.T) {
 
 func TestLookups(t *testing.T) {
 	tok := gemmaLike()
-	want := []tokenizer.AddedToken{{ID: 0, Text: "<bos>", Special: true}, {ID: 1, Text: "<|turn>"}}
+	want := []bpe.AddedToken{{ID: 0, Text: "<bos>", Special: true}, {ID: 1, Text: "<|turn>"}}
 	if got := tok.Controls(); !slices.Equal(got, want) {
 		t.Errorf("Controls = %v", got)
 	}
@@ -139,7 +139,7 @@ func TestLookups(t *testing.T) {
 
 func TestWindowsChangeNoID(t *testing.T) {
 	// With these merges, where a run of letters ends decides how it pairs up all the way back.
-	chain := tokenizer.Vocabulary{Model: "gemma4"}
+	chain := bpe.Vocabulary{Model: "gemma4"}
 	for b := range 256 {
 		chain.Tokens = append(chain.Tokens, fmt.Sprintf("<0x%02X>", b))
 	}
@@ -152,7 +152,7 @@ func TestWindowsChangeNoID(t *testing.T) {
 	chain.Tokens = append(chain.Tokens, "\u4e00")
 
 	r := rand.New(rand.NewPCG(5, 6))
-	for _, tok := range []*tokenizer.Tokenizer{tokenizertest.Small(), gemmaLike(), must(tokenizer.FromVocabulary(chain))} {
+	for _, tok := range []*bpe.Tokenizer{tokenizertest.Small(), gemmaLike(), must(bpe.FromVocabulary(chain))} {
 		for _, text := range []string{run, run[3:], randomText(r, "abcé世", 9000), randomText(r, "aaaaaaab", 9000), randomText(r, "theand ", 9000)} {
 			if windowed, atOnce := tok.MergeBothWays(text); !slices.Equal(windowed, atOnce) {
 				t.Errorf("%.20q: %d ids by windows, and %d other ids at once", text, len(windowed), len(atOnce))
@@ -181,7 +181,7 @@ func checkShortcuts(t *testing.T, split func(string) int, s string) (count int) 
 			t.Fatalf("%+q splits further on its own", piece)
 		}
 	}
-	cuts := tokenizer.SureCuts(s + strings.Repeat("\x80", 66))
+	cuts := bpe.SureCuts(s + strings.Repeat("\x80", 66))
 	for i := range 64 {
 		if cuts>>i&1 == 0 {
 			continue
@@ -195,7 +195,7 @@ func checkShortcuts(t *testing.T, split func(string) int, s string) (count int) 
 
 func TestShortcutsHoldForEveryPattern(t *testing.T) {
 	r := rand.New(rand.NewPCG(8, 9))
-	_, scanners := tokenizer.Splitters()
+	_, scanners := bpe.Splitters()
 	for _, split := range scanners {
 		for range 3000 {
 			checkShortcuts(t, split, atomSoup(r, 30)+string([]byte{'a', byte(r.Uint32()), ' ', byte(r.Uint32())}))
@@ -208,11 +208,11 @@ func TestShortcutsHoldForEveryPattern(t *testing.T) {
 
 func TestNFC(t *testing.T) {
 	long := "e" + strings.Repeat("\u0301\u0323", 40)
-	if got, want := tokenizer.NFC(long), "\u1eb9"+strings.Repeat("\u0323", 39)+strings.Repeat("\u0301", 40); got != want {
+	if got, want := bpe.NFC(long), "\u1eb9"+strings.Repeat("\u0323", 39)+strings.Repeat("\u0301", 40); got != want {
 		t.Errorf("a long run of marks: got %+q", got)
 	}
 	for _, text := range append(passages, "\xffe\u0301\xe4\xb8", "e\xff\u0301") {
-		if got, want := tokenizer.NFC(text), norm.NFC.String(text); got != want {
+		if got, want := bpe.NFC(text), norm.NFC.String(text); got != want {
 			t.Errorf("got %+q, want %+q", got, want)
 		}
 	}
@@ -223,8 +223,8 @@ func FuzzEncode(f *testing.F) {
 		f.Add(text, uint16(3), uint16(9))
 	}
 	small, gemma := tokenizertest.Small("<|a|>", "\n<|a|>b"), gemmaLike()
-	cache := tokenizer.NewCache(small, 1<<14)
-	_, scanners := tokenizer.Splitters()
+	cache := bpe.NewCache(small, 1<<14)
+	_, scanners := bpe.Splitters()
 	f.Fuzz(func(t *testing.T, s string, from, size uint16) {
 		start := min(int(from), len(s))
 		end := min(start+int(size), len(s))
@@ -246,7 +246,7 @@ func FuzzEncode(f *testing.F) {
 		if got := gemma.Decode(gemma.Encode(nil, text)); got != strings.ReplaceAll(s, "▁", " ") {
 			t.Fatalf("with byte fallback, came back as %q", got)
 		}
-		if once := tokenizer.NFC(s); tokenizer.NFC(once) != once || utf8.ValidString(once) != utf8.ValidString(s) {
+		if once := bpe.NFC(s); bpe.NFC(once) != once || utf8.ValidString(once) != utf8.ValidString(s) {
 			t.Fatalf("NFC gave %+q", once)
 		}
 		for _, split := range scanners {

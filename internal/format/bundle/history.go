@@ -1,4 +1,4 @@
-package model
+package bundle
 
 import (
 	"slices"
@@ -10,7 +10,7 @@ import (
 // tidyHistory puts notes in the place of media, and takes leaked markup out of old replies.
 // It returns req itself if no message needs a change, and otherwise a copy.
 func (m *Model) tidyHistory(req *chat.Request) *chat.Request {
-	tidy, cleaner := req, parser.NewCleaner(m.Dialect, req)
+	tidy, cleaner := req, parse.NewCleaner(m.Dialect, req)
 	for i := range req.Messages {
 		message, changed := req.Messages[i], false
 		if len(message.Media) > 0 {

@@ -1,6 +1,6 @@
-// Package model brings together all that gasket knows of one model: its dialect, its tokenizer,
+// Package bundle brings together all that gasket knows of one model: its dialect, its tokenizer,
 // its renderer and its defaults.
-package model
+package bundle
 
 import (
 	"errors"
@@ -24,8 +24,8 @@ var ErrUnsupported = errors.New("unsupported model")
 
 // Model is a loaded model. It is safe for concurrent use, and its fields must not be changed.
 type Model struct {
-	Dialect   *dialect.Dialect
-	Tokenizer *tokenizer.Tokenizer
+	Dialect   *spec.Dialect
+	Tokenizer *bpe.Tokenizer
 	// StopIDs end a turn. There is at least one.
 	StopIDs []int32
 	// Sampling holds the defaults, with every setting but Seed and LogitBias set.
@@ -63,7 +63,7 @@ type Options struct {
 func (o *Options) Validate() error {
 	var unknownDialect error
 	if o.Dialect != "" {
-		_, unknownDialect = dialect.Named(o.Dialect)
+		_, unknownDialect = spec.Named(o.Dialect)
 	}
 	_, badArgs := parseDefaultArgs(o.DefaultTemplateArgs)
 	_, badOverride := parseOverride(o.GenerationOverride)
@@ -72,7 +72,7 @@ func (o *Options) Validate() error {
 
 // Parts is a model in memory.
 type Parts struct {
-	Tokenizer *tokenizer.Tokenizer
+	Tokenizer *bpe.Tokenizer
 	// Checkpoint gives the template, the architectures and the defaults. Its tokenizer is not read.
 	Checkpoint checkpoint.Checkpoint
 	Options
@@ -88,26 +88,26 @@ func Load(c *checkpoint.Checkpoint, options Options) (*Model, error) {
 }
 
 // LoadTokenizer reads a checkpoint's tokenizer, in whichever form it is stored.
-func LoadTokenizer(c *checkpoint.Checkpoint) (*tokenizer.Tokenizer, error) {
+func LoadTokenizer(c *checkpoint.Checkpoint) (*bpe.Tokenizer, error) {
 	source, err := c.Tokenizer()
 	if err != nil {
 		return nil, err
 	}
-	var t *tokenizer.Tokenizer
+	var t *bpe.Tokenizer
 	switch {
 	case source.Vocabulary != nil:
-		t, err = tokenizer.FromVocabulary(tokenizer.Vocabulary(*source.Vocabulary))
+		t, err = bpe.FromVocabulary(bpe.Vocabulary(*source.Vocabulary))
 	case source.Tiktoken != nil:
-		added := make([]tokenizer.AddedToken, len(source.Added))
+		added := make([]bpe.AddedToken, len(source.Added))
 		for i, token := range source.Added {
-			added[i] = tokenizer.AddedToken(token)
+			added[i] = bpe.AddedToken(token)
 		}
-		t, err = tokenizer.FromTiktoken(source.Tiktoken, added)
+		t, err = bpe.FromTiktoken(source.Tiktoken, added)
 	default:
-		t, err = tokenizer.FromJSON(source.JSON)
+		t, err = bpe.FromJSON(source.JSON)
 	}
 	switch {
-	case errors.Is(err, tokenizer.ErrUnsupported):
+	case errors.Is(err, bpe.ErrUnsupported):
 		return nil, fmt.Errorf("%w: %s: %w", ErrUnsupported, source.File, err)
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", source.File, err)
@@ -120,7 +120,7 @@ func New(p Parts) (*Model, error) {
 	c := &p.Checkpoint
 	m := &Model{Tokenizer: p.Tokenizer, ContextLength: c.ContextLength, TakesMedia: c.Images || c.Audio, encoder: p.Tokenizer}
 	if p.CacheBytes > 0 {
-		m.encoder = tokenizer.NewCache(p.Tokenizer, p.CacheBytes)
+		m.encoder = bpe.NewCache(p.Tokenizer, p.CacheBytes)
 	}
 	if p.ChatTemplate != "" {
 		c.Template, c.ToolTemplate = p.ChatTemplate, ""
@@ -147,22 +147,22 @@ func New(p Parts) (*Model, error) {
 	return m, nil
 }
 
-func (p *Parts) dialect() (*dialect.Dialect, error) {
+func (p *Parts) dialect() (*spec.Dialect, error) {
 	controls := p.Tokenizer.Controls()
 	tokens := make([]string, len(controls))
 	for i, control := range controls {
 		tokens[i] = control.Text
 	}
 	c := &p.Checkpoint
-	evidence := dialect.Evidence{Template: c.Template + c.ToolTemplate, Architectures: c.Architectures, Tokens: tokens}
+	evidence := spec.Evidence{Template: c.Template + c.ToolTemplate, Architectures: c.Architectures, Tokens: tokens}
 	if p.Dialect != "" {
-		d, err := dialect.Named(p.Dialect)
+		d, err := spec.Named(p.Dialect)
 		if err != nil {
 			return nil, err
 		}
 		return d.For(evidence), nil
 	}
-	d, err := dialect.Detect(evidence)
+	d, err := spec.Detect(evidence)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w (if it writes a known family's markup, name that with --dialect)", ErrUnsupported, err)
 	}
@@ -203,7 +203,7 @@ func greeting() *chat.Request {
 	return &chat.Request{Messages: []chat.Message{{Role: chat.User, Content: "Hello"}}}
 }
 
-func stopIDs(d *dialect.Dialect, t *tokenizer.Tokenizer, c *checkpoint.Checkpoint) []int32 {
+func stopIDs(d *spec.Dialect, t *bpe.Tokenizer, c *checkpoint.Checkpoint) []int32 {
 	ids := slices.Clone(c.EOS)
 	for _, text := range append(slices.Clone(d.StopTokens), c.SpecialTokens["eos_token"]) {
 		if id, ok := t.Control(text); ok {

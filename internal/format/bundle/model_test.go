@@ -1,4 +1,4 @@
-package model_test
+package bundle_test
 
 import (
 	"errors"
@@ -19,17 +19,17 @@ import (
 	"gasket/internal/weights/checkpoint"
 )
 
-func load(t *testing.T, path string) (*model.Model, error) {
+func load(t *testing.T, path string) (*bundle.Model, error) {
 	t.Helper()
 	c, err := checkpoint.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return model.Load(c, model.Options{})
+	return bundle.Load(c, bundle.Options{})
 }
 
 func TestEveryDialectIsDetectedInItsFolder(t *testing.T) {
-	for _, name := range dialect.Names() {
+	for _, name := range spec.Names() {
 		t.Run(name, func(t *testing.T) {
 			m, err := load(t, modeltest.SmallFolder(t, name))
 			if err != nil || m.Dialect.Name != name || m.ContextLength != modeltest.ContextLength {
@@ -55,7 +55,7 @@ func TestLoadReadsAGGUF(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := m.Tokenizer.Decode(m.StopIDs); m.Dialect != dialect.Plain || !strings.Contains(got, "<|im_end|>") {
+	if got := m.Tokenizer.Decode(m.StopIDs); m.Dialect != spec.Plain || !strings.Contains(got, "<|im_end|>") {
 		t.Errorf("%s stops at %s", m.Dialect.Name, got)
 	}
 }
@@ -76,7 +76,7 @@ func TestOtherFamiliesAreUnsupported(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := ""
-		if d, err := dialect.Detect(dialect.Evidence{Template: string(source)}); err == nil {
+		if d, err := spec.Detect(spec.Evidence{Template: string(source)}); err == nil {
 			got = d.Name
 		}
 		if got != want {
@@ -87,24 +87,24 @@ func TestOtherFamiliesAreUnsupported(t *testing.T) {
 
 func TestErrorsSayWhy(t *testing.T) {
 	for want, c := range map[string]struct {
-		change      func(*model.Parts)
+		change      func(*bundle.Parts)
 		unsupported bool
 	}{
-		`vocabulary has "[TOOL_CALLS]"`: {func(p *model.Parts) { p.Tokenizer = tokenizertest.Small("<|im_end|>", "[TOOL_CALLS]") }, true},
-		`template has "tools"`:          {func(p *model.Parts) { p.Checkpoint.Template += "{{ tools }}" }, true},
-		"no chat template":              {func(p *model.Parts) { p.Checkpoint.Template = "" }, true},
-		"template cannot be read":       {func(p *model.Parts) { p.Checkpoint.Template = "{% include 'x' %}" }, true},
-		"no end-of-sequence token":      {func(p *model.Parts) { p.Checkpoint.SpecialTokens = nil }, true},
-		"--chat-template: ":             {func(p *model.Parts) { p.ChatTemplate = "{% if" }, false},
-		`unknown dialect "qwen"`:        {func(p *model.Parts) { p.Dialect = "qwen" }, false},
-		"kwargs must be a JSON object":  {func(p *model.Parts) { p.DefaultTemplateArgs = jsontext.Value(`[1]`) }, false},
-		"top_p must be":                 {func(p *model.Parts) { p.GenerationOverride = jsontext.Value(`{"top_p":2}`) }, false},
-		"max_new_tokens must be":        {func(p *model.Parts) { p.GenerationOverride = jsontext.Value(`{"max_new_tokens":0}`) }, false},
+		`vocabulary has "[TOOL_CALLS]"`: {func(p *bundle.Parts) { p.Tokenizer = tokenizertest.Small("<|im_end|>", "[TOOL_CALLS]") }, true},
+		`template has "tools"`:          {func(p *bundle.Parts) { p.Checkpoint.Template += "{{ tools }}" }, true},
+		"no chat template":              {func(p *bundle.Parts) { p.Checkpoint.Template = "" }, true},
+		"template cannot be read":       {func(p *bundle.Parts) { p.Checkpoint.Template = "{% include 'x' %}" }, true},
+		"no end-of-sequence token":      {func(p *bundle.Parts) { p.Checkpoint.SpecialTokens = nil }, true},
+		"--chat-template: ":             {func(p *bundle.Parts) { p.ChatTemplate = "{% if" }, false},
+		`unknown dialect "qwen"`:        {func(p *bundle.Parts) { p.Dialect = "qwen" }, false},
+		"kwargs must be a JSON object":  {func(p *bundle.Parts) { p.DefaultTemplateArgs = jsontext.Value(`[1]`) }, false},
+		"top_p must be":                 {func(p *bundle.Parts) { p.GenerationOverride = jsontext.Value(`{"top_p":2}`) }, false},
+		"max_new_tokens must be":        {func(p *bundle.Parts) { p.GenerationOverride = jsontext.Value(`{"max_new_tokens":0}`) }, false},
 	} {
 		parts := modeltest.SmallParts(t, "plain")
 		parts.Dialect = ""
 		c.change(&parts)
-		if _, err := model.New(parts); !strings.Contains(fmt.Sprint(err), want) || errors.Is(err, model.ErrUnsupported) != c.unsupported {
+		if _, err := bundle.New(parts); !strings.Contains(fmt.Sprint(err), want) || errors.Is(err, bundle.ErrUnsupported) != c.unsupported {
 			t.Errorf("got %v, want %q (unsupported: %v)", err, want, c.unsupported)
 		}
 	}
@@ -116,7 +116,7 @@ func TestOnlyASoundTokenizerIsUnsupported(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(folder, "tokenizer.json"), []byte(source), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := load(t, folder); err == nil || errors.Is(err, model.ErrUnsupported) != unsupported {
+		if _, err := load(t, folder); err == nil || errors.Is(err, bundle.ErrUnsupported) != unsupported {
 			t.Errorf("%s gives %v", source, err)
 		}
 	}

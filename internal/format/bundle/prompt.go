@@ -1,4 +1,4 @@
-package model
+package bundle
 
 import (
 	"slices"
@@ -85,7 +85,7 @@ func continuesText(req *chat.Request) bool {
 }
 
 // startOf reads the end of a prompt. Only the format's own bytes count, so a marker that a user typed opens nothing.
-func startOf(d *dialect.Dialect, text origin.Text, continued bool) Start {
+func startOf(d *spec.Dialect, text origin.Text, continued bool) Start {
 	ending := trustedBefore(text, len(text.Foreign))
 	if ending == "" && continued && len(text.Foreign) > 0 {
 		if endsWith(trustedBefore(text, len(text.Foreign)-1), d.Reasoning.Open) {

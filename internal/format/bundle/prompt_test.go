@@ -1,4 +1,4 @@
-package model_test
+package bundle_test
 
 import (
 	"os"
@@ -18,14 +18,14 @@ import (
 	"gasket/internal/testing/testenv"
 )
 
-func forEveryModel(t *testing.T, test func(t *testing.T, m *model.Model)) {
-	for _, name := range dialect.Names() {
+func forEveryModel(t *testing.T, test func(t *testing.T, m *bundle.Model)) {
+	for _, name := range spec.Names() {
 		t.Run(name+"/small", func(t *testing.T) { test(t, modeltest.Small(t, name)) })
 		t.Run(name+"/real", func(t *testing.T) { test(t, modeltest.Real(t, name)) })
 	}
 }
 
-func render(tb testing.TB, m *model.Model, req *chat.Request) *model.Prompt {
+func render(tb testing.TB, m *bundle.Model, req *chat.Request) *bundle.Prompt {
 	tb.Helper()
 	p, err := m.Prompt(req)
 	if err != nil {
@@ -39,13 +39,13 @@ func asking(question string, more ...chat.Message) *chat.Request {
 }
 
 type beginning struct {
-	start     model.Start
+	start     bundle.Start
 	mayReason bool
 }
 
 func TestWhereOutputStarts(t *testing.T) {
-	free, open := beginning{model.Fresh, true}, beginning{model.InReasoning, true}
-	closed, never := beginning{model.AfterReasoning, false}, beginning{model.Fresh, false}
+	free, open := beginning{bundle.Fresh, true}, beginning{bundle.InReasoning, true}
+	closed, never := beginning{bundle.AfterReasoning, false}, beginning{bundle.Fresh, false}
 	// Unasked, with thinking on, and with thinking off.
 	want := map[string][3]beginning{
 		"harmony": {free, free, free}, "inkling": {free, free, free}, "plain": {never, never, never},
@@ -54,7 +54,7 @@ func TestWhereOutputStarts(t *testing.T) {
 		"qwen3_xml": {open, open, closed}, "nemotron_v3": {open, open, closed}, "glm47": {open, open, closed},
 		"kimi_k2": {open, open, closed}, "minimax_m2": {open, open, open},
 	}
-	forEveryModel(t, func(t *testing.T, m *model.Model) {
+	forEveryModel(t, func(t *testing.T, m *bundle.Model) {
 		for i, thinking := range []*bool{nil, new(true), new(false)} {
 			req := asking("Hi")
 			req.Thinking = thinking
@@ -65,7 +65,7 @@ func TestWhereOutputStarts(t *testing.T) {
 		for _, prefill := range []string{"The answer is", "Write " + m.Dialect.Reasoning.Open + "x"} {
 			req := asking("Hi", chat.Message{Role: chat.Assistant, Content: prefill})
 			req.Ending = chat.ContinueMessage
-			if p := render(t, m, req); p.Start != model.InAnswer || p.MayReason || !strings.HasSuffix(p.Text.String, prefill) {
+			if p := render(t, m, req); p.Start != bundle.InAnswer || p.MayReason || !strings.HasSuffix(p.Text.String, prefill) {
 				t.Errorf("%q starts %v, may reason: %v", p.Text.String, p.Start, p.MayReason)
 			}
 		}
@@ -76,7 +76,7 @@ func TestReasoningCanBeContinued(t *testing.T) {
 	for _, name := range []string{"harmony", "deepseek_v4", "inkling"} {
 		req := asking("Hi", chat.Message{Role: chat.Assistant, Reasoning: "So"})
 		req.Ending = chat.ContinueMessage
-		if p := render(t, modeltest.Small(t, name), req); p.Start != model.InReasoning || !p.MayReason {
+		if p := render(t, modeltest.Small(t, name), req); p.Start != bundle.InReasoning || !p.MayReason {
 			t.Errorf("%q starts %v", p.Text.String, p.Start)
 		}
 	}
@@ -98,7 +98,7 @@ func TestThinkingOffWithNoMarkerRulesReasoningOut(t *testing.T) {
 }
 
 func TestUsersCannotWriteControlTokens(t *testing.T) {
-	forEveryModel(t, func(t *testing.T, m *model.Model) {
+	forEveryModel(t, func(t *testing.T, m *bundle.Model) {
 		var all strings.Builder
 		for _, control := range m.Tokenizer.Controls() {
 			all.WriteString(control.Text + "x")
@@ -119,7 +119,7 @@ func TestUsersCannotWriteControlTokens(t *testing.T) {
 }
 
 func TestSmallModelsRenderWholeConversations(t *testing.T) {
-	for _, d := range dialect.All() {
+	for _, d := range spec.All() {
 		m := modeltest.Small(t, d.Name)
 		for seed := range uint64(20) {
 			req := chattest.Conversation(seed, chattest.Options{})
@@ -169,7 +169,7 @@ func TestAChatTemplateReplacesARendererInGo(t *testing.T) {
 	parts.ChatTemplate = "{% for m in messages %}Q: {{ m.content }}{% endfor %}{{ '<think>' if thinking else '</think>' }}"
 	req := asking("Hi")
 	req.Thinking = new(true)
-	if p := render(t, modeltest.New(t, parts), req); p.Text.String != "Q: Hi<think>" || p.Start != model.InReasoning {
+	if p := render(t, modeltest.New(t, parts), req); p.Text.String != "Q: Hi<think>" || p.Start != bundle.InReasoning {
 		t.Errorf("%q starts %v", p.Text.String, p.Start)
 	}
 }

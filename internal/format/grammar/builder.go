@@ -29,7 +29,7 @@ var (
 
 // builder collects the rules of one grammar.
 type builder struct {
-	dialect    *dialect.Dialect
+	dialect    *spec.Dialect
 	vocabulary Vocabulary
 	rest       *Rest
 	target     target
@@ -48,7 +48,7 @@ type builder struct {
 	dataGuard *guard
 }
 
-func newBuilder(d *dialect.Dialect, vocabulary Vocabulary, rest *Rest, target target, budget int) *builder {
+func newBuilder(d *spec.Dialect, vocabulary Vocabulary, rest *Rest, target target, budget int) *builder {
 	return &builder{
 		dialect: d, vocabulary: vocabulary, rest: rest, target: target, budget: budget,
 		byBody: map[string]string{}, markups: map[string]gbnf.Expr{},

@@ -100,8 +100,8 @@ var brief = tool("f", `{"required":["s","op"],"properties":{
 	"s":{"type":"string","pattern":"^[a-z日<\"]{1,2}$"},"op":{"enum":["<","é"]},"n":{"type":"integer","minimum":1,"maximum":12}}}`)
 
 func TestRealLlamaServer(t *testing.T) {
-	families := map[string][]*dialect.Dialect{}
-	for _, d := range dialect.All() {
+	families := map[string][]*spec.Dialect{}
+	for _, d := range spec.All() {
 		switch {
 		case d.Name == "harmony":
 			families["gptoss"] = append(families["gptoss"], d)
@@ -180,5 +180,5 @@ func (s llamaServer) complete(t *testing.T, m model, rest Rest, limit int) (piec
 }
 
 func (m model) isMarker(token string) bool {
-	return slices.ContainsFunc(m.Markers, func(marker dialect.Marker) bool { return strings.Contains(marker.Text, token) })
+	return slices.ContainsFunc(m.Markers, func(marker spec.Marker) bool { return strings.Contains(marker.Text, token) })
 }

@@ -19,7 +19,7 @@ func isLark(source string) bool { return !strings.Contains(source, "::=") }
 var larkWords = regexp.MustCompile(`"(?:\\.|[^"\\])*"|//.*|/(?:\\.|[^/\\\n])+/|\w+`)
 
 // lark passes a Lark grammar on, with a new start rule if text must come around it.
-func lark(d *dialect.Dialect, rest *Rest) (Grammar, error) {
+func lark(d *spec.Dialect, rest *Rest) (Grammar, error) {
 	opener, closer := frame(d)
 	opener = rest.Kept + rest.Lead + opener
 	source := larkWords.ReplaceAllStringFunc(rest.Format.Source, func(word string) string {
@@ -71,7 +71,7 @@ func (n tagNode) triggeredTags() jsontext.Value {
 
 // structuralTag passes a client's document on, inside the markup that the turn needs.
 // The document describes any calls itself.
-func structuralTag(d *dialect.Dialect, vocabulary Vocabulary, rest *Rest) (Grammar, error) {
+func structuralTag(d *spec.Dialect, vocabulary Vocabulary, rest *Rest) (Grammar, error) {
 	var document tagNode
 	if err := json.Unmarshal([]byte(rest.Format.Source), &document); err != nil {
 		return Grammar{}, unusable(tagField, "it is not a JSON object of xgrammar's")

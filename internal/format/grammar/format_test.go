@@ -60,7 +60,7 @@ func TestSchemas(t *testing.T) {
 }
 
 func TestNumberRanges(t *testing.T) {
-	m, random := madeUp(dialect.Plain), rand.New(rand.NewPCG(3, 4))
+	m, random := madeUp(spec.Plain), rand.New(rand.NewPCG(3, 4))
 	for range 40 {
 		low := random.IntN(300) - 150
 		text := fmt.Sprintf(`{"type":%q,%q:%d,%q:%d}`, []string{"integer", "number"}[random.IntN(2)],
@@ -161,7 +161,7 @@ func FuzzToolSchema(f *testing.F) {
 	}
 	f.Add(string(plan.Parameters), "\xff", uint8(1))
 	f.Fuzz(func(t *testing.T, parameters, key string, family uint8) {
-		all := dialect.All()
+		all := spec.All()
 		m := madeUp(all[int(family)%len(all)])
 		if !m.HasCalls() {
 			return

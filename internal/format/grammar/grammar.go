@@ -91,7 +91,7 @@ func (l Limits) bytes() int { return cmp.Or(max(l.Bytes, 0), DefaultBytes) }
 
 // Build returns the grammar for the rest of a turn. A tool's schema never makes it fail.
 // A format that cannot be expressed gives a *chat.Error that names its field.
-func Build(d *dialect.Dialect, vocabulary Vocabulary, rest Rest) (Grammar, error) {
+func Build(d *spec.Dialect, vocabulary Vocabulary, rest Rest) (Grammar, error) {
 	if err := rest.validate(d); err != nil {
 		return Grammar{}, err
 	}
@@ -152,7 +152,7 @@ func after(source string, vocabulary Vocabulary, ids []int32) *gbnf.Grammar {
 // build tries again without the schemas if they make a grammar that cannot run,
 // as an object that must contain itself does.
 func build(
-	d *dialect.Dialect, vocabulary Vocabulary, rest *Rest, target target, root func(*builder) (gbnf.Expr, error),
+	d *spec.Dialect, vocabulary Vocabulary, rest *Rest, target target, root func(*builder) (gbnf.Expr, error),
 ) (*gbnf.Grammar, error) {
 	var err error
 	for _, budget := range []int{rest.Limits.bytes(), 0} {

@@ -48,7 +48,7 @@ func shortest(words []string) []string {
 }
 
 // dataWords are what no value may hold. Values are often code, so the list is no wider than the markup.
-func dataWords(d *dialect.Dialect) []string {
+func dataWords(d *spec.Dialect) []string {
 	var words []string
 	for _, marker := range d.OwnMarkers() {
 		stem, _, _ := strings.Cut(strings.TrimRight(marker.Text, ">="), " ")
@@ -80,7 +80,7 @@ func dataWords(d *dialect.Dialect) []string {
 }
 
 // proseWords also has the first word of each tag, so that a misspelt opener cannot pass as prose.
-func proseWords(d *dialect.Dialect) []string {
+func proseWords(d *spec.Dialect) []string {
 	words := dataWords(d)
 	if slices.Contains(words, "<|a") || d.Sigil != "" {
 		words = append(words, "<|", "</|")

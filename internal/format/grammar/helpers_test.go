@@ -39,12 +39,12 @@ var (
 
 // model is a dialect with a vocabulary.
 type model struct {
-	*dialect.Dialect
+	*spec.Dialect
 	vocabulary Vocabulary
 }
 
 // madeUp gives a dialect a vocabulary whose control tokens are its sigil or its own markers.
-func madeUp(d *dialect.Dialect) model {
+func madeUp(d *spec.Dialect) model {
 	m := model{d, Vocabulary{Control: map[string]int32{}}}
 	add := func(text string) {
 		if _, ok := m.vocabulary.Control[text]; !ok {
@@ -64,7 +64,7 @@ func madeUp(d *dialect.Dialect) model {
 }
 
 // installed gives a dialect the added tokens of an installed tokenizer, whose path it returns too.
-func installed(t *testing.T, d *dialect.Dialect, folder string) (model, string) {
+func installed(t *testing.T, d *spec.Dialect, folder string) (model, string) {
 	t.Helper()
 	path := testenv.Path(t, "tokenizers/"+folder+"/tokenizer.json")
 	data, err := os.ReadFile(path)
@@ -91,7 +91,7 @@ func installed(t *testing.T, d *dialect.Dialect, folder string) (model, string) 
 
 func named(t *testing.T, name string) model {
 	t.Helper()
-	d, err := dialect.Named(name)
+	d, err := spec.Named(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,7 +99,7 @@ func named(t *testing.T, name string) model {
 }
 
 func eachDialect(t *testing.T, test func(*testing.T, model)) {
-	for _, d := range dialect.All() {
+	for _, d := range spec.All() {
 		if d.HasCalls() {
 			t.Run(d.Name, func(t *testing.T) { test(t, madeUp(d)) })
 		}
@@ -175,13 +175,13 @@ func (m model) try(t *testing.T, trial trial) {
 }
 
 // parse knows the ids unless isControl is nil.
-func (m model) parse(pieces []grammartest.Piece, tools []chat.Tool, cut bool, isControl func(string) bool) parser.Result {
-	p := parser.New(parser.Options{Dialect: m.Dialect, Tools: tools, Strictness: parser.Never, IsControl: isControl})
+func (m model) parse(pieces []grammartest.Piece, tools []chat.Tool, cut bool, isControl func(string) bool) parse.Result {
+	p := parse.New(parse.Options{Dialect: m.Dialect, Tools: tools, Strictness: parse.Never, IsControl: isControl})
 	for _, piece := range pieces {
 		p.Feed([]byte(piece.Text), piece.ID >= 0)
 	}
 	p.Finish(cut)
-	var folder parser.Folder
+	var folder parse.Folder
 	folder.Add(p.Events())
 	return folder.Result(p.FinishReason())
 }
@@ -203,9 +203,9 @@ func (m model) write(calls ...string) string {
 func (m model) arguments(object string) string {
 	decoder := jsontext.NewDecoder(strings.NewReader(object), jsontext.AllowDuplicateNames(true))
 	switch m.Calls.Style {
-	case dialect.BareKeyArguments:
+	case spec.BareKeyArguments:
 		return m.bare(decoder)
-	case dialect.TaggedArguments:
+	case spec.TaggedArguments:
 		var text string
 		for token(decoder); decoder.PeekKind() == '"'; {
 			key, isString := token(decoder), decoder.PeekKind() == '"'

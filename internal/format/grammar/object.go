@@ -33,7 +33,7 @@ func (b *builder) arguments(tool *chat.Tool, written []string) gbnf.Expr {
 	v := b.values(tool.Parameters, syntax{quote: calls.Quote}, maxUnorderedMembers)
 	var options []gbnf.Expr
 	for _, shape := range v.objectsWith(written) {
-		if calls.Style == dialect.TaggedArguments {
+		if calls.Style == spec.TaggedArguments {
 			tagged := memberStyle{key: gbnf.Text, keyChars: keyChars, member: v.parameter}
 			options = append(options, v.members(shape, written, tagged, maxUnorderedArguments))
 		} else {

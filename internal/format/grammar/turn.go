@@ -15,7 +15,7 @@ const maxPadding = 4
 
 var whitespace = gbnf.Chars(" \t\n")
 
-func (r *Rest) validate(d *dialect.Dialect) error {
+func (r *Rest) validate(d *spec.Dialect) error {
 	opener, _, _ := strings.Cut(d.Calls.BlockOpen+d.Calls.Head, "{name}")
 	switch {
 	case !d.HasCalls() && (r.At != Answer || r.Want == Call):
@@ -52,7 +52,7 @@ func (b *builder) mayCall() bool { return len(b.rest.Tools) > 0 && b.dialect.Has
 func (b *builder) single() bool { return b.rest.Single || b.dialect.Calls.Single }
 
 // frame returns the markup around an answer.
-func frame(d *dialect.Dialect) (opener, closer string) {
+func frame(d *spec.Dialect) (opener, closer string) {
 	if d.Messages == nil {
 		return "", ""
 	}

@@ -52,7 +52,7 @@ func (m model) faultTrial() trial {
 			refused = append(refused, strings.Replace(good, marker.Text, "", 1), strings.Replace(good, marker.Text, misspelt, 1))
 		}
 	}
-	if m.Calls.Style == dialect.JSONArguments {
+	if m.Calls.Style == spec.JSONArguments {
 		refused = append(refused, strings.Replace(good, "<b>", "\n", 1), strings.Replace(good, "<b>", `\ud83d`, 1))
 	}
 	if closer := m.Calls.Parameter.Close; strings.Contains(closer, "DSML") {
@@ -81,7 +81,7 @@ func TestRestOfCall(t *testing.T) {
 		// after returns what follows the first argument.
 		after := func(calls ...string) string {
 			whole, end := m.write(calls...), cmp.Or(m.Calls.Quote, `"`)
-			if m.Calls.Style == dialect.TaggedArguments {
+			if m.Calls.Style == spec.TaggedArguments {
 				end = m.Calls.Parameter.Close
 			}
 			_, rest, _ := strings.Cut(whole, "41"+end)
@@ -278,13 +278,13 @@ func TestMisuseIsAnError(t *testing.T) {
 			t.Errorf("no error for %+v", rest)
 		}
 	}
-	if _, err := Build(dialect.Plain, Vocabulary{}, Rest{Want: Call, Tools: tools}); err == nil {
+	if _, err := Build(spec.Plain, Vocabulary{}, Rest{Want: Call, Tools: tools}); err == nil {
 		t.Error("no error for a call in a dialect that has none")
 	}
 }
 
 func BenchmarkBuild(b *testing.B) {
-	d, _ := dialect.Named("deepseek_v4")
+	d, _ := spec.Named("deepseek_v4")
 	m := madeUp(d)
 	for b.Loop() {
 		if _, err := Build(d, m.vocabulary, Rest{At: InCall, Tool: &plan, Tools: tools}); err != nil {

@@ -138,25 +138,25 @@ func (m *mender) readHead() Fault {
 	for range maxWord {
 		m.Body = c.At
 		t := m.next(m.tools.Names())
-		m.marked = m.marked || t.isRegular() || t.Role == dialect.NamedCallOpen && strings.HasPrefix(string(c.Bytes(t.Span)), t.Marker.Text)
-		isRepeated := t.Role == dialect.WrapOpen && wrapped || t.Role == dialect.CallOpen && opened
+		m.marked = m.marked || t.isRegular() || t.Role == spec.NamedCallOpen && strings.HasPrefix(string(c.Bytes(t.Span)), t.Marker.Text)
+		isRepeated := t.Role == spec.WrapOpen && wrapped || t.Role == spec.CallOpen && opened
 		switch {
-		case !m.sure && t.Certain && c.At > m.place.At && (isRepeated || t.Role == dialect.WrapOpen):
+		case !m.sure && t.Certain && c.At > m.place.At && (isRepeated || t.Role == spec.WrapOpen):
 			return NoCall // the call begins there, and what came before was text
-		case isRepeated || t.Role == dialect.Noise && t.Certain:
+		case isRepeated || t.Role == spec.Noise && t.Certain:
 			m.drop(&t)
-		case t.Role == dialect.WrapOpen:
+		case t.Role == spec.WrapOpen:
 			m.take(&t)
 			wrapped = true
 		case t.Role.OpensCall():
-			m.Repairs.Note(MissingOpener, !wrapped && m.HasRole(dialect.WrapOpen)) // <function=…> with no <tool_call>
-			if m.take(&t); t.Role == dialect.NamedCallOpen {
+			m.Repairs.Note(MissingOpener, !wrapped && m.HasRole(spec.WrapOpen)) // <function=…> with no <tool_call>
+			if m.take(&t); t.Role == spec.NamedCallOpen {
 				m.lacksSigil = m.Sigil != "" && !t.Certain
 				m.complete, m.closed = t.selfClosed, t.selfClosed // <invoke name="list_printers"/>
 				return m.setName(string(c.Bytes(t.name)), t.Exact)
 			}
 			opened = true
-		case t.Role.OpensArgument() || t.Role == dialect.ArgumentsOpen:
+		case t.Role.OpensArgument() || t.Role == spec.ArgumentsOpen:
 			return BadName
 		case wrapped && m.takeListOrFence():
 			m.Repairs.Note(StrayMarker, true)
@@ -206,27 +206,27 @@ func (m *mender) readArguments() Fault {
 			}
 			m.Repairs.Note(StrayMarker, m.closed) // <function=run_shell></function><parameter=line>
 			m.closed, fault = false, m.readTagged(&t)
-		case isEmpty && !m.closed && (t.Role.OpensBody() && m.Messages != nil || t.Role == dialect.NamedCallOpen && string(c.Bytes(t.name)) == m.Name):
+		case isEmpty && !m.closed && (t.Role.OpensBody() && m.Messages != nil || t.Role == spec.NamedCallOpen && string(c.Bytes(t.name)) == m.Name):
 			m.drop(&t)
 		case isEmpty && !m.closed && t.Role.OpensBody():
 			m.take(&t)
-		case t.Role == dialect.ValueClose && m.Object != nil:
+		case t.Role == spec.ValueClose && m.Object != nil:
 			return BadArguments // the object was a value
 		case isEmpty && !m.closed && (c.Sees("{") || c.Sees("(") && c.Text[c.At-1] != ' ' || c.Sees(`"`) || c.Sees("null")):
 			fault = m.readObject()
-		case t.Role == dialect.WrapClose || t.Role == dialect.CallClose && !m.HasRole(dialect.WrapOpen):
+		case t.Role == spec.WrapClose || t.Role == spec.CallClose && !m.HasRole(spec.WrapOpen):
 			m.Repairs.Note(MissingCloser, !m.closed && m.lacksOwnCloser(&t)) // </parameter></tool_call>
 			m.take(&t)
 			if m.closed = true; !isEmpty || !m.LacksRequired() || !m.argumentFollows() {
 				return ""
 			}
-		case t.Role == dialect.CallClose && !m.closed:
+		case t.Role == spec.CallClose && !m.closed:
 			m.take(&t)
 			m.closed = true
 		case t.closer && t.Marker == nil && !m.closed && len(m.Arguments) > 0: // </run_shell>
 			m.take(&t)
 			m.closed = true
-		case t.closer && t.Role != dialect.ThinkClose || t.Certain && t.Role == dialect.Noise:
+		case t.closer && t.Role != spec.ThinkClose || t.Certain && t.Role == spec.Noise:
 			m.drop(&t)
 		case m.Object != nil && (c.Take("}") || c.Take("]") || c.Take(")") || c.Take("```")): // {"days": 5}}}
 			m.Repairs.Note(MendedArguments, true)
@@ -241,7 +241,7 @@ func (m *mender) readArguments() Fault {
 
 // lacksOwnCloser reports whether a call has an inner closer that should have come before t.
 func (m *mender) lacksOwnCloser(t *Tag) bool {
-	return t.Role == dialect.WrapClose && !m.Calls.Enveloped
+	return t.Role == spec.WrapClose && !m.Calls.Enveloped
 }
 
 func (m *mender) argumentFollows() bool {
@@ -272,7 +272,7 @@ func (m *mender) endWithoutCloser(t *Tag, end int) Fault {
 	case isCut && (m.closed || m.complete) && m.Ending == WrapperLeftOpen && (t.End == len(c.Text) || len(c.Text)-c.At < 3):
 		m.Repairs.Note(CutMarker, c.At < len(c.Text))
 		end = len(c.Text)
-	case m.Ending == WrapperLeftOpen && !c.AtEnd() && t.Role != dialect.ThinkClose && (!m.closed && !m.complete || m.mayGoOn()):
+	case m.Ending == WrapperLeftOpen && !c.AtEnd() && t.Role != spec.ThinkClose && (!m.closed && !m.complete || m.mayGoOn()):
 		return BadArguments
 	case m.Messages == nil:
 		m.Repairs.Note(MissingCloser, m.Ending != CallFollows || !m.closed || m.Calls.BlockOpen == "") // the output stops after {…}
@@ -283,7 +283,7 @@ func (m *mender) endWithoutCloser(t *Tag, end int) Fault {
 
 // mayGoOn reports whether the text after an object may be more of it: {"a": 1}, "b": 2}
 func (m *mender) mayGoOn() bool {
-	return m.Object != nil && !m.closed && (m.Messages != nil || m.Calls.Style == dialect.TaggedArguments || strings.IndexByte(`,"':`, m.c.Peek()) >= 0 ||
+	return m.Object != nil && !m.closed && (m.Messages != nil || m.Calls.Style == spec.TaggedArguments || strings.IndexByte(`,"':`, m.c.Peek()) >= 0 ||
 		!scan.IsSpace(m.c.Text[m.c.At-1]) && m.c.Peek() != '<')
 }
 
@@ -297,7 +297,7 @@ func (m *mender) checkExtent() Fault {
 		return BadArguments
 	case m.complete:
 		return ""
-	case m.Calls.Style != dialect.TaggedArguments && len(m.Arguments) == 0 && (m.Tool == nil || m.LacksRequired()):
+	case m.Calls.Style != spec.TaggedArguments && len(m.Arguments) == 0 && (m.Tool == nil || m.LacksRequired()):
 		return BadArguments
 	case isCut && (!m.closed || m.LacksRequired()):
 		return UnclosedCall

@@ -27,7 +27,7 @@ type Header struct {
 	Irregular, Stripped bool
 
 	// field is the last marker, while no word has followed it.
-	field                         dialect.Role
+	field                         spec.Role
 	marked, hasChannel, ambiguous bool
 	// authored is set if the recipient was written where the author belongs.
 	authored bool
@@ -38,7 +38,7 @@ func (l *Lexicon) Header(c *scan.Cursor, tools *reader.Tools, opened, stripped b
 	m, start := mender{Lexicon: l, c: c, tools: tools}, c.At
 	h := Header{End: start, Stripped: stripped}
 	if opened {
-		h.field = dialect.HeaderOpen
+		h.field = spec.HeaderOpen
 	}
 	hasOpener, hasBody := opened, false
 	for more := true; more && !hasBody && h.End-start < maxHeader; {
@@ -49,12 +49,12 @@ func (l *Lexicon) Header(c *scan.Cursor, tools *reader.Tools, opened, stripped b
 		case isTag && t.Role.EndsMessage() && t.Certain:
 			h.End, h.Bodyless, h.marked, more = t.Start, true, true, false
 		case isTag:
-			if t.Role == dialect.HeaderOpen { // <|start|><|start|>assistant
+			if t.Role == spec.HeaderOpen { // <|start|><|start|>assistant
 				h, hasOpener = Header{Irregular: h.Irregular || h.marked || opened && len(l.Messages.Channels) > 0}, true
 			}
 			// <|channel|>commentary to=assistant<|channel|>analysis
-			h.Irregular = h.Irregular || !t.isRegular() || t.Role == dialect.Noise || t.Role == dialect.ChannelField && h.hasChannel
-			h.IsCall, h.IsReasoning = h.IsCall || t.Role == dialect.ArgumentsOpen, h.IsReasoning || t.Role == dialect.ThinkOpen
+			h.Irregular = h.Irregular || !t.isRegular() || t.Role == spec.Noise || t.Role == spec.ChannelField && h.hasChannel
+			h.IsCall, h.IsReasoning = h.IsCall || t.Role == spec.ArgumentsOpen, h.IsReasoning || t.Role == spec.ThinkOpen
 			h.End, h.field, h.marked, hasBody = t.End, t.Role, true, t.Role.OpensBody()
 		default:
 			more = m.takeHeaderWord(&h, c.At == 0)
@@ -99,56 +99,56 @@ func (m *mender) takeHeaderWord(h *Header, isFirst bool) bool {
 	case len(messages.Channels) == 0:
 		// The only word of such a header is the name of a tool: run_shell{"name": …
 		isBare := c.Sees("{") && m.tools.Find(word) != nil
-		if next.Role != dialect.ArgumentsOpen && !isBare && (!isCut || !h.marked && !m.mayBeginName(word)) {
+		if next.Role != spec.ArgumentsOpen && !isBare && (!isCut || !h.marked && !m.mayBeginName(word)) {
 			return false
 		}
 		h.Recipient, h.IsCall, h.Irregular = word, true, h.Irregular || isBare
 	case isAddress:
 		h.address(word, messages)
 	case known > 0 && channel == nil: // assistant
-		end, h.Irregular = start+known, h.Irregular || h.field != dialect.HeaderOpen
+		end, h.Irregular = start+known, h.Irregular || h.field != spec.HeaderOpen
 	case known > 0: // <|start|>final, <|channel|>finall
 		end, h.hasChannel, h.IsReasoning = start+known, true, channel.Reasoning
-		h.Irregular = h.Irregular || h.field != dialect.ChannelField || known != len(channel.Name)
+		h.Irregular = h.Irregular || h.field != spec.ChannelField || known != len(channel.Name)
 	case h.IsCall && strings.HasPrefix(m.Calls.NamePrefix, h.Recipient) && m.tools.Find(word) != nil: // to=functions run_shell
 		h.Recipient, h.Irregular = m.Calls.NamePrefix+word, true
 	case strings.HasPrefix(word, m.Calls.NamePrefix) && beforeMore: // <|channel|>commentary functions.run_shell
-		h.authored, h.Irregular = h.field == dialect.HeaderOpen, true
+		h.authored, h.Irregular = h.field == spec.HeaderOpen, true
 		h.address(word, messages)
-	case slices.Contains(messages.ContentTypes, word) && (beforeMarker || h.IsCall), h.field == dialect.TypeField && beforeMarker:
-	case isCut && (h.field != dialect.Noise && h.marked || h.IsCall || strings.HasPrefix(messages.Recipient, word)):
-	case slices.Contains(messages.OtherRoles, word) && h.field == dialect.HeaderOpen && h.marked && beforeMarker:
+	case slices.Contains(messages.ContentTypes, word) && (beforeMarker || h.IsCall), h.field == spec.TypeField && beforeMarker:
+	case isCut && (h.field != spec.Noise && h.marked || h.IsCall || strings.HasPrefix(messages.Recipient, word)):
+	case slices.Contains(messages.OtherRoles, word) && h.field == spec.HeaderOpen && h.marked && beforeMarker:
 		h.Foreign = true
-	case beforeMore && h.field == dialect.ChannelField && !h.hasChannel:
+	case beforeMore && h.field == spec.ChannelField && !h.hasChannel:
 		// An unknown channel is taken for reasoning: a thought shown as the answer cannot be taken back.
 		h.hasChannel, h.IsReasoning, h.Irregular = true, true, true
 	case beforeMore && (h.marked || h.IsCall): // to=functions.Delete Draft, where only Delete is declared
-		h.ambiguous, h.Irregular = h.ambiguous || h.IsCall && h.field == dialect.Noise, true
+		h.ambiguous, h.Irregular = h.ambiguous || h.IsCall && h.field == spec.Noise, true
 	default:
 		return false
 	}
-	h.End, h.field = end, dialect.Noise
+	h.End, h.field = end, spec.Noise
 	return true
 }
 
 // knownWord returns how much of word is a channel's name, or with no channel, the model's role.
-func (m *mender) knownWord(h *Header, word string, isFirst bool) (*dialect.Channel, int) {
+func (m *mender) knownWord(h *Header, word string, isFirst bool) (*spec.Channel, int) {
 	messages := m.Messages
 	// What follows must begin another word, as in assistantfinal and finalThe.
 	begins := func(known string) bool {
 		rest, ok := strings.CutPrefix(word, known)
 		return ok && (rest == "" || h.Stripped || rest[0] < 'a' || rest[0] > 'z' || strings.HasPrefix(rest, messages.Recipient) ||
-			slices.ContainsFunc(messages.Channels, func(c dialect.Channel) bool { return strings.HasPrefix(rest, c.Name) }))
+			slices.ContainsFunc(messages.Channels, func(c spec.Channel) bool { return strings.HasPrefix(rest, c.Name) }))
 	}
 	if messages.Role != "" && !h.hasChannel && begins(messages.Role) {
 		return nil, len(messages.Role)
 	}
 	for i := range messages.Channels {
 		switch channel := &messages.Channels[i]; {
-		case begins(channel.Name) && (h.field == dialect.ChannelField || !h.hasChannel):
+		case begins(channel.Name) && (h.field == spec.ChannelField || !h.hasChannel):
 			h.Stripped = h.Stripped || isFirst && channel.Reasoning && len(word) > len(channel.Name) && m.strippedHeaderFollows()
 			return channel, len(channel.Name)
-		case h.field == dialect.ChannelField && editDistance(fold(nil, []byte(word)), channel.Name) <= len(channel.Name)/4:
+		case h.field == spec.ChannelField && editDistance(fold(nil, []byte(word)), channel.Name) <= len(channel.Name)/4:
 			return channel, len(word)
 		}
 	}
@@ -158,12 +158,12 @@ func (m *mender) knownWord(h *Header, word string, isFirst bool) (*dialect.Chann
 // strippedHeaderFollows looks for the evidence that an engine has removed the markers: analysisThe user…assistantfinal
 func (m *mender) strippedHeaderFollows() bool {
 	held := m.c.Text[:min(len(m.c.Text), MaxHeld)]
-	found := slices.ContainsFunc(m.Messages.Channels, func(c dialect.Channel) bool { return bytes.Contains(held, []byte(m.Messages.Role+c.Name)) })
+	found := slices.ContainsFunc(m.Messages.Channels, func(c spec.Channel) bool { return bytes.Contains(held, []byte(m.Messages.Role+c.Name)) })
 	m.c.RanOut = m.c.RanOut || !found && len(held) < MaxHeld && !m.c.Done
 	return found
 }
 
-func (h *Header) address(name string, m *dialect.Messages) {
+func (h *Header) address(name string, m *spec.Messages) {
 	switch {
 	case name == m.Role && h.authored: // <|start|>functions.run_shell to=assistant
 		h.Foreign = true
@@ -177,7 +177,7 @@ func (h *Header) address(name string, m *dialect.Messages) {
 
 func (l *Lexicon) isHeaderWord(word string) bool {
 	m := l.Messages
-	return m != nil && (slices.Contains(m.ContentTypes, word) || slices.ContainsFunc(m.Channels, func(c dialect.Channel) bool { return c.Name == word }))
+	return m != nil && (slices.Contains(m.ContentTypes, word) || slices.ContainsFunc(m.Channels, func(c spec.Channel) bool { return c.Name == word }))
 }
 
 // readHeader reads the head of a call that is a message.

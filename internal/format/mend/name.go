@@ -20,7 +20,7 @@ func (m *mender) readBareName(opened bool) Fault {
 	}
 	c.TakeUntil("\n<{(")
 	written := strings.TrimSpace(string(c.Text[start:c.At]))
-	if t := m.Tag(c, nil); t.Role == dialect.KeyClose && m.tools.Find(written) == nil {
+	if t := m.Tag(c, nil); t.Role == spec.KeyClose && m.tools.Find(written) == nil {
 		// <tool_call>run_jobcmd</arg_key>
 		m.Tool = only(m.tools, func(name string) bool {
 			return strings.HasPrefix(written, name) && m.tools.Find(name).Has(written[len(name):])

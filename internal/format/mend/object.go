@@ -25,7 +25,7 @@ func (m *mender) readObject() Fault {
 		fault = m.readMembers(&r)
 	}
 	// {'public': False,} and a JSON body in a format of tags
-	m.Repairs.Note(MendedArguments, r.Mended || m.Calls.Style == dialect.TaggedArguments)
+	m.Repairs.Note(MendedArguments, r.Mended || m.Calls.Style == spec.TaggedArguments)
 	m.complete = fault == ""
 	return fault
 }

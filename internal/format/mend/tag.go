@@ -19,7 +19,7 @@ type Lexicon struct {
 }
 
 type entry struct {
-	*dialect.Marker
+	*spec.Marker
 	pattern reader.Pattern
 	word    string
 	closer  bool
@@ -28,7 +28,7 @@ type entry struct {
 }
 
 // NewLexicon compiles a dialect.
-func NewLexicon(d *dialect.Dialect) *Lexicon {
+func NewLexicon(d *spec.Dialect) *Lexicon {
 	l := &Lexicon{Syntax: reader.NewSyntax(d)}
 	for i := range d.Markers {
 		marker := &d.Markers[i]
@@ -46,8 +46,8 @@ func NewLexicon(d *dialect.Dialect) *Lexicon {
 type Tag struct {
 	scan.Span
 	// Marker is the one that the tag is or resembles, if any, and Role is that marker's.
-	Marker *dialect.Marker
-	Role   dialect.Role
+	Marker *spec.Marker
+	Role   spec.Role
 	// Exact is set if the bytes are the marker's, and Certain if the tag is markup wherever it stands.
 	Exact, Certain bool
 
@@ -95,7 +95,7 @@ func (l *Lexicon) takeTag(c *scan.Cursor, declared []string) Tag {
 	if t.Marker = l.nearest(c.Bytes(t.word), t.closer); t.Marker != nil {
 		t.Role = t.Marker.Role
 	}
-	if t.Role == dialect.NamedCallOpen || t.Role == dialect.ParameterOpen {
+	if t.Role == spec.NamedCallOpen || t.Role == spec.ParameterOpen {
 		t.takeAttributes(c, declared)
 	}
 	t.selfClosed = c.Take("/>")
@@ -176,7 +176,7 @@ func takeAttribute(c *scan.Cursor, declared []string) scan.Span {
 }
 
 // nearest returns the marker whose word is closest, or the only one that begins so: toolcalls, paramxter, param.
-func (l *Lexicon) nearest(written []byte, closer bool) (nearest *dialect.Marker) {
+func (l *Lexicon) nearest(written []byte, closer bool) (nearest *spec.Marker) {
 	var room [maxWord]byte
 	word, least := fold(room[:0], written), maxWord
 	for i := range l.entries {

@@ -27,10 +27,10 @@ func (m *mender) opener(t *Tag) (o opener, ok bool) {
 	c, start := m.c, m.c.At
 	defer func() { c.At = start }()
 	switch {
-	case t.Role == dialect.ParameterOpen:
+	case t.Role == spec.ParameterOpen:
 		o, c.At = opener{key: string(c.Bytes(t.name)), exact: t.Exact, whole: true}, t.End
 		ok = !t.selfClosed && (!t.unclosed || t.name.End == t.End && c.Take("=") || c.Sees("\n")) // <parameter=port=Leith</parameter>
-	case t.Role == dialect.KeyOpen || !t.isThere() && m.HasRole(dialect.KeyOpen): // dry_run</arg_key>
+	case t.Role == spec.KeyOpen || !t.isThere() && m.HasRole(spec.KeyOpen): // dry_run</arg_key>
 		c.At = t.End
 		if _, ok := c.TakeLongest(m.Tool.Keys(), func() bool { return c.Sees("<") }); !ok {
 			c.TakeUntil("<\n")
@@ -39,19 +39,19 @@ func (m *mender) opener(t *Tag) (o opener, ok bool) {
 		keyEnd, valueOpen := m.Tag(c, nil), Tag{}
 		if keyEnd.closer && !keyEnd.unclosed && !keyEnd.Role.ClosesCall() { // <arg_key>line</arg_value>
 			c.At = keyEnd.End
-			if valueOpen = m.next(nil); valueOpen.unclosed || valueOpen.Role != dialect.ValueOpen && (c.Sees("<") || m.holdsFragment()) {
+			if valueOpen = m.next(nil); valueOpen.unclosed || valueOpen.Role != spec.ValueOpen && (c.Sees("<") || m.holdsFragment()) {
 				return o, false
 			}
-			if c.At, ok = keyEnd.End, true; valueOpen.Role != dialect.ValueOpen { // <arg_key>port</arg_key>Leith
+			if c.At, ok = keyEnd.End, true; valueOpen.Role != spec.ValueOpen { // <arg_key>port</arg_key>Leith
 				c.Take("\n")
 			}
 		} else {
-			valueOpen, ok = keyEnd, keyEnd.Role == dialect.ValueOpen && keyEnd.Exact
+			valueOpen, ok = keyEnd, keyEnd.Role == spec.ValueOpen && keyEnd.Exact
 		}
-		if valueOpen.Role == dialect.ValueOpen {
+		if valueOpen.Role == spec.ValueOpen {
 			c.At = valueOpen.End
 		}
-		o.whole = t.isThere() && keyEnd.Role == dialect.KeyClose && valueOpen.Role == dialect.ValueOpen
+		o.whole = t.isThere() && keyEnd.Role == spec.KeyClose && valueOpen.Role == spec.ValueOpen
 		o.exact = o.whole && t.Exact && keyEnd.Exact
 	}
 	o.end = c.At
@@ -73,8 +73,8 @@ func (m *mender) opensArgument(t *Tag) bool {
 }
 
 // parameter returns how the dialect, or the variant that it has slipped into, pads a value.
-func (m *mender) parameter() *dialect.Parameter {
-	if m.Calls.Style != dialect.TaggedArguments && len(m.Variants) > 0 {
+func (m *mender) parameter() *spec.Parameter {
+	if m.Calls.Style != spec.TaggedArguments && len(m.Variants) > 0 {
 		return &m.Variants[0].Parameter
 	}
 	return &m.Calls.Parameter
@@ -146,10 +146,10 @@ func (m *mender) findEnd(key string) (end int, ok bool) {
 		c.At += n
 		t := m.Tag(c, m.Tool.Keys())
 		switch {
-		case t.Role == dialect.ValueClose && m.closesValue(&s, &t):
+		case t.Role == spec.ValueClose && m.closesValue(&s, &t):
 			m.suspect = m.suspect || s.stray > 0
 			return m.endAt(&s, &t)
-		case t.Role.OpensArgument() || t.Role == dialect.ValueOpen:
+		case t.Role.OpensArgument() || t.Role == spec.ValueOpen:
 			m.weighOpener(&s, &t)
 		case t.Role.OpensCall() && !t.selfClosed:
 			s.calls++
@@ -185,7 +185,7 @@ func (m *mender) weighOpener(s *search, t *Tag) {
 	mentioned, quoted := m.isMentioned(t)
 	isDue := o.key != s.key && (m.Awaits(o.key) || len(m.Tool.Keys()) == 0 && !m.Has(o.key))
 	switch {
-	case t.Role == dialect.ValueOpen && t.Start == s.start:
+	case t.Role == spec.ValueOpen && t.Start == s.start:
 		s.barred = true
 	case !ok || quoted || !o.exact && !t.Certain:
 	case s.calls == 0 && isDue && !mentioned:
@@ -198,7 +198,7 @@ func (m *mender) weighOpener(s *search, t *Tag) {
 		attributes, _, found := bytes.Cut(rest, []byte(">"))
 		t.selfClosed, m.c.RanOut = bytes.HasSuffix(attributes, []byte("/")), m.c.RanOut || !found && len(rest) < scan.MaxPadding
 	}
-	if t.Role != dialect.KeyOpen && !t.selfClosed {
+	if t.Role != spec.KeyOpen && !t.selfClosed {
 		s.values++
 	}
 }
@@ -213,7 +213,7 @@ func (m *mender) closesValue(s *search, t *Tag) bool {
 	isPadded := bytes.HasSuffix(c.Text[s.start-len(before):t.Start], []byte(before))
 	c.At = t.End
 	next := m.next(m.Tool.Keys())
-	if next.Exact && next.Role == dialect.ValueClose && isPadded && !hasPartner { // </parameter></parameter>
+	if next.Exact && next.Role == spec.ValueClose && isPadded && !hasPartner { // </parameter></parameter>
 		c.At = next.End
 		next = m.next(m.Tool.Keys())
 	}
@@ -224,7 +224,7 @@ func (m *mender) closesValue(s *search, t *Tag) bool {
 	switch mentioned, _ := m.isMentioned(t); {
 	case isStructure && !hasPartner:
 		return !t.spelt || isOver || next.spelt || next.Certain
-	case isPadded && next.Exact && (isStructure || !hasPartner && next.Role == dialect.CallClose):
+	case isPadded && next.Exact && (isStructure || !hasPartner && next.Role == spec.CallClose):
 		s.offer(t) // the value mentions an opener, or the call's last closer is lost
 	case !hasPartner && !mentioned && !t.spelt && s.stray == 0 && (isPadded || c.At > t.End):
 		s.stray = t.Start
@@ -243,12 +243,12 @@ func (m *mender) closersFrom(at int, afterValue bool) (isOutermost, isOver bool)
 		switch isKnown := t.Role.ClosesCall(); {
 		case c.AtEnd():
 			return isOutermost, !c.Cut || afterValue && c.At > at
-		case isKnown && afterValue && t.Exact && !t.Marker.Inner && (t.Role == dialect.WrapClose || !m.HasRole(dialect.WrapOpen)):
+		case isKnown && afterValue && t.Exact && !t.Marker.Inner && (t.Role == spec.WrapClose || !m.HasRole(spec.WrapOpen)):
 			return true, false
 		case isKnown || t.closer && t.Marker == nil && afterValue:
 			c.At, isOutermost = t.End, isOutermost || t.Certain
 		default:
-			isNext := t.Role.OpensCall() || afterValue && (t.Role == dialect.ThinkClose || t.Role.OpensArgument())
+			isNext := t.Role.OpensCall() || afterValue && (t.Role == spec.ThinkClose || t.Role.OpensArgument())
 			return isOutermost, isNext && (t.Exact || t.Certain)
 		}
 	}
@@ -259,7 +259,7 @@ func (m *mender) closersFrom(at int, afterValue bool) (isOutermost, isOver bool)
 func (m *mender) endAt(s *search, t *Tag) (end int, ok bool) {
 	before, after := reader.Padding(m.parameter().Close)
 	text := m.c.Text[s.start:t.Start]
-	if m.c.At = t.Start; t.Role == dialect.ValueClose {
+	if m.c.At = t.Start; t.Role == spec.ValueClose {
 		m.take(t)
 	} else if text, ok = m.withoutDamagedCloser(bytes.TrimSuffix(text, []byte(after)), s.key); !ok {
 		return 0, false
@@ -281,7 +281,7 @@ func (m *mender) withoutDamagedCloser(value []byte, key string) ([]byte, bool) {
 	switch {
 	case isLast && t.closer && hasPartner && !t.Certain && !t.unclosed, isLast && !t.closer && t.Marker == nil && !t.Certain && !t.unclosed:
 		// <line>ls</line> and List<int> are the value's own.
-	case isLast && t.closer && (t.Certain || t.Role == dialect.ValueClose || t.Role == dialect.KeyClose || !t.unclosed && (word == key || slices.Contains(standIns, word))),
+	case isLast && t.closer && (t.Certain || t.Role == spec.ValueClose || t.Role == spec.KeyClose || !t.unclosed && (word == key || slices.Contains(standIns, word))),
 		isLast && string(c.Bytes(t.Span)) == strings.Replace(closer, "/", "", 1):
 		m.Repairs.Note(MisspelledMarker, true) // </parameter1>, </｜DSML｜>, </line>, <parameter>
 		return text[:last], true

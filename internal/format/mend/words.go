@@ -19,18 +19,18 @@ func (l *Lexicon) Words(c *scan.Cursor, inReasoning bool, limit int) (words []by
 	values, quoted, last := 0, false, c.At
 	for !c.AtEnd() && (values > 0 || quoted || c.At-last < limit || !utf8.RuneStart(c.Peek())) {
 		t := l.Tag(c, nil)
-		isOutermost := t.Role == dialect.WrapOpen || t.Role == dialect.WrapClose || !l.HasRole(dialect.WrapOpen)
+		isOutermost := t.Role == spec.WrapOpen || t.Role == spec.WrapClose || !l.HasRole(spec.WrapOpen)
 		switch inValue := values > 0 || quoted; {
-		case !t.Certain && !t.Exact && (!t.Role.InCall() || inValue && t.Role != dialect.ValueClose):
+		case !t.Certain && !t.Exact && (!t.Role.InCall() || inValue && t.Role != spec.ValueClose):
 			words = append(words, c.Peek())
 			c.At++
 			continue
-		case t.Certain && (t.Role == dialect.ThinkClose && inReasoning || t.Role.EndsMessage() || t.Role.OpensHeader()),
+		case t.Certain && (t.Role == spec.ThinkClose && inReasoning || t.Role.EndsMessage() || t.Role.OpensHeader()),
 			t.Certain && t.Role.OpensCall() && isOutermost && !inValue && len(bytes.TrimSpace(words)) > 0:
 			return words
-		case t.Role == dialect.ParameterOpen || t.Role == dialect.ValueOpen:
+		case t.Role == spec.ParameterOpen || t.Role == spec.ValueOpen:
 			values++
-		case t.Role == dialect.ValueClose:
+		case t.Role == spec.ValueClose:
 			values = max(0, values-1)
 		case t.Exact && t.Marker.Text == l.Calls.Quote:
 			quoted = !quoted

@@ -1,4 +1,4 @@
-package parser_test
+package parse_test
 
 import (
 	"slices"
@@ -17,13 +17,13 @@ func TestATokenAllocatesNothing(t *testing.T) {
 		// mostGrowth allows for buffers that grow by a quarter at a time.
 		mostGrowth = 80
 	)
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		allocations := func(rounds int) float64 {
 			text := strings.Repeat("If a < b, wrap `x` in <b>bold</b>.\n日本語 goes on.\n", rounds)
 			call := chat.Call{Name: "run_shell", Arguments: `{"line":` + quoted(text) + `}`}
 			output := []byte(parsertest.Write(d, chat.Message{Reasoning: text, Content: text, Calls: []chat.Call{call}}))
 			return testing.AllocsPerRun(1, func() {
-				p := parser.New(parser.Options{Dialect: d, Tools: contractTools})
+				p := parse.New(parse.Options{Dialect: d, Tools: contractTools})
 				for token := range slices.Chunk(output, tokenBytes) {
 					p.Feed(token, false)
 					p.Events()

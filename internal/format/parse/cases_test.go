@@ -1,4 +1,4 @@
-package parser_test
+package parse_test
 
 import (
 	"math/rand/v2"
@@ -14,9 +14,9 @@ import (
 	"gasket/internal/testing/parsertest"
 )
 
-func named(tb testing.TB, name string) *dialect.Dialect {
+func named(tb testing.TB, name string) *spec.Dialect {
 	tb.Helper()
-	d, err := dialect.Named(name)
+	d, err := spec.Named(name)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -24,10 +24,10 @@ func named(tb testing.TB, name string) *dialect.Dialect {
 }
 
 // parseInPieces feeds the output in pieces of random sizes.
-func parseInPieces(options parser.Options, output string, cut bool, random *rand.Rand) parser.Result {
-	options.Strictness = parser.Never
-	p := parser.New(options)
-	var folder parser.Folder
+func parseInPieces(options parse.Options, output string, cut bool, random *rand.Rand) parse.Result {
+	options.Strictness = parse.Never
+	p := parse.New(options)
+	var folder parse.Folder
 	for output != "" {
 		n := min(len(output), 1+random.IntN(12))
 		p.Feed([]byte(output[:n]), false)
@@ -40,11 +40,11 @@ func parseInPieces(options parser.Options, output string, cut bool, random *rand
 }
 
 // parseEveryWay fails the test unless all chunkings agree on a result that a client can use.
-func parseEveryWay(tb testing.TB, options parser.Options, output string, cut bool) parser.Result {
+func parseEveryWay(tb testing.TB, options parse.Options, output string, cut bool) parse.Result {
 	tb.Helper()
-	whole := parser.Parse(options, []byte(output), cut, 0)
+	whole := parse.Parse(options, []byte(output), cut, 0)
 	random := rand.New(rand.NewPCG(uint64(len(output)), 1))
-	for _, other := range []parser.Result{parser.Parse(options, []byte(output), cut, 1), parseInPieces(options, output, cut, random)} {
+	for _, other := range []parse.Result{parse.Parse(options, []byte(output), cut, 1), parseInPieces(options, output, cut, random)} {
 		if !reflect.DeepEqual(whole, other) {
 			tb.Fatalf("chunking changes the result of %q (cut %v)\nwhole:  %+q\npieces: %+q", output, cut, whole, other)
 		}
@@ -62,7 +62,7 @@ func parseEveryWay(tb testing.TB, options parser.Options, output string, cut boo
 }
 
 // exactLeak returns a marker that is markup wherever it stands, if the result's prose holds one.
-func exactLeak(d *dialect.Dialect, got parser.Result) string {
+func exactLeak(d *spec.Dialect, got parse.Result) string {
 	for _, marker := range d.OwnMarkers() {
 		if token := d.TokenOf(marker.Text); !marker.Inner && strings.Contains(got.Content+"\n"+got.Reasoning, token) {
 			return token
@@ -89,7 +89,7 @@ func TestCases(t *testing.T) {
 func TestEveryPrefixOfACaseEndsCleanly(t *testing.T) {
 	for _, c := range parsertest.Cases(t) {
 		options := c.Options(named(t, c.Dialect))
-		whole := parser.Parse(options, []byte(c.Output), c.Cut(), 0)
+		whole := parse.Parse(options, []byte(c.Output), c.Cut(), 0)
 		for end := range len(c.Output) {
 			prefix := c.Output[:end]
 			got := parseEveryWay(t, options, prefix, true)

@@ -1,4 +1,4 @@
-package parser
+package parse
 
 import (
 	"strings"
@@ -18,7 +18,7 @@ type Cleaner struct {
 }
 
 // NewCleaner returns the cleaner for a request.
-func NewCleaner(d *dialect.Dialect, req *chat.Request) *Cleaner {
+func NewCleaner(d *spec.Dialect, req *chat.Request) *Cleaner {
 	options := Options{Dialect: d, Tools: req.Tools, EarlierCalls: req.CallCount()}
 	return &Cleaner{syntax: lexiconOf(d).Syntax, tools: reader.Tools{Declared: req.Tools}, keepsCalls: options.callsAreText()}
 }
@@ -62,7 +62,7 @@ func (cl *Cleaner) clean(output *scan.Output, from int, closer string) (_ string
 		isMarkup := marker != nil && (!marker.Inner || inCall) && !marker.Borrowed && (!cl.keepsCalls || !marker.Role.InCall())
 		sigil := cl.syntax.Sigil
 		if marker == nil && sigil != "" && (c.Sees("<"+sigil) || c.Sees("</"+sigil)) {
-			marker, isMarkup = &dialect.Marker{}, true
+			marker, isMarkup = &spec.Marker{}, true
 		}
 		if isMarkup && q.around(output, c.At).InCode() {
 			quotedUntil := q.closer(output, next, false)
@@ -82,7 +82,7 @@ func (cl *Cleaner) clean(output *scan.Output, from int, closer string) (_ string
 			q.reset(c.At)
 			continue
 		}
-		inCall = marker.Role.InCall() && marker.Role != dialect.WrapClose
+		inCall = marker.Role.InCall() && marker.Role != spec.WrapClose
 		cl.syntax.Skip(&c, marker, &cl.tools)
 	}
 	return string(kept), 0

@@ -1,4 +1,4 @@
-package parser_test
+package parse_test
 
 import (
 	"math/rand/v2"
@@ -28,8 +28,8 @@ var phrases = []string{
 	"line one\n\nline two", "use `ls -l` here", "```go\nx := y<<2\n```\nDone", "{\"k\": [1, 2]}", "42", "true", "rm -r /tmp/build", "x <|> y",
 }
 
-func eachDialect(t *testing.T, test func(t *testing.T, d *dialect.Dialect)) {
-	for _, d := range dialect.All() {
+func eachDialect(t *testing.T, test func(t *testing.T, d *spec.Dialect)) {
+	for _, d := range spec.All() {
 		if d.HasCalls() {
 			t.Run(d.Name, func(t *testing.T) { test(t, d) })
 		}
@@ -86,11 +86,11 @@ func sameCall(a, b chat.Call) bool {
 }
 
 func TestAWrittenMessageParsesBackToItself(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		for seed := range uint64(150) {
 			m := randomMessage(rand.New(rand.NewPCG(seed, 0)), true)
 			output := parsertest.Write(d, m)
-			got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, output, false)
+			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 			if got.Content != m.Content || got.Reasoning != m.Reasoning || !slices.EqualFunc(got.Calls, m.Calls, sameCall) || len(got.Repairs) > 0 {
 				t.Fatalf("seed %d: %q\ngives %+q\nwant  %+q", seed, output, got, m.Calls)
 			}
@@ -99,12 +99,12 @@ func TestAWrittenMessageParsesBackToItself(t *testing.T) {
 }
 
 func TestEveryPrefixGivesAPrefixOfTheResult(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		for seed := range uint64(12) {
 			m := randomMessage(rand.New(rand.NewPCG(seed, 1)), true)
 			output := parsertest.Write(d, m)
 			for end := range len(output) {
-				got := parser.Parse(parser.Options{Dialect: d, Tools: contractTools}, []byte(output[:end]), true, 3)
+				got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output[:end]), true, 3)
 				isPrefix := strings.HasPrefix(m.Content, strings.TrimRight(got.Content, "\n")) &&
 					strings.HasPrefix(m.Reasoning, strings.TrimRight(got.Reasoning, "\n")) &&
 					len(got.Calls) <= len(m.Calls) && slices.EqualFunc(got.Calls, m.Calls[:len(got.Calls)], sameCall)
@@ -117,7 +117,7 @@ func TestEveryPrefixGivesAPrefixOfTheResult(t *testing.T) {
 }
 
 func TestMarkersInsideValuesAreData(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		inner := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"reboot"}`})
 		texts := []string{"For example:\n" + inner + "\nThat is all.", "Both:\n" + inner + "\n" + inner + "\n", inner}
 		for _, marker := range markerPattern.FindAllString(inner+d.Reasoning.Open+d.Reasoning.Close, -1) {
@@ -129,7 +129,7 @@ func TestMarkersInsideValuesAreData(t *testing.T) {
 			}
 			call := chat.Call{Name: "save_page", Arguments: `{"path":"a.md","text":` + quoted(text) + `}`}
 			output := parsertest.Calls(d, call)
-			got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, output, false)
+			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 			if !slices.EqualFunc(got.Calls, []chat.Call{call}, sameCall) || got.Content != "" {
 				t.Errorf("%q gives %d calls, %v and the content %.50q", text, len(got.Calls), got.Repairs, got.Content)
 			}
@@ -138,7 +138,7 @@ func TestMarkersInsideValuesAreData(t *testing.T) {
 }
 
 func TestQuotedCallsAreText(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		call := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"reboot"}`})
 		marker := markerPattern.FindString(call)
 		for _, text := range []string{
@@ -146,7 +146,7 @@ func TestQuotedCallsAreText(t *testing.T) {
 			"It opens with `" + marker + "`.", "Or ``" + marker + "`` twice, `" + d.Reasoning.Close + "`",
 		} {
 			output := parsertest.Write(d, chat.Message{Reasoning: text, Content: text})
-			got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, output, false)
+			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 			if got.Content != text || got.Reasoning != text || len(got.Calls) > 0 {
 				t.Errorf("%q\ngives %+q", output, got)
 			}
@@ -155,7 +155,7 @@ func TestQuotedCallsAreText(t *testing.T) {
 }
 
 func TestCodeThatNeverClosesQuotesNothing(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		call := chat.Call{Name: "run_shell", Arguments: `{"line":"ls"}`}
 		for _, m := range []chat.Message{
 			{Reasoning: "Draft:\n```py\nx = 1", Content: "Here:\n```py\nx = 2\n```"},
@@ -164,7 +164,7 @@ func TestCodeThatNeverClosesQuotesNothing(t *testing.T) {
 			{Content: "Run:\n```sh\nls", Calls: []chat.Call{call}},
 		} {
 			output := parsertest.Write(d, m)
-			got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, output, false)
+			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 			if got.Content != m.Content || got.Reasoning != m.Reasoning || !slices.EqualFunc(got.Calls, m.Calls, sameCall) {
 				t.Errorf("%.200q\ngives %+.200q", output, got)
 			}
@@ -174,10 +174,10 @@ func TestCodeThatNeverClosesQuotesNothing(t *testing.T) {
 
 func TestPreviewsArePrefixesOfTheCall(t *testing.T) {
 	const mostHeld = 80 // what may be a damaged closer, escaped
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		for seed := range uint64(60) {
 			output := parsertest.Write(d, randomMessage(rand.New(rand.NewPCG(seed, 3)), true))
-			p, shown := parser.New(parser.Options{Dialect: d, Tools: contractTools, Preview: true}), ""
+			p, shown := parse.New(parse.Options{Dialect: d, Tools: contractTools, Preview: true}), ""
 			for i := range len(output) + 1 {
 				if i < len(output) {
 					p.Feed([]byte{output[i]}, false)
@@ -186,9 +186,9 @@ func TestPreviewsArePrefixesOfTheCall(t *testing.T) {
 				}
 				for _, event := range p.Events() {
 					switch whole := string(event.Text); event.Kind {
-					case parser.Arguments:
+					case parse.Arguments:
 						shown += whole
-					case parser.Call:
+					case parse.Call:
 						// A last value that is no string may come with the call.
 						texts, _, _ := strings.Cut(whole, `"tags"`)
 						if !strings.HasPrefix(whole, shown) || shown == whole || len(shown) < len(texts)-len(`"}`)-mostHeld {
@@ -203,14 +203,14 @@ func TestPreviewsArePrefixesOfTheCall(t *testing.T) {
 }
 
 // clean returns what is left of an old reply in a request that has tools.
-func clean(d *dialect.Dialect, content string) (reasoning, text string) {
+func clean(d *spec.Dialect, content string) (reasoning, text string) {
 	m := chat.Message{Role: chat.Assistant, Content: content}
-	parser.NewCleaner(d, &chat.Request{Tools: contractTools}).Clean(&m)
+	parse.NewCleaner(d, &chat.Request{Tools: contractTools}).Clean(&m)
 	return m.Reasoning, m.Content
 }
 
 func TestCleanTakesOutOnlyLeakedMarkup(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		call := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"ls"}`})
 		for _, kept := range []string{"\n a < b, <b>bold</b>\n", "Quoted:\n```\n" + call + "\n```\n", "No markup.\n\n"} {
 			if reasoning, text := clean(d, kept); reasoning != "" || text != kept {
@@ -229,14 +229,14 @@ func TestCleanTakesOutOnlyLeakedMarkup(t *testing.T) {
 }
 
 func FuzzMend(f *testing.F) {
-	dialects := dialect.All()
+	dialects := spec.All()
 	for _, c := range parsertest.Cases(f) {
 		f.Add(c.Output, uint8(slices.Index(dialects, named(f, c.Dialect))), c.Thinking, c.Cut())
 	}
 	f.Fuzz(func(t *testing.T, output string, family uint8, thinking, cut bool) {
-		options := parser.Options{Dialect: dialects[int(family)%len(dialects)], Tools: contractTools}
+		options := parse.Options{Dialect: dialects[int(family)%len(dialects)], Tools: contractTools}
 		if thinking {
-			options.Start = parser.InReasoning
+			options.Start = parse.InReasoning
 		}
 		parseEveryWay(t, options, output, cut)
 	})

@@ -1,4 +1,4 @@
-package parser_test
+package parse_test
 
 import (
 	"strings"
@@ -13,13 +13,13 @@ import (
 )
 
 // parseWithIDs reads a whole output token by token. The parts at odd places are spelt out in ordinary tokens.
-func parseWithIDs(t *testing.T, d *dialect.Dialect, parts ...string) parser.Result {
+func parseWithIDs(t *testing.T, d *spec.Dialect, parts ...string) parse.Result {
 	tokens := modeltest.Small(t, d.Name).Tokenizer
-	p := parser.New(parser.Options{
-		Dialect: d, Tools: contractTools, Strictness: parser.Never,
+	p := parse.New(parse.Options{
+		Dialect: d, Tools: contractTools, Strictness: parse.Never,
 		IsControl: func(text string) bool { _, ok := tokens.Control(text); return ok },
 	})
-	var folder parser.Folder
+	var folder parse.Folder
 	for i, part := range parts {
 		for _, id := range tokens.EncodeString(part) {
 			p.Feed(tokens.Bytes(id), i%2 == 0 && tokens.IsControl(id))
@@ -32,7 +32,7 @@ func parseWithIDs(t *testing.T, d *dialect.Dialect, parts ...string) parser.Resu
 }
 
 func TestAControlTokenThatIsSpeltOutIsText(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		before, after, _ := strings.Cut(parsertest.Write(d, chat.Message{Reasoning: "It writes @ here.", Content: "Done."}), "@")
 		for _, control := range modeltest.Small(t, d.Name).Tokenizer.Controls() {
 			got := parseWithIDs(t, d, before, control.Text, after)
@@ -45,7 +45,7 @@ func TestAControlTokenThatIsSpeltOutIsText(t *testing.T) {
 
 func TestAWholeCallThatIsSpeltOutIsDelivered(t *testing.T) {
 	call := chat.Call{Name: "run_shell", Arguments: `{"line":"ls"}`}
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		before, spelt := "Looking."+d.Calls.Lead, parsertest.Calls(d, call)
 		if m := d.Messages; m != nil {
 			before, spelt = m.Answer+"Looking.", m.Open+spelt+m.CallStop
@@ -58,12 +58,12 @@ func TestAWholeCallThatIsSpeltOutIsDelivered(t *testing.T) {
 }
 
 func TestACallThatIsSpeltOutIsValidated(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		output := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"ls","dry_run":7}`})
 		if m := d.Messages; m != nil {
 			output = m.Open + output + m.CallStop
 		}
-		p := parser.New(parser.Options{Dialect: d, Tools: contractTools, Start: parser.InAnswer, Strictness: parser.Parameter, IsControl: func(string) bool { return true }})
+		p := parse.New(parse.Options{Dialect: d, Tools: contractTools, Start: parse.InAnswer, Strictness: parse.Parameter, IsControl: func(string) bool { return true }})
 		p.Feed([]byte(output), false)
 		if p.Finish(false); p.Paused() == nil || p.Paused().Fault != mend.FailsSchema {
 			t.Errorf("%q gives the pause %+v", output, p.Paused())

@@ -1,4 +1,4 @@
-package parser_test
+package parse_test
 
 import (
 	"flag"
@@ -40,7 +40,7 @@ var damages = map[string]func(marker string, random *rand.Rand) string{
 }
 
 func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		failures := 0
 		for seed := range *moreDamage {
 			random := rand.New(rand.NewPCG(seed, 2))
@@ -49,7 +49,7 @@ func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
 			for _, at := range markerPattern.FindAllStringIndex(output, -1) {
 				for _, how := range []string{"dropped", "doubled", "misspelled", "cut"} {
 					damaged := output[:at[0]] + damages[how](output[at[0]:at[1]], random) + output[at[1]:]
-					got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, damaged, false)
+					got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, damaged, false)
 					if problem := damageProblem(d, got, m); problem != "" {
 						near := damaged[max(0, at[0]-30):min(len(damaged), at[1]+30)]
 						t.Errorf("seed %d, %s %s in %q: %s", seed, output[at[0]:at[1]], how, near, problem)
@@ -65,7 +65,7 @@ func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
 
 var moreDamage = flag.Uint64("damage", 20, "the number of outputs of each dialect to damage")
 
-func damageProblem(d *dialect.Dialect, got parser.Result, m chat.Message) string {
+func damageProblem(d *spec.Dialect, got parse.Result, m chat.Message) string {
 	if leak := exactLeak(d, got); leak != "" {
 		return fmt.Sprintf("%q leaks", leak)
 	}
@@ -101,11 +101,11 @@ func TestNoSlipInAMarkerChangesAValue(t *testing.T) {
 	m := chat.Message{Reasoning: "Hm.", Content: "Saving.", Calls: []chat.Call{
 		{Name: "save_page", Arguments: `{"path":"a.md","text":"alpha beta","copies":3}`}, {Name: "run_shell", Arguments: `{"line":"ls"}`},
 	}}
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		output := parsertest.Write(d, m)
 		for _, at := range markerPattern.FindAllStringIndex(output, -1) {
 			for _, slip := range slips(output[at[0]:at[1]]) {
-				got := parser.Parse(parser.Options{Dialect: d, Tools: contractTools}, []byte(output[:at[0]]+slip+output[at[1]:]), false, 0)
+				got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output[:at[0]]+slip+output[at[1]:]), false, 0)
 				for _, call := range got.Calls {
 					if values := valuesOf(t, call); values != "3, a.md, alpha beta" && values != "ls" {
 						t.Errorf("%s gives %s", slip, call.Arguments)
@@ -134,7 +134,7 @@ func TestAValueWithNoCloserKeepsATagThatItOpened(t *testing.T) {
 	for text, isDelivered := range map[string]bool{"<p class=x>hi</p>": true, "List<int>": true, "hi</p>": false} {
 		call := chat.Call{Name: "save_page", Arguments: `{"path":` + quoted(text) + `,"text":"b"}`}
 		output := strings.Replace(parsertest.Calls(d, call), d.Calls.Parameter.Close, "\n", 1)
-		got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, output, false)
+		got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 		if delivered := len(got.Calls) > 0; delivered != isDelivered || delivered && !sameCall(got.Calls[0], call) {
 			t.Errorf("%q gives %+q", text, got.Calls)
 		}

@@ -1,4 +1,4 @@
-package parser
+package parse
 
 import (
 	"unicode/utf8"

@@ -1,4 +1,4 @@
-package parser_test
+package parse_test
 
 import (
 	"math/rand/v2"
@@ -18,9 +18,9 @@ import (
 var placeholders = strings.NewReplacer("{name}", "run_shell", "{key}", "line", "{string}", "true")
 
 // nearMisses returns texts that resemble a marker of any dialect, and hold none of d's.
-func nearMisses(d *dialect.Dialect) (misses []string) {
+func nearMisses(d *spec.Dialect) (misses []string) {
 	word := regexp.MustCompile(`[a-z]+`)
-	for _, other := range dialect.All() {
+	for _, other := range spec.All() {
 		for _, marker := range other.Markers {
 			tag := placeholders.Replace(marker.Pattern)
 			title := word.ReplaceAllStringFunc(tag, func(w string) string { return strings.ToUpper(w[:1]) + w[1:] })
@@ -32,11 +32,11 @@ func nearMisses(d *dialect.Dialect) (misses []string) {
 	return slices.DeleteFunc(slices.Compact(misses), func(miss string) bool { return holdsMarker(d, miss) })
 }
 
-func holdsMarker(d *dialect.Dialect, text string) bool {
-	return slices.ContainsFunc(d.Markers, func(m dialect.Marker) bool { return strings.Contains(text, d.TokenOf(m.Text)) })
+func holdsMarker(d *spec.Dialect, text string) bool {
+	return slices.ContainsFunc(d.Markers, func(m spec.Marker) bool { return strings.Contains(text, d.TokenOf(m.Text)) })
 }
 
-func isIdentity(got parser.Result, m chat.Message) bool {
+func isIdentity(got parse.Result, m chat.Message) bool {
 	return got.Content == m.Content && got.Reasoning == m.Reasoning && slices.EqualFunc(got.Calls, m.Calls, sameCall) && len(got.Repairs) == 0
 }
 
@@ -47,7 +47,7 @@ func messageOf(text string) chat.Message {
 
 func TestNearMissesOfEveryMarkerArriveUnchanged(t *testing.T) {
 	glue := []string{"", "", " ", "\n", "\n\n", "List", "x ", "> "}
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		misses, random, failures := nearMisses(d), rand.New(rand.NewPCG(4, 4)), 0
 		for _, miss := range misses {
 			text := glue[random.IntN(len(glue))] + miss + glue[random.IntN(len(glue))]
@@ -59,7 +59,7 @@ func TestNearMissesOfEveryMarkerArriveUnchanged(t *testing.T) {
 			}
 			m := messageOf(text)
 			output := parsertest.Write(d, m)
-			if got := parser.Parse(parser.Options{Dialect: d, Tools: contractTools}, []byte(output), false, random.IntN(8)); !isIdentity(got, m) {
+			if got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output), false, random.IntN(8)); !isIdentity(got, m) {
 				t.Errorf("%q\ngives %+q", output, got)
 				if failures++; failures == 3 {
 					return
@@ -74,7 +74,7 @@ func TestNearMissesOfEveryMarkerArriveUnchanged(t *testing.T) {
 
 // FuzzRead holds the exact reader to the identity.
 func FuzzRead(f *testing.F) {
-	dialects := slices.DeleteFunc(dialect.All(), func(d *dialect.Dialect) bool { return !d.HasCalls() })
+	dialects := slices.DeleteFunc(spec.All(), func(d *spec.Dialect) bool { return !d.HasCalls() })
 	for i, text := range append(phrases, "List<Parameter>", "<parameter name=\"x\">3</Parameter>", "\n</Think>\n", "- ```\n<toolcall>\n") {
 		f.Add(text, uint8(i), uint8(i))
 	}
@@ -87,7 +87,7 @@ func FuzzRead(f *testing.F) {
 		// Code that is left open may quote the markers after it.
 		for _, m := range []chat.Message{{Content: text}, {Calls: messageOf(text).Calls}, messageOf(strings.NewReplacer("`", "'", "~", "'").Replace(text))} {
 			output := parsertest.Write(d, m)
-			if got := parser.Parse(parser.Options{Dialect: d, Tools: contractTools}, []byte(output), false, int(chunk)); !isIdentity(got, m) {
+			if got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output), false, int(chunk)); !isIdentity(got, m) {
 				t.Fatalf("%q\ngives %+q", output, got)
 			}
 		}
@@ -95,47 +95,47 @@ func FuzzRead(f *testing.F) {
 }
 
 func TestDeclaredNamesAndKeysAreReadWhateverTheyHold(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		for _, name := range []string{"Delete Draft", "Delete (old)", "Delete:2", "查询", "Delete/a.b"} {
 			for _, key := range []string{"filter[status]", "og:title", "a b", "$top", "年"} {
 				parameters := jsontext.Value(`{"properties":{` + quoted(key) + `:{"type":"string"}}}`)
 				m := chat.Message{Calls: []chat.Call{{Name: name, Arguments: `{` + quoted(key) + `:"x"}`}}}
-				options := parser.Options{Dialect: d, Tools: []chat.Tool{{Name: "Delete"}, {Name: name, Parameters: parameters}}}
+				options := parse.Options{Dialect: d, Tools: []chat.Tool{{Name: "Delete"}, {Name: name, Parameters: parameters}}}
 				if got := parseEveryWay(t, options, parsertest.Write(d, m), false); !isIdentity(got, m) {
 					t.Errorf("%s with %s gives %+q", name, key, got)
 				}
 			}
 		}
 		output := parsertest.Calls(d, chat.Call{Name: "Delete Draft", Arguments: `{}`})
-		if got := parseEveryWay(t, parser.Options{Dialect: d, Tools: []chat.Tool{{Name: "Delete"}}}, output, false); len(got.Calls) > 0 {
+		if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: []chat.Tool{{Name: "Delete"}}}, output, false); len(got.Calls) > 0 {
 			t.Errorf("%q gives %+q", output, got.Calls)
 		}
 	})
 }
 
 func TestCallsAreTextForAClientThatReadsThemItself(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		output := parsertest.Write(d, chat.Message{Content: "Looking.", Calls: []chat.Call{dryRun}})
 		want, old := "Looking.", chat.Message{Content: output}
 		if d.Calls.PlainTags {
 			want = output
 		}
-		if got := parseEveryWay(t, parser.Options{Dialect: d}, output, false); got.Content != want || len(got.Calls) > 0 {
+		if got := parseEveryWay(t, parse.Options{Dialect: d}, output, false); got.Content != want || len(got.Calls) > 0 {
 			t.Errorf("with no tools it gives %+q", got)
 		}
-		if parser.NewCleaner(d, &chat.Request{}).Clean(&old); strings.TrimSpace(old.Content) != want {
+		if parse.NewCleaner(d, &chat.Request{}).Clean(&old); strings.TrimSpace(old.Content) != want {
 			t.Errorf("as an old reply it becomes %q", old.Content)
 		}
-		if got := parseEveryWay(t, parser.Options{Dialect: d, EarlierCalls: 1}, output, false); got.Content != "Looking." || len(got.Calls) > 0 {
+		if got := parseEveryWay(t, parse.Options{Dialect: d, EarlierCalls: 1}, output, false); got.Content != "Looking." || len(got.Calls) > 0 {
 			t.Errorf("after a structured call it gives %+q", got)
 		}
 	})
 }
 
 func TestWhatAPrefillLeftOpenIsKnown(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
-		after := func(prefill, output string) parser.Result {
-			options := parser.Options{Dialect: d, Tools: contractTools, Start: parser.InAnswer}
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
+		after := func(prefill, output string) parse.Result {
+			options := parse.Options{Dialect: d, Tools: contractTools, Start: parse.InAnswer}
 			options.Follow(&chat.Request{Ending: chat.ContinueMessage, Messages: []chat.Message{{Role: chat.Assistant, Content: prefill}}})
 			return parseEveryWay(t, options, output, false)
 		}
@@ -154,13 +154,13 @@ func TestWhatAPrefillLeftOpenIsKnown(t *testing.T) {
 }
 
 func TestNoWordsOfAnOldReplyAreLost(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		open, closer := d.Reasoning.Enter, d.Reasoning.Close
 		for _, content := range []string{
 			"One" + closer + "two three", "One " + open + "two" + closer + " three", open + "One" + closer + "two" + closer + "three", open + "One two three",
 		} {
 			m := chat.Message{Reasoning: "Zero", Content: content}
-			parser.NewCleaner(d, &chat.Request{Tools: contractTools}).Clean(&m)
+			parse.NewCleaner(d, &chat.Request{Tools: contractTools}).Clean(&m)
 			if words := strings.Fields(strings.Replace(m.Reasoning+" "+m.Content, "thought", "", 1)); !slices.Equal(words, []string{"Zero", "One", "two", "three"}) {
 				t.Errorf("%q became %q and %q", content, m.Reasoning, m.Content)
 			}

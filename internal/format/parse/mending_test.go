@@ -1,4 +1,4 @@
-package parser_test
+package parse_test
 
 import (
 	"slices"
@@ -14,32 +14,32 @@ import (
 var dryRun = chat.Call{Name: "run_shell", Arguments: `{"line":"ls -l","dry_run":true}`}
 
 // mends fails the test unless the output gives just these calls, with a repair, and no prefix of it gives another.
-func mends(t *testing.T, d *dialect.Dialect, output string, want ...chat.Call) {
+func mends(t *testing.T, d *spec.Dialect, output string, want ...chat.Call) {
 	t.Helper()
-	options := parser.Options{Dialect: d, Tools: contractTools}
+	options := parse.Options{Dialect: d, Tools: contractTools}
 	got := parseEveryWay(t, options, output, false)
 	if !slices.EqualFunc(got.Calls, want, sameCall) || got.Content != "" || len(got.Repairs) == 0 {
 		t.Errorf("%q\ngives %+q", output, got)
 	}
 	for end := range len(output) {
-		calls := parser.Parse(options, []byte(output[:end]), true, 0).Calls
+		calls := parse.Parse(options, []byte(output[:end]), true, 0).Calls
 		if len(calls) > len(want) || !slices.EqualFunc(calls, want[:len(calls)], sameCall) {
 			t.Fatalf("cut at %q it gives %+q", output[:end], calls)
 		}
 	}
 }
 
-func refuses(t *testing.T, d *dialect.Dialect, output string, cut bool, keeps string) {
+func refuses(t *testing.T, d *spec.Dialect, output string, cut bool, keeps string) {
 	t.Helper()
-	got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, output, cut)
+	got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, cut)
 	isDelivered := slices.ContainsFunc(got.Calls, func(call chat.Call) bool { return call.Name == dryRun.Name })
 	if isDelivered || !strings.Contains(got.Content, keeps) || parsertest.Leak(d.Name, got) != "" {
 		t.Errorf("%q\ngives %+q", output, got)
 	}
 }
 
-func eachOfStyle(t *testing.T, style dialect.Style, test func(t *testing.T, d *dialect.Dialect)) {
-	for _, d := range dialect.All() {
+func eachOfStyle(t *testing.T, style spec.Style, test func(t *testing.T, d *spec.Dialect)) {
+	for _, d := range spec.All() {
 		if d.HasCalls() && d.Calls.Style == style {
 			t.Run(d.Name, func(t *testing.T) { test(t, d) })
 		}
@@ -47,7 +47,7 @@ func eachOfStyle(t *testing.T, style dialect.Style, test func(t *testing.T, d *d
 }
 
 func TestAValueClosedByAnotherWordEndsThere(t *testing.T) {
-	eachOfStyle(t, dialect.TaggedArguments, func(t *testing.T, d *dialect.Dialect) {
+	eachOfStyle(t, spec.TaggedArguments, func(t *testing.T, d *spec.Dialect) {
 		good, closer := parsertest.Calls(d, dryRun), strings.TrimSpace(d.Calls.Parameter.Close)
 		for _, standIn := range []string{"</line>", "</>", "</value>", "</param>", "</arg_key>"} {
 			mends(t, d, strings.Replace(good, closer, standIn, 1), dryRun)
@@ -60,11 +60,11 @@ func TestAValueClosedByAnotherWordEndsThere(t *testing.T) {
 }
 
 func TestArgumentsAfterAnEarlyCloserBelongToTheCall(t *testing.T) {
-	eachOfStyle(t, dialect.TaggedArguments, func(t *testing.T, d *dialect.Dialect) {
+	eachOfStyle(t, spec.TaggedArguments, func(t *testing.T, d *spec.Dialect) {
 		head := d.Calls.HeadOf(dryRun.Name, 0)
 		closer, _, _ := strings.Cut(d.Calls.Tail, "\n")
 		output := strings.Replace(parsertest.Calls(d, dryRun), head, head+closer, 1)
-		got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, output, false)
+		got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 		if !slices.EqualFunc(got.Calls, []chat.Call{dryRun}, sameCall) || got.Content != "" {
 			t.Errorf("%q\ngives %+q", output, got)
 		}
@@ -75,7 +75,7 @@ func TestArgumentsAfterAnEarlyCloserBelongToTheCall(t *testing.T) {
 }
 
 func TestJSONArgumentsInOtherShapes(t *testing.T) {
-	eachOfStyle(t, dialect.JSONArguments, func(t *testing.T, d *dialect.Dialect) {
+	eachOfStyle(t, spec.JSONArguments, func(t *testing.T, d *spec.Dialect) {
 		for _, written := range []string{quoted(dryRun.Arguments), "{" + dryRun.Arguments + "}"} {
 			mends(t, d, parsertest.Calls(d, chat.Call{Name: dryRun.Name, Arguments: written}), dryRun)
 		}
@@ -87,7 +87,7 @@ func TestJSONArgumentsInOtherShapes(t *testing.T) {
 }
 
 func TestANameThatRunsIntoProseKeepsItsWords(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		before, _, _ := strings.Cut(parsertest.Calls(d, dryRun), dryRun.Name)
 		for _, cut := range []bool{false, true} {
 			refuses(t, d, before+dryRun.Name+" (\n\nI was never told which folder, so", cut, "never told which folder")
@@ -101,7 +101,7 @@ func TestBorrowedTagsAreReadAsTheirOwnFormatReadsThem(t *testing.T) {
 	mends(t, hermes, strings.Replace(good, "</parameter>", "</line>", 1), dryRun)
 
 	// The dialect's grammar cannot go on from such an argument.
-	p := parser.New(parser.Options{Dialect: hermes, Tools: contractTools, Strictness: parser.Function})
+	p := parse.New(parse.Options{Dialect: hermes, Tools: contractTools, Strictness: parse.Function})
 	p.Feed([]byte(strings.Replace(good, "<parameter=dry_run>", "<parameter=dry_run>\ntrue\n</parameter>\n<parameter=>", 1)), false)
 	if pause := p.Paused(); pause == nil || pause.At != 0 || pause.Markup != hermes.Calls.HeadOf(dryRun.Name, 0) {
 		t.Errorf("the call is not written again from its start: %+v", pause)
@@ -109,12 +109,12 @@ func TestBorrowedTagsAreReadAsTheirOwnFormatReadsThem(t *testing.T) {
 }
 
 func TestMarkersAloneAreNoCall(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
-		markers := append([]dialect.Marker{{}}, d.Markers...)
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
+		markers := append([]spec.Marker{{}}, d.Markers...)
 		for _, first := range markers {
 			for _, second := range markers {
 				output := first.Text + second.Text
-				if got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, output, false); len(got.Calls) > 0 {
+				if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false); len(got.Calls) > 0 {
 					t.Errorf("%q\ngives %+q", output, got)
 				}
 			}
@@ -189,14 +189,14 @@ func TestARecipientInABodyOpensACallOnlyIfTheCallIsWhole(t *testing.T) {
 		mends(t, d, "<|channel|>analysis<|message|>to=functions.run_shell"+rest+dryRun.Arguments, dryRun)
 	}
 	for _, text := range []string{"Set to=functions.run_shell {here}.", "to=functions.other {}", "Write to=functions.run_shell " + dryRun.Arguments + " there."} {
-		if got := parseEveryWay(t, parser.Options{Dialect: d, Tools: contractTools}, d.Messages.Answer+text, false); !isIdentity(got, chat.Message{Content: text}) {
+		if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, d.Messages.Answer+text, false); !isIdentity(got, chat.Message{Content: text}) {
 			t.Errorf("%q gives %+q", text, got)
 		}
 	}
 }
 
 func TestHeadersThatAnEngineHasStrippedNeedTheSecondAsEvidence(t *testing.T) {
-	options := parser.Options{Dialect: named(t, "harmony")}
+	options := parse.Options{Dialect: named(t, "harmony")}
 	if got := parseEveryWay(t, options, "analysisThe sum is 4.assistantfinalFour.", false); got.Reasoning != "The sum is 4." || got.Content != "Four." {
 		t.Errorf("got %+q", got)
 	}
@@ -208,14 +208,14 @@ func TestHeadersThatAnEngineHasStrippedNeedTheSecondAsEvidence(t *testing.T) {
 }
 
 func TestADraftThatWouldBeRewoundIsNotDelivered(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		if d.Messages != nil {
 			return // there a call is a message of its own
 		}
 		for arguments, want := range map[string]int{dryRun.Arguments: 1, `{"line":"ls","dry_run":7}`: 0} {
 			call := parsertest.Calls(d, chat.Call{Name: dryRun.Name, Arguments: arguments})
 			for _, output := range []string{call, call[:strings.LastIndexByte(call, '<')]} {
-				p, folder := parser.New(parser.Options{Dialect: d, Tools: contractTools, Start: parser.InReasoning, Strictness: parser.Parameter}), parser.Folder{}
+				p, folder := parse.New(parse.Options{Dialect: d, Tools: contractTools, Start: parse.InReasoning, Strictness: parse.Parameter}), parse.Folder{}
 				p.Feed([]byte(output), false)
 				p.Finish(false)
 				if folder.Add(p.Events()); len(folder.Result("").Calls) != want {
@@ -227,15 +227,15 @@ func TestADraftThatWouldBeRewoundIsNotDelivered(t *testing.T) {
 }
 
 func TestAPreviewNeverShowsACloser(t *testing.T) {
-	eachDialect(t, func(t *testing.T, d *dialect.Dialect) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		good := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"ls -l"}`})
 		after := strings.Index(good, "ls -l") + len("ls -l")
 		lost := markerPattern.FindString(good[after:])
-		p, shown := parser.New(parser.Options{Dialect: d, Tools: contractTools, Preview: true}), ""
+		p, shown := parse.New(parse.Options{Dialect: d, Tools: contractTools, Preview: true}), ""
 		for _, b := range []byte(good[:after] + strings.Replace(good[after:], lost, "", 1)) {
 			p.Feed([]byte{b}, false)
 			for _, event := range p.Events() {
-				if event.Kind == parser.Arguments {
+				if event.Kind == parse.Arguments {
 					shown += string(event.Text)
 				}
 			}

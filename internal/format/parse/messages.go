@@ -1,4 +1,4 @@
-package parser
+package parse
 
 import (
 	"slices"
@@ -75,11 +75,11 @@ func (p *Parser) takeMessageMarker(t *mend.Tag) {
 	switch {
 	case t.Role.EndsMessage():
 		p.endMessage(t)
-	case t.Role.OpensHeader() || t.Role == dialect.ThinkOpen || t.Role == dialect.ArgumentsOpen: // Half of ninety.<|channel|>final
+	case t.Role.OpensHeader() || t.Role == spec.ThinkOpen || t.Role == spec.ArgumentsOpen: // Half of ninety.<|channel|>final
 		p.queue.repair(mend.MissingCloser)
 		p.enter(Content, scan.Span{Start: t.Start, End: t.Start}, "")
 		p.beginHeader(m.Close + m.Open)
-	case t.Role == dialect.BodyOpen && len(m.Channels) == 0 && p.text.section == Reasoning:
+	case t.Role == spec.BodyOpen && len(m.Channels) == 0 && p.text.section == Reasoning:
 		p.queue.repair(mend.MissingCloser)
 		p.enter(Content, t.Span, "")
 	default:
@@ -92,10 +92,10 @@ func (p *Parser) endMessage(t *mend.Tag) {
 	p.enter(Content, t.Span, "")
 	switch {
 	case p.options.Endless:
-	case t.Role == dialect.TurnEnd:
+	case t.Role == spec.TurnEnd:
 		p.endTurn()
 		return
-	case t.Role == dialect.CallStop:
+	case t.Role == spec.CallStop:
 		p.deliverDrafts()
 		p.onlyCalls = p.delivered > 0
 	}
@@ -105,7 +105,7 @@ func (p *Parser) endMessage(t *mend.Tag) {
 // takeStrippedHeader finds assistantfinal and its kin.
 func (p *Parser) takeStrippedHeader(c *scan.Cursor) bool {
 	m := p.options.Dialect.Messages
-	if !c.Take(m.Role) || !slices.ContainsFunc(m.Channels, func(channel dialect.Channel) bool { return c.Sees(channel.Name) }) {
+	if !c.Take(m.Role) || !slices.ContainsFunc(m.Channels, func(channel spec.Channel) bool { return c.Sees(channel.Name) }) {
 		return false
 	}
 	p.enter(Content, scan.Span{Start: p.pos, End: p.pos}, "")

@@ -1,4 +1,4 @@
-package parser
+package parse
 
 import (
 	"strings"
@@ -11,7 +11,7 @@ import (
 
 // Options describe one output.
 type Options struct {
-	Dialect *dialect.Dialect
+	Dialect *spec.Dialect
 	Tools   []chat.Tool
 	// NoCalls drops every call.
 	NoCalls bool

@@ -1,8 +1,8 @@
-// Package parser turns a model's raw output, in any dialect, into reasoning, content and calls.
+// Package parse turns a model's raw output, in any dialect, into reasoning, content and calls.
 //
 // It drives the exact reader, and hands the mender only what the reader fails on or what gives evidence of being markup.
 // No output is an error, and chunking changes nothing. docs/parsing.md gives the rules.
-package parser
+package parse
 
 import (
 	"sync"
@@ -79,7 +79,7 @@ const (
 
 var lexicons sync.Map
 
-func lexiconOf(d *dialect.Dialect) *mend.Lexicon {
+func lexiconOf(d *spec.Dialect) *mend.Lexicon {
 	lexicon, ok := lexicons.Load(d)
 	if !ok {
 		lexicon, _ = lexicons.LoadOrStore(d, mend.NewLexicon(d))

@@ -1,4 +1,4 @@
-package parser
+package parse
 
 import (
 	"slices"
@@ -142,7 +142,7 @@ func (p *Parser) awaitAnswer() bool {
 		case hasHeaders && t.Certain:
 			p.takeMessageMarker(&t)
 			return true
-		case t.Certain && t.Role == dialect.ThinkOpen:
+		case t.Certain && t.Role == spec.ThinkOpen:
 			p.takeMarker(c, &t)
 			return !c.Waits()
 		}

@@ -1,4 +1,4 @@
-package parser
+package parse
 
 import (
 	"bytes"
@@ -152,7 +152,7 @@ func (p *Parser) takeMarkup(c *scan.Cursor) bool {
 		return false
 	}
 	code := p.quotes.around(&p.output, c.At)
-	endsSection := t.Certain && (t.Role.EndsMessage() || t.Role == dialect.ThinkClose && p.text.section == Reasoning)
+	endsSection := t.Certain && (t.Role.EndsMessage() || t.Role == spec.ThinkClose && p.text.section == Reasoning)
 	if code.InFence() && !endsSection {
 		if mayOpenCall {
 			p.tryCall(true)
@@ -202,7 +202,7 @@ func (p *Parser) tagAt(c *scan.Cursor) (t mend.Tag, isCut bool) {
 func (p *Parser) takeMarker(c *scan.Cursor, t *mend.Tag) {
 	reasoning := &p.options.Dialect.Reasoning
 	switch {
-	case t.Role == dialect.ThinkOpen:
+	case t.Role == spec.ThinkOpen:
 		if c.At = t.End; !c.Take(p.label()) && c.Cut && c.RanOut {
 			c.At = len(c.Text)
 		}
@@ -215,12 +215,12 @@ func (p *Parser) takeMarker(c *scan.Cursor, t *mend.Tag) {
 		}
 		p.queue.repair(mend.StrayMarker)
 		p.dropUpTo(c.At)
-	case t.Role == dialect.ThinkClose && p.text.section == Reasoning:
+	case t.Role == spec.ThinkClose && p.text.section == Reasoning:
 		p.enter(Content, t.Span, reasoning.Leave)
-	case t.Role == dialect.WrapClose && p.inBlock:
+	case t.Role == spec.WrapClose && p.inBlock:
 		p.closeWrapper(t.End)
-	case t.Role.OpensCall() || t.Role.OpensArgument() || t.Role == dialect.ArgumentsOpen:
-		p.openCall(mend.Place{At: t.Start, InWrapper: p.inBlock && t.Role != dialect.WrapOpen}, false)
+	case t.Role.OpensCall() || t.Role.OpensArgument() || t.Role == spec.ArgumentsOpen:
+		p.openCall(mend.Place{At: t.Start, InWrapper: p.inBlock && t.Role != spec.WrapOpen}, false)
 	default:
 		p.queue.repair(mend.StrayMarker)
 		p.dropUpTo(t.End)

@@ -1,4 +1,4 @@
-package parser
+package parse
 
 import (
 	"strings"
@@ -22,7 +22,7 @@ type text struct {
 	skip   int
 }
 
-func newText(d *dialect.Dialect, start Start) text {
+func newText(d *spec.Dialect, start Start) text {
 	beforeCloser, _ := reader.Padding(d.Reasoning.Leave)
 	t := text{mostNewlines: max(len(beforeCloser), len(d.Calls.Lead)), framed: start != InAnswer}
 	if t.started[Content] = start == InAnswer; start == InReasoning {

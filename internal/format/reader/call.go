@@ -103,7 +103,7 @@ func (r *CallReader) Read(output *scan.Output) Status {
 		c := output.From(r.At)
 		var next state
 		var ok bool
-		isTagged := r.syntax.Calls.Style == dialect.TaggedArguments
+		isTagged := r.syntax.Calls.Style == spec.TaggedArguments
 		switch {
 		case r.state == inHead:
 			next, ok = beforeArgument, r.readHead(&c)
@@ -140,7 +140,7 @@ func (r *CallReader) readHead(c *scan.Cursor) bool {
 	}
 	name, ok := r.syntax.head(c, r.tools)
 	c.TakeSpace()
-	if r.object = c.At; r.syntax.Calls.Style == dialect.TaggedArguments {
+	if r.object = c.At; r.syntax.Calls.Style == spec.TaggedArguments {
 		ok = ok && (sees(c, r.syntax.parameter.start()) || sees(c, r.syntax.tail))
 	} else {
 		ok = ok && c.Take("{")
@@ -159,7 +159,7 @@ func (r *CallReader) readHead(c *scan.Cursor) bool {
 
 // Sound returns how many arguments are certainly right. A quote may have ended a JSON string too early, unless a key of the tool follows.
 func (r *CallReader) Sound() int {
-	if r.state == beforeArgument && r.syntax.Calls.Style != dialect.TaggedArguments && !r.Call.Awaits(r.value.key) {
+	if r.state == beforeArgument && r.syntax.Calls.Style != spec.TaggedArguments && !r.Call.Awaits(r.value.key) {
 		return max(0, len(r.Call.Arguments)-1)
 	}
 	return len(r.Call.Arguments)

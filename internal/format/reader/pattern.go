@@ -37,7 +37,7 @@ var (
 )
 
 // Compile returns the pattern of one of the dialect's strings, without the white space at its ends.
-func Compile(d *dialect.Dialect, written string) (p Pattern) {
+func Compile(d *spec.Dialect, written string) (p Pattern) {
 	written, done := strings.TrimSpace(written), 0
 	for _, tag := range d.Tags(written) {
 		if p = p.extend(d, written[done:tag[0]]); len(p) > 0 && p[len(p)-1].kind != space {
@@ -48,7 +48,7 @@ func Compile(d *dialect.Dialect, written string) (p Pattern) {
 	return p.extend(d, written[done:])
 }
 
-func (p Pattern) extend(d *dialect.Dialect, written string) Pattern {
+func (p Pattern) extend(d *spec.Dialect, written string) Pattern {
 	done := 0
 	for _, at := range append(separators.FindAllStringIndex(written, -1), []int{len(written), len(written)}) {
 		if text := written[done:at[0]]; text != "" {

@@ -13,7 +13,7 @@ import (
 
 // Syntax is a dialect, compiled for reading.
 type Syntax struct {
-	*dialect.Dialect
+	*spec.Dialect
 	// Starts marks the first byte of every marker.
 	Starts [256]bool
 
@@ -28,7 +28,7 @@ type Syntax struct {
 }
 
 // NewSyntax compiles a dialect.
-func NewSyntax(d *dialect.Dialect) *Syntax {
+func NewSyntax(d *spec.Dialect) *Syntax {
 	calls := &d.Calls
 	s := &Syntax{
 		Dialect: d, blockOpen: Compile(d, calls.BlockOpen), blockClose: Compile(d, calls.BlockClose), tail: Compile(d, calls.Tail),
@@ -62,7 +62,7 @@ func Padding(written string) (before, after string) {
 }
 
 // Marker returns the marker that starts at the cursor, or nil. For one that carries a name, its start is enough.
-func (s *Syntax) Marker(c *scan.Cursor) *dialect.Marker {
+func (s *Syntax) Marker(c *scan.Cursor) *spec.Marker {
 	if !s.Starts[c.Peek()] {
 		return nil
 	}
@@ -139,7 +139,7 @@ func sees(c *scan.Cursor, p Pattern) bool {
 }
 
 // Skip steps over the marker at the cursor, with its name or key, or over all of a header that is well formed.
-func (s *Syntax) Skip(c *scan.Cursor, marker *dialect.Marker, tools *Tools) {
+func (s *Syntax) Skip(c *scan.Cursor, marker *spec.Marker, tools *Tools) {
 	if s.Messages != nil {
 		header := c.From(c.At)
 		if section, ok := s.Header(&header, !c.Sees(s.Messages.Open), tools); ok && section != ToolCall {

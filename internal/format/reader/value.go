@@ -46,7 +46,7 @@ func (r *CallReader) readTagged(c *scan.Cursor) bool {
 		case c.AtEnd() || marker == nil && r.seesSigil(c) || c.RanOut:
 			return false
 		case marker == nil || !marker.Role.InCall():
-		case marker.Role != dialect.ValueClose:
+		case marker.Role != spec.ValueClose:
 			return false
 		default:
 			if text, ok := bytes.CutSuffix(c.Text[r.At:v.scanned], []byte(s.valuePadding)); ok {
@@ -175,7 +175,7 @@ func (r *CallReader) Open(output *scan.Output) (a Argument, ok bool) {
 // ObjectSoFar returns the start of the arguments, if the model writes them as JSON.
 func (r *CallReader) ObjectSoFar(output *scan.Output) ([]byte, bool) {
 	switch {
-	case r.syntax.Calls.Style != dialect.JSONArguments || r.state == inHead:
+	case r.syntax.Calls.Style != spec.JSONArguments || r.state == inHead:
 		return nil, false
 	case r.state == inValue:
 		return output.Text[r.object:r.settled(output, r.At)], true

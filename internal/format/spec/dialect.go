@@ -1,6 +1,6 @@
-// Package dialect describes each model family's markup as data: one file a family.
+// Package spec describes each model family's markup as data: one file a family.
 // The parser reads by these tables and the grammars write by them.
-package dialect
+package spec
 
 import (
 	"cmp"

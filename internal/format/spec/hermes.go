@@ -1,4 +1,4 @@
-package dialect
+package spec
 
 import (
 	"gasket/internal/format/prompt"

@@ -1,4 +1,4 @@
-package dialect_test
+package spec_test
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package dialect_test
+package spec_test
 
 import (
 	"errors"
@@ -261,7 +261,7 @@ func TestTemplateErrorsNameTheirCause(t *testing.T) {
 		"{% include 'x' %}":           `"include"`,
 		"{{ raise_exception('No') }}": "line 1: No",
 	} {
-		if _, err := dialect.Plain.Prompt(prompt.Files{Template: source}); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--chat-template") {
+		if _, err := spec.Plain.Prompt(prompt.Files{Template: source}); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--chat-template") {
 			t.Errorf("%q: %v", source, err)
 		}
 	}

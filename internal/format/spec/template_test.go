@@ -1,4 +1,4 @@
-package dialect_test
+package spec_test
 
 import (
 	"fmt"
@@ -70,9 +70,9 @@ func (r release) source(tb testing.TB) string {
 	return string(source)
 }
 
-func (r release) dialect(tb testing.TB) *dialect.Dialect {
+func (r release) dialect(tb testing.TB) *spec.Dialect {
 	tb.Helper()
-	d, err := dialect.Named(r.family)
+	d, err := spec.Named(r.family)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -113,7 +113,7 @@ func eachRelease(t *testing.T, releases []release, test func(*testing.T, release
 
 func TestTemplatesAreDetected(t *testing.T) {
 	eachRelease(t, append([]release{{template: "smollm2", family: "plain"}}, releases...), func(t *testing.T, r release) {
-		if got, err := dialect.Detect(dialect.Evidence{Template: r.source(t)}); err != nil || got.Name != r.family {
+		if got, err := spec.Detect(spec.Evidence{Template: r.source(t)}); err != nil || got.Name != r.family {
 			t.Errorf("detected %+v, %v", got, err)
 		}
 	})
@@ -229,12 +229,12 @@ func TestKimiTypeScriptEqualsThePort(t *testing.T) {
 }
 
 // canonicalCalls writes two calls of ping by the dialect's table.
-func canonicalCalls(c *dialect.Calls) string {
+func canonicalCalls(c *spec.Calls) string {
 	arguments := `{"host": "a", "n": 2}`
 	switch c.Style {
-	case dialect.TaggedArguments:
+	case spec.TaggedArguments:
 		arguments = c.Parameter.OpenOf("host", true) + "a" + c.Parameter.Close + c.Parameter.OpenOf("n", false) + "2" + c.Parameter.Close
-	case dialect.BareKeyArguments:
+	case spec.BareKeyArguments:
 		arguments = "{host:" + c.Quote + "a" + c.Quote + ",n:2}"
 	}
 	return c.BlockOpen + c.HeadOf("ping", 0) + arguments + c.Tail + c.Between + c.HeadOf("ping", 1) + arguments + c.Tail + c.BlockClose
@@ -245,7 +245,7 @@ func TestCallTablesAreWhatTemplatesWrite(t *testing.T) {
 		reply := calling("1", "2")
 		reply.Content, reply.Reasoning = "Prose.", "Thought."
 		got := r.render(t, &chat.Request{Tools: pingTool, Messages: []chat.Message{user("Hi"), reply}, Ending: chat.NoHeader}).String
-		d := r.dialect(t).For(dialect.Evidence{Template: r.source(t)})
+		d := r.dialect(t).For(spec.Evidence{Template: r.source(t)})
 		calls := &d.Calls
 		want := "Prose." + calls.Lead + canonicalCalls(calls)
 		switch {
@@ -261,7 +261,7 @@ func TestCallTablesAreWhatTemplatesWrite(t *testing.T) {
 }
 
 func TestPromptOpensIsWhatTemplatesDo(t *testing.T) {
-	opens := map[*dialect.Dialect]bool{}
+	opens := map[*spec.Dialect]bool{}
 	for _, r := range releases {
 		d := r.dialect(t)
 		text := r.render(t, &chat.Request{Messages: []chat.Message{user("Hi")}, Thinking: new(true)}).String
@@ -294,7 +294,7 @@ func TestLookalikesAreNotTakenForAFamily(t *testing.T) {
 	claimed := 0
 	for _, path := range paths {
 		r := release{template: "llama.cpp/" + strings.TrimSuffix(filepath.Base(path), ".jinja")}
-		d, err := dialect.Detect(dialect.Evidence{Template: r.source(t)})
+		d, err := spec.Detect(spec.Evidence{Template: r.source(t)})
 		if err != nil || !d.HasCalls() {
 			continue
 		}
@@ -303,7 +303,7 @@ func TestLookalikesAreNotTakenForAFamily(t *testing.T) {
 		opener, _, _ := strings.Cut(strings.TrimSpace(d.Calls.BlockOpen+d.Calls.Head), ">")
 		beforeResult, _, _ := strings.Cut(text, "@1")
 		written := text[max(0, strings.LastIndex(beforeResult, opener)):]
-		got := parser.Parse(parser.Options{Dialect: d, Tools: pingTool}, []byte(written), false, 0)
+		got := parse.Parse(parse.Options{Dialect: d, Tools: pingTool}, []byte(written), false, 0)
 		if len(got.Calls) != 1 || strings.ReplaceAll(got.Calls[0].Arguments, " ", "") != `{"host":"a","n":2}` {
 			t.Errorf("%s is taken for %s, which reads %+v in %.300q", r.template, d.Name, got.Calls, written)
 		}

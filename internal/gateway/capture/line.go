@@ -64,15 +64,15 @@ func (l *Line) ChatTools() []chat.Tool {
 }
 
 // Options returns the settings under which the output is parsed.
-func (l *Line) Options(d *dialect.Dialect) parser.Options {
-	options := parser.Options{
+func (l *Line) Options(d *spec.Dialect) parse.Options {
+	options := parse.Options{
 		Dialect: d, Tools: l.ChatTools(), NoCalls: string(l.ToolChoice) == choiceNone, OpenCode: l.OpenCode, EarlierCalls: l.EarlierCalls,
 	}
 	switch {
 	case l.Thinking:
-		options.Start = parser.InReasoning
+		options.Start = parse.InReasoning
 	case l.Continuing:
-		options.Start = parser.InAnswer
+		options.Start = parse.InAnswer
 	}
 	return options
 }
@@ -80,10 +80,10 @@ func (l *Line) Options(d *dialect.Dialect) parser.Options {
 const choiceNone = `"none"`
 
 // LineOf describes an output that was parsed under options.
-func LineOf(options *parser.Options, output []byte, finish chat.Finish) Line {
+func LineOf(options *parse.Options, output []byte, finish chat.Finish) Line {
 	line := Line{
 		Version: Version, Dialect: options.Dialect.Name, Output: string(output), Finish: finish,
-		Thinking: options.Start == parser.InReasoning, Continuing: options.Start == parser.InAnswer,
+		Thinking: options.Start == parse.InReasoning, Continuing: options.Start == parse.InAnswer,
 		OpenCode: options.OpenCode, EarlierCalls: options.EarlierCalls,
 	}
 	for _, tool := range options.Tools {

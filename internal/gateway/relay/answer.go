@@ -1,4 +1,4 @@
-package upstream
+package relay
 
 import (
 	"bytes"
@@ -44,10 +44,10 @@ const maxUndecided = 256 << 10
 
 // answer parses an upstream's content.
 type answer struct {
-	options parser.Options
+	options parse.Options
 	habit   *atomic.Int32
 	// parser is nil while the content waits in undecided.
-	parser    *parser.Parser
+	parser    *parse.Parser
 	undecided []byte
 	// afterReasoning is set if the upstream has sent this reply's reasoning apart.
 	afterReasoning bool
@@ -58,7 +58,7 @@ func (a *answer) followsReasoning() {
 	a.habit.Store(int32(beginsWithAnswer))
 }
 
-func (a *answer) feed(text string) []parser.Event {
+func (a *answer) feed(text string) []parse.Event {
 	if a.parser != nil {
 		return a.parse([]byte(text))
 	}
@@ -66,9 +66,9 @@ func (a *answer) feed(text string) []parser.Event {
 	a.undecided = append(a.undecided, text...)
 	known := habit(a.habit.Load())
 	switch {
-	case !reasoning.PromptOpens || a.afterReasoning || a.options.Start == parser.InAnswer || known == beginsWithAnswer:
+	case !reasoning.PromptOpens || a.afterReasoning || a.options.Start == parse.InAnswer || known == beginsWithAnswer:
 	case known == beginsWithThought:
-		a.options.Start = parser.InReasoning
+		a.options.Start = parse.InReasoning
 	case bytes.HasPrefix(bytes.TrimLeft(a.undecided[:min(len(a.undecided), 64)], " \n"), []byte(reasoning.Open)):
 	case bytes.Contains(a.undecided[max(0, seen-len(reasoning.Close)):], []byte(reasoning.Close)):
 		return a.decideByCloser()
@@ -85,31 +85,31 @@ func (a *answer) endsTurn(seen int) bool {
 }
 
 // decideByCloser takes what came before the reasoning's closer for reasoning, unless the closer is quoted.
-func (a *answer) decideByCloser() []parser.Event {
+func (a *answer) decideByCloser() []parse.Event {
 	closer := []byte(a.options.Dialect.Reasoning.Close)
 	if at := bytes.LastIndex(a.undecided, closer); at > 0 && a.undecided[at-1] == '`' {
 		return nil
 	}
-	a.options.Start = parser.InReasoning
+	a.options.Start = parse.InReasoning
 	a.habit.Store(int32(beginsWithThought))
 	return a.decide()
 }
 
 // decide stops waiting.
-func (a *answer) decide() []parser.Event {
+func (a *answer) decide() []parse.Event {
 	if a.parser != nil || len(a.undecided) == 0 {
 		return nil
 	}
-	if a.options.Dialect.Messages != nil && a.afterReasoning && a.options.Start == parser.Fresh {
-		a.options.Start = parser.BeforeHeader
+	if a.options.Dialect.Messages != nil && a.afterReasoning && a.options.Start == parse.Fresh {
+		a.options.Start = parse.BeforeHeader
 	}
-	a.parser = parser.New(a.options)
+	a.parser = parse.New(a.options)
 	held := a.undecided
 	a.undecided = nil
 	return a.parse(held)
 }
 
-func (a *answer) parse(text []byte) []parser.Event {
+func (a *answer) parse(text []byte) []parse.Event {
 	a.parser.Feed(text, false)
 	events := a.parser.Events()
 	if hasRepair(events, mend.StrayMarker) && !a.afterReasoning {
@@ -118,13 +118,13 @@ func (a *answer) parse(text []byte) []parser.Event {
 	return events
 }
 
-func hasRepair(events []parser.Event, repair mend.Repair) bool {
-	return slices.ContainsFunc(events, func(e parser.Event) bool { return e.Repair == repair })
+func hasRepair(events []parse.Event, repair mend.Repair) bool {
+	return slices.ContainsFunc(events, func(e parse.Event) bool { return e.Repair == repair })
 }
 
-func (a *answer) finish(cut bool) []parser.Event {
+func (a *answer) finish(cut bool) []parse.Event {
 	wasUndecided := a.parser == nil
-	var events []parser.Event
+	var events []parse.Event
 	for _, event := range a.decide() {
 		event.Text = bytes.Clone(event.Text)
 		events = append(events, event)
@@ -137,23 +137,23 @@ func (a *answer) finish(cut bool) []parser.Event {
 	case cut:
 	case wasUndecided:
 		a.habit.Store(int32(beginsWithAnswer))
-	case placeOf(a.parser) == parser.Thinking:
+	case placeOf(a.parser) == parse.Thinking:
 		a.habit.Store(int32(unknown))
 	}
 	return append(events, a.parser.Events()...)
 }
 
 // placeOf and heldBy take a parser that may not have begun.
-func placeOf(p *parser.Parser) parser.Place {
+func placeOf(p *parse.Parser) parse.Place {
 	if p == nil {
-		return parser.Undecided
+		return parse.Undecided
 	}
 	place, _ := p.Place()
 	return place
 }
 
-func heldBy(p *parser.Parser) int {
-	if placeOf(p) != parser.Calling {
+func heldBy(p *parse.Parser) int {
+	if placeOf(p) != parse.Calling {
 		return 0
 	}
 	return len(p.Output()) - p.Settled()

@@ -1,4 +1,4 @@
-package upstream
+package relay
 
 import (
 	"cmp"
@@ -48,7 +48,7 @@ func (m *mender) takeCall(delta *toolCall) {
 		c.name += name
 	}
 	c.id, c.arguments = cmp.Or(c.id, delta.ID), append(c.arguments, piece...)
-	m.watch(delta.Function.Name+string(piece), parser.Calling, parser.Content)
+	m.watch(delta.Function.Name+string(piece), parse.Calling, parse.Content)
 	if len(c.name)+len(c.arguments) > m.config.MaxHeldBytes || len(m.calls) > maxPendingCalls {
 		m.stop(reply.HeldBytes)
 	}
@@ -93,7 +93,7 @@ func (m *mender) endCall(c *pendingCall, cut bool) {
 	if len(c.arguments) == 0 && !cut {
 		c.arguments = []byte("{}")
 	}
-	call, repairs, ok := parser.MendCall(m.answer.options, c.name, c.arguments)
+	call, repairs, ok := parse.MendCall(m.answer.options, c.name, c.arguments)
 	switch {
 	case len(m.request.Tools) == 0 || m.request.ToolChoice.Mode == chat.ChoiceNone:
 		repairs = []mend.Repair{mend.ForbiddenCall}
@@ -106,7 +106,7 @@ func (m *mender) endCall(c *pendingCall, cut bool) {
 	default:
 		repairs = []mend.Repair{mend.UnreadableCall}
 		words := chat.Message{Content: strings.TrimSpace(c.name + " " + string(c.arguments))}
-		parser.NewCleaner(m.config.Dialect, m.request).Clean(&words)
+		parse.NewCleaner(m.config.Dialect, m.request).Clean(&words)
 		m.writer.Content(strings.ToValidUTF8(words.Content, "\ufffd"))
 	}
 	for _, repair := range repairs {
@@ -131,8 +131,8 @@ func (m *mender) isNew(call *chat.Call, way int) bool {
 }
 
 // write passes on what a parser has found in the text.
-func (m *mender) write(events []parser.Event) {
-	m.writer.Write(slices.DeleteFunc(events, func(e parser.Event) bool {
-		return e.Kind == parser.Call && !m.isNew(&chat.Call{Name: e.Name, Arguments: string(e.Text)}, leaked)
+func (m *mender) write(events []parse.Event) {
+	m.writer.Write(slices.DeleteFunc(events, func(e parse.Event) bool {
+		return e.Kind == parse.Call && !m.isNew(&chat.Call{Name: e.Name, Arguments: string(e.Text)}, leaked)
 	}))
 }

@@ -1,4 +1,4 @@
-package upstream
+package relay
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 
 // history returns the request's messages as the upstream is to get them.
 func (e *exchange) history(made concessions) []chat.Message {
-	messages, cleaner := slices.Clone(e.request.Messages), parser.NewCleaner(e.config.Dialect, e.request)
+	messages, cleaner := slices.Clone(e.request.Messages), parse.NewCleaner(e.config.Dialect, e.request)
 	// A part with no URL was a file id, and gasket stores no files.
 	leaveOut := func(part chat.Media) bool { return made&mediaConcessions[part.Kind] != 0 || part.URL == "" }
 	for i := range messages {

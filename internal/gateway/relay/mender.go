@@ -1,4 +1,4 @@
-package upstream
+package relay
 
 import (
 	"cmp"
@@ -29,7 +29,7 @@ type mender struct {
 	made   concessions
 
 	// thoughts reads the upstream's reasoning, in which calls may have leaked, until its answer begins.
-	thoughts *parser.Parser
+	thoughts *parse.Parser
 	answer   answer
 	// calls are the upstream's own that are still open, and seen counts every call by the ways that it came.
 	calls []*pendingCall
@@ -49,18 +49,18 @@ type mender struct {
 func newMender(e *exchange, choice int, made concessions, report *reply.Report) *mender {
 	m := &mender{exchange: e, made: made, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
 	m.writer = reply.NewWriter(e.request, choice, report, m.loops)
-	m.answer = answer{habit: e.profile.habits.of(e.request), options: m.options(parser.Fresh)}
+	m.answer = answer{habit: e.profile.habits.of(e.request), options: m.options(parse.Fresh)}
 	return m
 }
 
-func (m *mender) options(start parser.Start) parser.Options {
+func (m *mender) options(start parse.Start) parse.Options {
 	req := m.request
-	if start == parser.Fresh && req.Ending == chat.ContinueMessage {
-		start = parser.InAnswer
+	if start == parse.Fresh && req.Ending == chat.ContinueMessage {
+		start = parse.InAnswer
 	}
-	options := parser.Options{
+	options := parse.Options{
 		Dialect: m.config.Dialect, Tools: req.Tools, NoCalls: req.ToolChoice.Mode == chat.ChoiceNone,
-		Start: start, Endless: req.IgnoreEOS, Strictness: parser.Never, Verbatim: req.Format.Kind != chat.FormatText,
+		Start: start, Endless: req.IgnoreEOS, Strictness: parse.Never, Verbatim: req.Format.Kind != chat.FormatText,
 	}
 	options.Follow(req)
 	return options
@@ -103,13 +103,13 @@ func (m *mender) take(c *chunk) {
 
 func (m *mender) think(text string) {
 	if m.thoughts == nil {
-		m.thoughts = parser.New(m.options(parser.InReasoning))
+		m.thoughts = parse.New(m.options(parse.InReasoning))
 	}
 	m.reasoningDeltas++
 	m.answer.followsReasoning()
 	m.thoughts.Feed([]byte(text), false)
 	events := m.thoughts.Events()
-	m.overran = m.overran || hasRepair(events, mend.AfterTurn) && placeOf(m.thoughts) == parser.Ended
+	m.overran = m.overran || hasRepair(events, mend.AfterTurn) && placeOf(m.thoughts) == parse.Ended
 	m.write(events)
 	m.watchParsed(text, m.thoughts)
 	if heldBy(m.thoughts) > m.config.MaxHeldBytes {
@@ -131,9 +131,9 @@ func (m *mender) say(text string) {
 		m.endThoughts(false)
 	}
 	events := m.answer.feed(text)
-	m.overran = m.overran || hasRepair(events, mend.AfterTurn) && placeOf(m.answer.parser) == parser.Ended
+	m.overran = m.overran || hasRepair(events, mend.AfterTurn) && placeOf(m.answer.parser) == parse.Ended
 	m.write(events)
-	if placeOf(m.answer.parser) == parser.Thinking {
+	if placeOf(m.answer.parser) == parse.Thinking {
 		m.reasoningDeltas++
 	}
 	m.watchParsed(text, m.answer.parser)
@@ -143,8 +143,8 @@ func (m *mender) say(text string) {
 }
 
 // watchParsed watches a delta that went to p, which is nil while the content is held.
-func (m *mender) watchParsed(text string, p *parser.Parser) {
-	place, section := parser.Undecided, parser.Content
+func (m *mender) watchParsed(text string, p *parse.Parser) {
+	place, section := parse.Undecided, parse.Content
 	if p != nil {
 		place, section = p.Place()
 	}
@@ -152,7 +152,7 @@ func (m *mender) watchParsed(text string, p *parser.Parser) {
 }
 
 // watch takes each delta for a token, which it nearly always is.
-func (m *mender) watch(text string, place parser.Place, section parser.EventKind) {
+func (m *mender) watch(text string, place parse.Place, section parse.EventKind) {
 	switch m.loops.Watch([]byte(text), place, section); {
 	case m.writer.Ended():
 	case m.loops.InReasoning():
@@ -196,7 +196,7 @@ func (m *mender) end() {
 	if m.deltas > 0 {
 		m.report.Decoding = time.Since(m.firstToken)
 	}
-	m.writer.Done(cut && placeOf(m.answer.parser) != parser.Ended, usage)
+	m.writer.Done(cut && placeOf(m.answer.parser) != parse.Ended, usage)
 	m.config.Capture.Keep(&m.answer.options, m.answer.output(), cut, m.report.Faults())
 }
 

@@ -1,6 +1,6 @@
-// Package upstream gets replies from a Chat Completions server, for a model whose prompt or tokens gasket cannot make.
+// Package relay gets replies from a Chat Completions server, for a model whose prompt or tokens gasket cannot make.
 // It mends what it can see in the text, and cannot rewind. docs/chat-mode.md describes it.
-package upstream
+package relay
 
 import (
 	"cmp"
@@ -22,7 +22,7 @@ import (
 // Config is the operator's choices.
 type Config struct {
 	// Dialect is the markup that may leak; nil is none.
-	Dialect *dialect.Dialect
+	Dialect *spec.Dialect
 	// Model names the model on an upstream that serves several.
 	Model string
 	Key   string
@@ -67,7 +67,7 @@ const maxProfiles = 256
 
 // New returns a source. Replicas must pass through Admit before they serve it.
 func New(replicas *pool.Pool, config Config) *Source {
-	config.Dialect = cmp.Or(config.Dialect, dialect.Plain)
+	config.Dialect = cmp.Or(config.Dialect, spec.Plain)
 	return &Source{config: config, pool: replicas, profiles: map[string]*profile{}}
 }
 

@@ -15,7 +15,7 @@ import (
 type Capturer func(capture.Line)
 
 // Keep captures an output with its faults, if it has any.
-func (c Capturer) Keep(options *parser.Options, output []byte, cut bool, faults []string) {
+func (c Capturer) Keep(options *parse.Options, output []byte, cut bool, faults []string) {
 	if c == nil || len(faults) == 0 {
 		return
 	}

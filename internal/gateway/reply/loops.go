@@ -29,13 +29,13 @@ func NewLoops(req *chat.Request, enabled bool) *Loops {
 }
 
 // Watch takes a token, with the parser's place and section after it.
-func (l *Loops) Watch(token []byte, place parser.Place, section parser.EventKind) {
+func (l *Loops) Watch(token []byte, place parse.Place, section parse.EventKind) {
 	if l == nil {
 		return
 	}
 	l.tokens++
-	if section == parser.Reasoning {
-		if place != parser.Calling && place != parser.Drafted {
+	if section == parse.Reasoning {
+		if place != parse.Calling && place != parse.Drafted {
 			l.inReasoning = l.reasoning.Add(token) || l.inReasoning
 			return
 		}

@@ -66,23 +66,23 @@ func (w *Writer) Flush(emit chat.Emit) error {
 }
 
 // Write takes the parser's next events.
-func (w *Writer) Write(events []parser.Event) {
+func (w *Writer) Write(events []parse.Event) {
 	for i := 0; i < len(events) && !w.ended; i++ {
 		switch event := &events[i]; event.Kind {
-		case parser.Content:
+		case parse.Content:
 			w.Content(string(event.Text))
-		case parser.Reasoning:
+		case parse.Reasoning:
 			w.Reasoning(string(event.Text))
-		case parser.Arguments:
+		case parse.Arguments:
 			w.stream(event.Name, event.Text)
-		case parser.Call:
+		case parse.Call:
 			w.Call(chat.Call{Name: event.Name, Arguments: string(event.Text)})
-		case parser.Repaired:
+		case parse.Repaired:
 			w.report.Repairs.Add(string(event.Repair))
 			if event.Repair == mend.UnreadableCall {
 				w.open = preview{}
 			}
-		case parser.Draft:
+		case parse.Draft:
 			w.loops.draft(event.Name, event.Text)
 		}
 	}

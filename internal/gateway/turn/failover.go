@@ -95,7 +95,7 @@ func (t *turn) skipBadOutput() {
 func (t *turn) failOver(failure *engine.Error, reason string, progress *legProgress) error {
 	r := &t.replicas
 	r.current.Fail(failure)
-	if place, _ := t.parser.Place(); place == parser.Ended {
+	if place, _ := t.parser.Place(); place == parse.Ended {
 		t.done = true
 		return nil
 	}

@@ -52,17 +52,17 @@ func (t *turn) newGuards() guards {
 	return g
 }
 
-func (g *guards) watch(p *parser.Parser, text []byte) {
+func (g *guards) watch(p *parse.Parser, text []byte) {
 	place, section := p.Place()
-	if section == parser.Reasoning {
+	if section == parse.Reasoning {
 		g.thought++
 	}
 	g.loops.Watch(text, place, section)
 }
 
-func (g *guards) see(events []parser.Event) {
+func (g *guards) see(events []parse.Event) {
 	for i := range events {
-		if events[i].Kind == parser.Content && g.keepsText {
+		if events[i].Kind == parse.Content && g.keepsText {
 			g.answerText = append(g.answerText, events[i].Text...)
 		}
 	}
@@ -73,19 +73,19 @@ func (g *guards) forgetAnswer() { g.loops.ForgetAnswer() }
 func (t *turn) checkGuards() {
 	g := &t.guards
 	place, _ := t.parser.Place()
-	loops := g.loops.InReasoning() && (place == parser.Thinking || place == parser.Drafted)
+	loops := g.loops.InReasoning() && (place == parse.Thinking || place == parse.Drafted)
 	switch {
 	case g.loops.InAnswer():
 		t.cutShort(reply.AnswerLoop)
-	case place == parser.Calling && len(t.parser.Output())-t.parser.Settled() > t.config.MaxHeldBytes:
+	case place == parse.Calling && len(t.parser.Output())-t.parser.Settled() > t.config.MaxHeldBytes:
 		t.cutShort(reply.HeldBytes)
-	case place == parser.Answering && !t.request.IgnoreEOS && t.report.Repairs[string(mend.ForbiddenCall)] >= maxForbiddenCalls:
+	case place == parse.Answering && !t.request.IgnoreEOS && t.report.Repairs[string(mend.ForbiddenCall)] >= maxForbiddenCalls:
 		t.report.Guards.Add(reply.ForbiddenCalls)
 		t.abandonLeg(t.plan)
 		t.incoming.end = engine.Stopped
 	case loops && !t.handOver(reply.ReasoningLoop):
 		t.cutShort(reply.ReasoningLoop)
-	case loops || place != parser.Thinking:
+	case loops || place != parse.Thinking:
 	case g.thought >= g.budget:
 		t.handOver(reply.Budget)
 	case t.generated() >= g.reserveFrom:
@@ -158,7 +158,7 @@ func (t *turn) rescue() bool {
 	t.captureBeforeStepBack(reply.NoAnswer)
 	t.abandonLeg(plan{reason: reply.HandOverLeg, mustWrite: true})
 	t.stepBack(0)
-	t.parser, t.rewinds.first = parser.New(t.parsing), nil
+	t.parser, t.rewinds.first = parse.New(t.parsing), nil
 	if t.isConstrained() {
 		t.parser.BeginAnswer()
 	} else if m := t.model.Dialect.Messages; m != nil {
@@ -170,7 +170,7 @@ func (t *turn) rescue() bool {
 
 // headerOpener returns what the prompt lacks of the first header.
 func (t *turn) headerOpener() string {
-	if t.parsing.Start == parser.BeforeHeader {
+	if t.parsing.Start == parse.BeforeHeader {
 		return t.model.Dialect.Messages.Open
 	}
 	return ""
@@ -179,7 +179,7 @@ func (t *turn) headerOpener() string {
 // checkFormat notices an engine that dropped the grammar of a JSON answer without a word.
 func (t *turn) checkFormat() {
 	g := &t.guards
-	isWhole := !t.cut && !t.writer.Ended() && t.writer.Calls() == 0 && t.parsing.Start != parser.InAnswer
+	isWhole := !t.cut && !t.writer.Ended() && t.writer.Calls() == 0 && t.parsing.Start != parse.InAnswer
 	if g.keepsText && isWhole && !jsontext.Value(g.answerText).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
 		t.report.Guards.Add(reply.FormatUnmet)
 	}

@@ -93,8 +93,8 @@ func samplePassages(t *testing.T, files map[string][]string) (sample []passage) 
 }
 
 // eachUse calls check with a message that has the text in every place, fenced and bare, with and without tools.
-func eachUse(d *dialect.Dialect, text string, check func(m chat.Message, tools []chat.Tool)) {
-	if slices.ContainsFunc(d.Markers, func(m dialect.Marker) bool { return strings.Contains(text, d.TokenOf(m.Text)) }) {
+func eachUse(d *spec.Dialect, text string, check func(m chat.Message, tools []chat.Tool)) {
+	if slices.ContainsFunc(d.Markers, func(m spec.Marker) bool { return strings.Contains(text, d.TokenOf(m.Text)) }) {
 		return
 	}
 	value, _ := jsontext.AppendQuote(nil, text)
@@ -106,7 +106,7 @@ func eachUse(d *dialect.Dialect, text string, check func(m chat.Message, tools [
 	}
 }
 
-func isSame(got parser.Result, want chat.Message) bool {
+func isSame(got parse.Result, want chat.Message) bool {
 	return got.Reasoning == want.Reasoning && got.Content == want.Content &&
 		slices.EqualFunc(got.Calls, want.Calls, func(a, b chat.Call) bool {
 			return a.Name == b.Name && parsertest.Compact(a.Arguments) == parsertest.Compact(b.Arguments)
@@ -114,13 +114,13 @@ func isSame(got parser.Result, want chat.Message) bool {
 }
 
 // checkWithoutIDs reads the passage as chat mode does, and as an old reply.
-func checkWithoutIDs(t *testing.T, d *dialect.Dialect, p passage) {
+func checkWithoutIDs(t *testing.T, d *spec.Dialect, p passage) {
 	eachUse(d, p.text, func(m chat.Message, tools []chat.Tool) {
-		got := parser.Parse(parser.Options{Dialect: d, Tools: tools}, []byte(parsertest.Write(d, m)), false, 61)
+		got := parse.Parse(parse.Options{Dialect: d, Tools: tools}, []byte(parsertest.Write(d, m)), false, 61)
 		if !isSame(got, m) || len(got.Repairs) > 0 {
 			t.Errorf("%s, with %d tools, is changed by the parser: %v", p.path, len(tools), got.Repairs)
 		}
-		if parser.NewCleaner(d, &chat.Request{Tools: tools}).Clean(&m) {
+		if parse.NewCleaner(d, &chat.Request{Tools: tools}).Clean(&m) {
 			t.Errorf("%s, with %d tools, is changed as an old reply", p.path, len(tools))
 		}
 	})
@@ -137,11 +137,11 @@ func (r *rig) checkTurns(t *testing.T, p passage) {
 		if err != nil || !strings.Contains(prompt.Text.String, strings.TrimSpace(m.Content)) {
 			t.Fatalf("%s is not whole in the prompt: %v", p.path, err)
 		}
-		if prompt.Start != model.InReasoning && !prompt.MayReason {
+		if prompt.Start != bundle.InReasoning && !prompt.MayReason {
 			m.Reasoning = ""
 		}
 		output := parsertest.Write(d, m)
-		if prompt.Start == model.InReasoning {
+		if prompt.Start == bundle.InReasoning {
 			output = strings.TrimPrefix(output, d.Reasoning.Enter)
 		}
 		got := r.fold(t, request, func(enginetest.Request) enginetest.Output { return enginetest.Output{Text: output, PerChunk: 512} })
@@ -167,7 +167,7 @@ func TestRealTextArrivesUnchanged(t *testing.T) {
 		}
 	}
 	t.Logf("%d passages go through turns, and %d more through the parser alone", len(sample), len(rest))
-	for _, d := range dialect.All() {
+	for _, d := range spec.All() {
 		if !d.HasCalls() {
 			continue
 		}

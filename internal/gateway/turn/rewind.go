@@ -43,16 +43,16 @@ type attempt struct {
 }
 
 // resolve ends the parser's pause. It returns true if it abandoned the running leg.
-func (t *turn) resolve(pause *parser.Pause) bool {
+func (t *turn) resolve(pause *parse.Pause) bool {
 	keep, rest := t.restAfter(pause)
-	if pause.Cause == parser.Broken {
+	if pause.Cause == parse.Broken {
 		return t.rewind(pause, keep, rest)
 	}
 	next := plan{reason: reply.ConstrainedLeg, from: keep, prefill: t.prefillFor(rest)}
 	var obstacle string
 	if next.grammar, obstacle = t.grammarFor(rest); next.grammar == nil {
 		t.report.Unconstrained.Add(obstacle)
-		if pause.Cause == parser.CallBegins {
+		if pause.Cause == parse.CallBegins {
 			t.parser.Waive()
 			return false
 		}
@@ -67,7 +67,7 @@ func (t *turn) resolve(pause *parser.Pause) bool {
 	return true
 }
 
-func (t *turn) rewind(pause *parser.Pause, keep int, rest grammar.Rest) bool {
+func (t *turn) rewind(pause *parse.Pause, keep int, rest grammar.Rest) bool {
 	r := &t.rewinds
 	isAgain := r.first != nil && r.first.start == pause.Start
 	next, obstacle := plan{reason: reply.RewindLeg, from: keep}, outOfRewinds
@@ -149,10 +149,10 @@ func (t *turn) goUnconstrained(reason string) {
 }
 
 // restAfter returns how many tokens a resume from the pause keeps, and what must follow them.
-func (t *turn) restAfter(pause *parser.Pause) (keep int, rest grammar.Rest) {
+func (t *turn) restAfter(pause *parse.Pause) (keep int, rest grammar.Rest) {
 	rest = t.wanted(pause)
 	markup := pause.Markup
-	if pause.Cause == parser.CallBegins && pause.Tool == nil && rest.Want == grammar.Call {
+	if pause.Cause == parse.CallBegins && pause.Tool == nil && rest.Want == grammar.Call {
 		markup += t.opener()
 	}
 	// What the model wrote is kept as far as it is the markup that belongs there.
@@ -181,7 +181,7 @@ func (t *turn) opener() string {
 }
 
 // wanted says what the request allows from the pause on.
-func (t *turn) wanted(pause *parser.Pause) grammar.Rest {
+func (t *turn) wanted(pause *parse.Pause) grammar.Rest {
 	req := &t.request
 	rest := grammar.Rest{
 		At: grammar.Answer, Want: grammar.ProseOrCall, Tools: req.Tools, Single: req.SingleCall,
@@ -199,7 +199,7 @@ func (t *turn) wanted(pause *parser.Pause) grammar.Rest {
 		rest.At, rest.Tool, rest.Written, rest.Index = grammar.InCall, pause.Tool, pause.Written, pause.Index+1
 	case pause.InBlock:
 		rest.At = grammar.BetweenCalls
-	case req.ToolChoice.Forced() || pause.Cause == parser.CallBegins && len(rest.Tools) > 0:
+	case req.ToolChoice.Forced() || pause.Cause == parse.CallBegins && len(rest.Tools) > 0:
 		rest.Want = grammar.Call
 	case req.Format.Kind != chat.FormatText:
 		rest.Want, rest.Format = grammar.Formatted, req.Format
@@ -225,7 +225,7 @@ func (t *turn) prefillFor(rest grammar.Rest) string {
 
 // grammarFor returns the grammar of rest, or why there is none.
 func (t *turn) grammarFor(rest grammar.Rest) (*grammar.Grammar, string) {
-	kind := resumeKind{reasoned: t.start == model.AfterReasoning || len(t.parser.Thoughts()) > 0, inCall: rest.At != grammar.Answer || rest.Opened != ""}
+	kind := resumeKind{reasoned: t.start == bundle.AfterReasoning || len(t.parser.Thoughts()) > 0, inCall: rest.At != grammar.Answer || rest.Opened != ""}
 	if !t.replicas.current.Grammars.Has(kind.number()) {
 		return nil, grammarUnenforced
 	}

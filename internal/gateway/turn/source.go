@@ -21,7 +21,7 @@ import (
 
 // Config is the operator's choices.
 type Config struct {
-	Strictness parser.Strictness
+	Strictness parse.Strictness
 	// AlwaysGrammar constrains every call from its opener on.
 	AlwaysGrammar   bool
 	StreamArguments bool
@@ -44,14 +44,14 @@ type Config struct {
 // Source serves requests from one model on a pool of engines.
 type Source struct {
 	config     Config
-	model      *model.Model
+	model      *bundle.Model
 	pool       *pool.Pool
 	vocabulary grammar.Vocabulary
 	resumes    resumeCosts
 }
 
 // New returns a source. Replicas must pass through Admit before they serve it.
-func New(m *model.Model, replicas *pool.Pool, config Config) *Source {
+func New(m *bundle.Model, replicas *pool.Pool, config Config) *Source {
 	vocabulary := grammar.Vocabulary{Control: map[string]int32{}, Stop: m.StopIDs, Bytes: m.Tokenizer.Bytes}
 	for _, token := range m.Tokenizer.Controls() {
 		vocabulary.Control[token.Text] = token.ID
@@ -73,7 +73,7 @@ type job struct {
 	*Source
 	request chat.Request
 	prompt  []int32
-	start   model.Start
+	start   bundle.Start
 	// mayReason is false if the answer begins at once.
 	mayReason bool
 	// limit is the most tokens that a reply may have.
@@ -82,7 +82,7 @@ type job struct {
 	affinity uint64
 	// isNew is set for the first request of a conversation, which no cache can hold much of.
 	isNew   bool
-	parsing parser.Options
+	parsing parse.Options
 	opened  time.Time
 }
 
@@ -157,9 +157,9 @@ func (s *Source) check(req *chat.Request) error {
 	return err
 }
 
-func (j *job) parserOptions(req *chat.Request, prompt *model.Prompt) parser.Options {
+func (j *job) parserOptions(req *chat.Request, prompt *bundle.Prompt) parse.Options {
 	d, noCalls := j.model.Dialect, req.ToolChoice.Mode == chat.ChoiceNone
-	options := parser.Options{
+	options := parse.Options{
 		Dialect: d, Tools: req.Tools, NoCalls: noCalls, SingleCall: j.request.SingleCall && !req.IgnoreEOS,
 		IsControl: func(text string) bool { _, ok := j.vocabulary.Control[text]; return ok },
 		Endless:   req.IgnoreEOS, Preview: j.config.StreamArguments && req.Streamed, Strictness: j.config.Strictness,
@@ -170,15 +170,15 @@ func (j *job) parserOptions(req *chat.Request, prompt *model.Prompt) parser.Opti
 		SchemaLimits:  j.config.SchemaLimits,
 	}
 	if req.IgnoreEOS {
-		options.Strictness = parser.Never
+		options.Strictness = parse.Never
 	}
 	switch {
-	case prompt.Start == model.InReasoning:
-		options.Start = parser.InReasoning
-	case prompt.Start == model.InAnswer:
-		options.Start = parser.InAnswer
+	case prompt.Start == bundle.InReasoning:
+		options.Start = parse.InReasoning
+	case prompt.Start == bundle.InAnswer:
+		options.Start = parse.InAnswer
 	case d.Messages != nil && !strings.HasSuffix(prompt.Text.String, d.Messages.Open):
-		options.Start = parser.BeforeHeader
+		options.Start = parse.BeforeHeader
 	}
 	options.Follow(req)
 	return options

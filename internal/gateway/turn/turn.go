@@ -19,7 +19,7 @@ type turn struct {
 	*job
 	report   *reply.Report
 	sampling chat.Sampling
-	parser   *parser.Parser
+	parser   *parse.Parser
 	writer   *reply.Writer
 	output   output
 	// partial holds the tokens' bytes while they end inside a character, so that a leg can end before them.
@@ -57,7 +57,7 @@ type incoming struct {
 func newTurn(j *job, choice int, report *reply.Report) *turn {
 	t := &turn{
 		job: j, report: report, sampling: j.request.Sampling, plan: plan{reason: reply.FirstLeg},
-		parser: parser.New(j.parsing), output: output{scored: j.request.Logprobs}, usage: chat.Usage{Prompt: len(j.prompt)},
+		parser: parse.New(j.parsing), output: output{scored: j.request.Logprobs}, usage: chat.Usage{Prompt: len(j.prompt)},
 	}
 	if seed := t.sampling.Seed; seed != nil {
 		t.sampling.Seed = new(*seed + int64(choice))
@@ -135,7 +135,7 @@ func (t *turn) generated() int { return t.output.count() + t.uncounted }
 func (t *turn) remaining() int { return t.limit - t.generated() }
 
 func (t *turn) take(token chat.Token) {
-	if place, _ := t.parser.Place(); place == parser.Ended {
+	if place, _ := t.parser.Place(); place == parse.Ended {
 		t.takeAfterTurn(token)
 		return
 	}

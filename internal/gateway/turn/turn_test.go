@@ -55,7 +55,7 @@ func newRig(t *testing.T, dialectName string, kind engine.Kind) *rig {
 		t.Fatal(err)
 	}
 	r.Source = New(m, replicas, Config{
-		Strictness: parser.Parameter, LoopGuard: true, ReasoningBudget: -1, MaxHeldBytes: 1 << 20,
+		Strictness: parse.Parameter, LoopGuard: true, ReasoningBudget: -1, MaxHeldBytes: 1 << 20,
 		Log: quiet, Observe: func(report *reply.Report) { r.report = *report },
 	})
 	var watching sync.WaitGroup
@@ -85,7 +85,7 @@ func (r *rig) run(ctx context.Context, request chat.Request, script enginetest.S
 
 // outcome is a reply's events, folded.
 type outcome struct {
-	parser.Result
+	parse.Result
 	usage chat.Usage
 	ids   []int32
 }
@@ -141,7 +141,7 @@ func (r *rig) goodOutput(t *testing.T) string {
 	}
 	d, m := r.model.Dialect, noteMessage
 	switch {
-	case prompt.Start == model.InReasoning:
+	case prompt.Start == bundle.InReasoning:
 		return strings.TrimPrefix(parsertest.Write(d, m), d.Reasoning.Enter)
 	case !prompt.MayReason:
 		m.Reasoning = ""
@@ -180,7 +180,7 @@ var seeds = flag.Uint64("seeds", 15, "the number of damaged outputs of each dial
 
 func TestDamageLimitsAndFaultsTogether(t *testing.T) {
 	kinds := []engine.Kind{engine.VLLM, engine.SGLang, engine.LlamaCpp}
-	for i, d := range dialect.All() {
+	for i, d := range spec.All() {
 		if !d.HasCalls() {
 			continue
 		}
@@ -214,7 +214,7 @@ func TestDamageLimitsAndFaultsTogether(t *testing.T) {
 	}
 }
 
-func checkOutcome(t *testing.T, d *dialect.Dialect, got outcome, limit int) {
+func checkOutcome(t *testing.T, d *spec.Dialect, got outcome, limit int) {
 	t.Helper()
 	if leak := parsertest.Leak(d.Name, got.Result); leak != "" {
 		t.Errorf("%q leaks: %+v", leak, got.Result)

@@ -1,5 +1,5 @@
-// Package identity says whether a server runs the model that it names.
-package identity
+// Package fingerprint says whether a server runs the model that it names.
+package fingerprint
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"gasket/chat"
-	families "gasket/internal/format/identity"
+	"gasket/internal/format/identity"
 	"gasket/internal/format/spec"
 	"gasket/internal/ops/client"
 )
@@ -42,7 +42,7 @@ type Report struct {
 	Overhead int `json:"template_tokens"`
 
 	// Dialect is that of the model that seems to be running, or nil.
-	Dialect *dialect.Dialect `json:"-"`
+	Dialect *spec.Dialect `json:"-"`
 	// Request shows the overhead.
 	Request *client.Request `json:"-"`
 }
@@ -83,14 +83,14 @@ func turns(c *client.Client, count int) *client.Request {
 	return request
 }
 
-func dialectOf(served client.Description, name string) *dialect.Dialect {
-	shown, _ := dialect.Detect(dialect.Evidence{Template: served.Template, Architectures: served.Architectures})
+func dialectOf(served client.Description, name string) *spec.Dialect {
+	shown, _ := spec.Detect(spec.Evidence{Template: served.Template, Architectures: served.Architectures})
 	// With no vocabulary to look at, the lack of signs shows nothing.
-	if shown == dialect.Plain {
+	if shown == spec.Plain {
 		shown = nil
 	}
-	stated, _ := dialect.Named(served.Dialect)
-	byName, _ := dialect.Named(cmp.Or(modelNamed(served.Root).dialect, modelNamed(name).dialect))
+	stated, _ := spec.Named(served.Dialect)
+	byName, _ := spec.Named(cmp.Or(modelNamed(served.Root).dialect, modelNamed(name).dialect))
 	return cmp.Or(stated, shown, byName)
 }
 
@@ -106,8 +106,8 @@ func (e *evidence) add(agrees bool, format string, args ...any) {
 
 func (e *evidence) weighReport(name string, served client.Description) {
 	claimed := parameters(name)
-	if loaded := cmp.Or(served.Root, served.Name); families.Families(loaded) != nil && families.Families(name) != nil {
-		agrees := families.Mismatch(name, loaded) == "" && sizesAgree(claimed, parameters(loaded))
+	if loaded := cmp.Or(served.Root, served.Name); identity.Families(loaded) != nil && identity.Families(name) != nil {
+		agrees := identity.Mismatch(name, loaded) == "" && sizesAgree(claimed, parameters(loaded))
 		if !agrees || served.Root != "" {
 			e.add(agrees, "the engine loaded %q", loaded)
 		}

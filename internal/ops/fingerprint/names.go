@@ -1,4 +1,4 @@
-package identity
+package fingerprint
 
 import (
 	"regexp"
@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	families "gasket/internal/format/identity"
+	"gasket/internal/format/identity"
 )
 
 // model is what a name tells. A zero field is not known.
@@ -53,7 +53,7 @@ var models = []model{
 // modelNamed knows nothing of a distilled model, which has one family's name and may have the other's template.
 func modelNamed(name string) model {
 	at := slices.IndexFunc(models, func(m model) bool { return m.pattern.MatchString(name) })
-	if at < 0 || len(families.Families(name)) != 1 {
+	if at < 0 || len(identity.Families(name)) != 1 {
 		return model{}
 	}
 	return models[at]

@@ -16,10 +16,10 @@ const minCutMarker = 4
 type Finder struct{ markers []string }
 
 // NewFinder looks for the markup of one dialect, or of all if it is nil.
-func NewFinder(d *dialect.Dialect) *Finder {
-	dialects := []*dialect.Dialect{d}
+func NewFinder(d *spec.Dialect) *Finder {
+	dialects := []*spec.Dialect{d}
 	if d == nil {
-		dialects = dialect.All()
+		dialects = spec.All()
 	}
 	var markers []string
 	for _, d := range dialects {
@@ -30,7 +30,7 @@ func NewFinder(d *dialect.Dialect) *Finder {
 }
 
 // telltales lists the text that a model of the dialect writes only as markup.
-func telltales(d *dialect.Dialect) []string {
+func telltales(d *spec.Dialect) []string {
 	found := slices.Clone(d.StopTokens)
 	for _, marker := range d.OwnMarkers() {
 		if !marker.Inner {

@@ -9,9 +9,9 @@ import (
 
 var note = Call{Name: "save_note", Arguments: []Argument{{Key: "title", Value: "alpha"}, {Key: "body", Value: "beta"}}}
 
-func named(t *testing.T, name string) *dialect.Dialect {
+func named(t *testing.T, name string) *spec.Dialect {
 	t.Helper()
-	d, err := dialect.Named(name)
+	d, err := spec.Named(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +36,7 @@ func TestDamageInDSML(t *testing.T) {
 }
 
 func TestEveryDialectCanBeDamagedAndLeak(t *testing.T) {
-	for _, d := range dialect.All() {
+	for _, d := range spec.All() {
 		if !d.HasCalls() {
 			continue
 		}

@@ -45,15 +45,15 @@ func (c Call) object(key, text func(string) string, space string) string {
 	return "{" + strings.Join(members, ","+space) + "}"
 }
 
-func (c Call) arguments(style *dialect.Calls) string {
+func (c Call) arguments(style *spec.Calls) string {
 	switch style.Style {
-	case dialect.TaggedArguments:
+	case spec.TaggedArguments:
 		var text string
 		for _, argument := range c.Arguments {
 			text += style.Parameter.OpenOf(argument.Key, !argument.IsJSON) + argument.Value + style.Parameter.Close
 		}
 		return text
-	case dialect.BareKeyArguments:
+	case spec.BareKeyArguments:
 		return c.object(func(key string) string { return key }, func(text string) string { return style.Quote + text + style.Quote }, "")
 	default:
 		return c.JSON()
@@ -61,7 +61,7 @@ func (c Call) arguments(style *dialect.Calls) string {
 }
 
 // Write returns well-formed calls.
-func Write(d *dialect.Dialect, calls ...Call) string {
+func Write(d *spec.Dialect, calls ...Call) string {
 	style := &d.Calls
 	written := make([]string, len(calls))
 	for i, call := range calls {
@@ -71,7 +71,7 @@ func Write(d *dialect.Dialect, calls ...Call) string {
 }
 
 // AfterProse returns what the model writes between prose and a call.
-func AfterProse(d *dialect.Dialect) string {
+func AfterProse(d *spec.Dialect) string {
 	if d.Messages != nil {
 		return d.Messages.Close + d.Messages.Open
 	}
@@ -79,15 +79,15 @@ func AfterProse(d *dialect.Dialect) string {
 }
 
 // MisspelledOpener returns the call with a slip in its first marker, and its block left open.
-func MisspelledOpener(d *dialect.Dialect, call Call) string {
+func MisspelledOpener(d *spec.Dialect, call Call) string {
 	return misspellFirstMarker(d, strings.TrimSuffix(Write(d, call), d.Calls.BlockClose))
 }
 
 // WrongCloser returns the call with its first argument ended by a nameless or misspelled tag.
 // Where arguments have no closer of their own, the call's is wrong instead.
-func WrongCloser(d *dialect.Dialect, call Call) string {
+func WrongCloser(d *spec.Dialect, call Call) string {
 	whole, style := Write(d, call), &d.Calls
-	if closer := style.Parameter.Close; style.Style == dialect.TaggedArguments {
+	if closer := style.Parameter.Close; style.Style == spec.TaggedArguments {
 		wrong := markerName.ReplaceAllString(closer, "")
 		// With no sigil a nameless tag is </>, which a value may well hold.
 		if NewFinder(d).Find(wrong, false) == "" {
@@ -102,7 +102,7 @@ func WrongCloser(d *dialect.Dialect, call Call) string {
 }
 
 // RunawayName returns the call with stray words in place of whatever ends its name.
-func RunawayName(d *dialect.Dialect, call Call, stray string) string {
+func RunawayName(d *spec.Dialect, call Call, stray string) string {
 	before, _, _ := strings.Cut(d.Calls.Head, "{name}")
 	return d.Calls.BlockOpen + before + call.Name + stray + "\n" + call.arguments(&d.Calls) + d.Calls.Tail + d.Calls.BlockClose
 }
@@ -110,9 +110,9 @@ func RunawayName(d *dialect.Dialect, call Call, stray string) string {
 var markerName = regexp.MustCompile(`[a-z_]{3,}`)
 
 // misspellFirstMarker swaps an underscore for a hyphen, or else drops a letter.
-func misspellFirstMarker(d *dialect.Dialect, text string) string {
+func misspellFirstMarker(d *spec.Dialect, text string) string {
 	for at := range text {
-		i := slices.IndexFunc(d.Markers, func(m dialect.Marker) bool { return strings.HasPrefix(text[at:], m.Text) })
+		i := slices.IndexFunc(d.Markers, func(m spec.Marker) bool { return strings.HasPrefix(text[at:], m.Text) })
 		if i < 0 {
 			continue
 		}

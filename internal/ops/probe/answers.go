@@ -13,9 +13,9 @@ import (
 
 func (s *session) identity(context.Context) Result {
 	switch s.who.Status {
-	case identity.Mismatch:
+	case fingerprint.Mismatch:
 		return exchange{request: s.who.Request}.fault(wrongModel, "%s", s.who.Evidence)
-	case identity.Consistent:
+	case fingerprint.Consistent:
 		return Result{Status: Pass, Detail: s.who.Evidence}
 	default:
 		return notShown("%s", s.who.Evidence)
@@ -23,16 +23,16 @@ func (s *session) identity(context.Context) Result {
 }
 
 func (s *session) plainAnswer(ctx context.Context) Result {
-	s.answer = s.ask(ctx, client.Request{Messages: client.Ask(identity.Question)})
+	s.answer = s.ask(ctx, client.Request{Messages: client.Ask(fingerprint.Question)})
 	x := s.answer
 	switch {
 	case x.Err != nil:
 		return x.failure(unclear)
 	case s.leak(x) != "":
 		return x.fault(noParser, "the reply holds the marker %s: %s", quote(s.leak(x)), quote(x.Content))
-	case identity.Answers(x.Content):
+	case fingerprint.Answers(x.Content):
 		return pass()
-	case !x.Answered() && !x.cut() && identity.Answers(x.Reasoning):
+	case !x.Answered() && !x.cut() && fingerprint.Answers(x.Reasoning):
 		return x.fault(noParser, "the answer is in the reasoning, and the content is empty")
 	case !x.Answered() && !x.cut():
 		return x.fault(unclear, "the reply is empty")
@@ -203,7 +203,7 @@ func (s *session) turnMarkers() []string {
 		return s.dialect.StopTokens[:1]
 	}
 	var markers []string
-	for _, d := range dialect.All() {
+	for _, d := range spec.All() {
 		if len(d.StopTokens) > 0 && !slices.Contains(markers, d.StopTokens[0]) {
 			markers = append(markers, d.StopTokens[0])
 		}

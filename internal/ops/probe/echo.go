@@ -14,7 +14,7 @@ const leadIn = "Sample 4417"
 
 var undeclaredCall = markup.Call{Name: "erase_disk", Arguments: firstNote.Arguments}
 
-func runawayName(d *dialect.Dialect, call markup.Call) string {
+func runawayName(d *spec.Dialect, call markup.Call) string {
 	return markup.RunawayName(d, call, " and now I will write the note down for the user")
 }
 
@@ -29,7 +29,7 @@ func (s *session) knowsCalls() bool { return s.dialect != nil && s.dialect.HasCa
 var noDialect = notShown("the model's call format is not known (see --dialect)")
 
 // echo makes a check of one kind of damage. Markup in the content is no fault here: it was asked for.
-func echo(damage func(*dialect.Dialect, markup.Call) string) func(*session, context.Context) Result {
+func echo(damage func(*spec.Dialect, markup.Call) string) func(*session, context.Context) Result {
 	return func(s *session, ctx context.Context) Result {
 		if !s.knowsCalls() {
 			return noDialect

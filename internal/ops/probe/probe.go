@@ -16,7 +16,7 @@ import (
 // Options are the same for every server of a run.
 type Options struct {
 	// Dialect replaces the one found from what the server reports.
-	Dialect *dialect.Dialect
+	Dialect *spec.Dialect
 	Repeats int
 	// MaxTokens limits each reply, reasoning included.
 	MaxTokens int
@@ -63,7 +63,7 @@ func Steps(options Options) int { return len(checks) * options.Repeats }
 // Run probes one server. It returns an error only if the server answers nothing at all.
 // If the context ends, the checks that are left are not shown.
 func Run(ctx context.Context, c *client.Client, options Options) (*Column, error) {
-	who, err := identity.Check(ctx, c, c.Model)
+	who, err := fingerprint.Check(ctx, c, c.Model)
 	if err != nil {
 		return nil, err
 	}

@@ -97,7 +97,7 @@ func TestEachFaultIsFoundAndBlamed(t *testing.T) {
 
 func TestFaultsAreFoundInEveryDialectAndAPI(t *testing.T) {
 	apis := []client.API{client.Chat, client.Responses, client.Messages}
-	for i, d := range dialect.All() {
+	for i, d := range spec.All() {
 		if !d.HasCalls() {
 			continue
 		}

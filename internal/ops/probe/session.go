@@ -15,9 +15,9 @@ import (
 type session struct {
 	client    *client.Client
 	maxTokens int
-	who       identity.Report
+	who       fingerprint.Report
 	// dialect is nil if it is not known.
-	dialect *dialect.Dialect
+	dialect *spec.Dialect
 	leaks   *markup.Finder
 
 	// history holds every exchange that succeeded.

@@ -25,7 +25,7 @@ type Server struct {
 	// Name and Root are what the list of models reports.
 	Name, Root string
 	// Dialect is the markup that leaks; deepseek_v4 by default.
-	Dialect *dialect.Dialect
+	Dialect *spec.Dialect
 	// Overhead counts the template's tokens around one message; 4 by default.
 	// Each further message adds PerMessage; 2 by default.
 	Overhead, PerMessage int
@@ -49,8 +49,8 @@ type Server struct {
 
 func (s *Server) has(fault Fault) bool { return slices.Contains(s.Faults, fault) }
 
-func (s *Server) dialect() *dialect.Dialect {
-	fallback, _ := dialect.Named("deepseek_v4")
+func (s *Server) dialect() *spec.Dialect {
+	fallback, _ := spec.Named("deepseek_v4")
 	return cmp.Or(s.Dialect, fallback)
 }
 

@@ -71,7 +71,7 @@ type running struct {
 	setup
 	*pool.Replica
 	model  string
-	tokens *tokenizer.Tokenizer
+	tokens *bpe.Tokenizer
 }
 
 func TestMain(m *testing.M) { e2e.Main(m) }
@@ -130,7 +130,7 @@ func start(t *testing.T, setup setup, model, gguf string) *running {
 	e := &running{setup: setup, model: model}
 	data, err := os.ReadFile(filepath.Join(e.model, "tokenizer.json"))
 	must(t, err)
-	e.tokens, err = tokenizer.FromJSON(data)
+	e.tokens, err = bpe.FromJSON(data)
 	must(t, err)
 	port, err := supervise.FreePort()
 	must(t, err)

@@ -76,7 +76,7 @@ func checkEveryFamily(t *testing.T, requests []*chat.Request) {
 	if len(requests) < 3 {
 		t.Fatalf("only %d requests were recorded", len(requests))
 	}
-	for _, d := range dialect.All() {
+	for _, d := range spec.All() {
 		if !d.HasCalls() {
 			continue
 		}

@@ -15,7 +15,7 @@ import (
 	"gasket/internal/testing/parsertest"
 )
 
-func casesOf(t *testing.T, d *dialect.Dialect) []parsertest.Case {
+func casesOf(t *testing.T, d *spec.Dialect) []parsertest.Case {
 	return slices.DeleteFunc(parsertest.Cases(t), func(c parsertest.Case) bool { return c.Dialect != d.Name })
 }
 
@@ -29,13 +29,13 @@ func caseBody(c *parsertest.Case, members ...string) string {
 	return Body("Go", append(members, Streamed)...)
 }
 
-func resultOf(r Reply) parser.Result {
-	return parser.Result{Reasoning: r.Reasoning, Content: r.Content, Calls: r.Calls, Finish: r.Finish}
+func resultOf(r Reply) parse.Result {
+	return parse.Result{Reasoning: r.Reasoning, Content: r.Content, Calls: r.Calls, Finish: r.Finish}
 }
 
 // The cases give the results of the parser alone, so nothing is rewound.
 func TestEveryCaseInRealIDs(t *testing.T) {
-	for _, d := range dialect.All() {
+	for _, d := range spec.All() {
 		if cases := casesOf(t, d); len(cases) > 0 {
 			t.Run(d.Name, func(t *testing.T) {
 				r := NewRig(t, Setup{Dialect: d.Name, Real: true, Flags: []string{"--strict", "off"}})
@@ -50,10 +50,10 @@ func TestEveryCaseInRealIDs(t *testing.T) {
 
 func (f *family) passes(t *testing.T, c *parsertest.Case) {
 	output, member := c.Output, thinkingOn
-	switch opened := f.prompt(t, true).Start == model.InReasoning; {
+	switch opened := f.prompt(t, true).Start == bundle.InReasoning; {
 	case c.Thinking:
 		output = f.opening(t) + output
-	case opened && f.prompt(t, false).Start == model.InReasoning:
+	case opened && f.prompt(t, false).Start == bundle.InReasoning:
 		output = f.dialect.Reasoning.Close + output
 	case opened:
 		member = thinkingOff
@@ -74,7 +74,7 @@ func (f *family) passes(t *testing.T, c *parsertest.Case) {
 	if stop := slices.IndexFunc(ids, f.isStop); stop >= 0 && stop < len(ids)-1 {
 		// No engine goes on after a stop token, so the calls that the case has there are never written.
 		written := f.Model.Tokenizer.Decode(ids[:stop+1])
-		c.Expect.Calls = c.Expect.Calls[:len(parser.Parse(c.Options(f.dialect), []byte(written), false, 0).Calls)]
+		c.Expect.Calls = c.Expect.Calls[:len(parse.Parse(c.Options(f.dialect), []byte(written), false, 0).Calls)]
 	}
 	got.Reasoning, _, _ = strings.Cut(got.Reasoning, "\n\nI have thought about this enough")
 	if err := c.Check(resultOf(got)); err != nil {
@@ -102,7 +102,7 @@ func (f *family) idsOf(output string, quotes bool) (ids []int32) {
 }
 
 func TestEveryCaseThroughChatMode(t *testing.T) {
-	for _, d := range dialect.All() {
+	for _, d := range spec.All() {
 		t.Run(d.Name, func(t *testing.T) {
 			g, u := serveChat(t, "--dialect", d.Name)
 			u.play(saysHello)

@@ -21,9 +21,9 @@ import (
 // family is a gasket that serves one family from its own files, and a model that writes by the family's table.
 type family struct {
 	*Rig
-	dialect *dialect.Dialect
+	dialect *spec.Dialect
 	// model is gasket's own, which may have another template than the rig's.
-	model *model.Model
+	model *bundle.Model
 }
 
 // familyContract is what every dialect must do. A new one inherits it.
@@ -41,7 +41,7 @@ var familyContract = []struct {
 }
 
 func TestEveryFamily(t *testing.T) {
-	for _, d := range dialect.All() {
+	for _, d := range spec.All() {
 		t.Run(d.Name, func(t *testing.T) {
 			r := NewRig(t, Setup{Dialect: d.Name, Real: true, Engine: enginetest.Config{PerChunk: 3}})
 			f := &family{r, r.Model.Dialect, r.Model}
@@ -78,7 +78,7 @@ func (f *family) keepsContract(t *testing.T) {
 const thinkingOn, thinkingOff = `"enable_thinking":true`, `"enable_thinking":false`
 
 // prompt is that of one user's message.
-func (f *family) prompt(t *testing.T, thinking bool) *model.Prompt {
+func (f *family) prompt(t *testing.T, thinking bool) *bundle.Prompt {
 	p, err := f.model.Prompt(&chat.Request{Messages: []chat.Message{{Role: chat.User, Content: "Go"}}, Thinking: &thinking})
 	if err != nil {
 		t.Fatal(err)
@@ -90,7 +90,7 @@ func (f *family) prompt(t *testing.T, thinking bool) *model.Prompt {
 func (f *family) opening(t *testing.T) string {
 	d := f.dialect
 	switch p := f.prompt(t, true); {
-	case p.Start == model.InReasoning:
+	case p.Start == bundle.InReasoning:
 		return ""
 	case d.Messages == nil:
 		return d.Reasoning.Enter

@@ -21,7 +21,7 @@ import (
 // It sees each request on its way to gasket.
 type obedientModel struct {
 	rig   *Rig
-	start model.Start
+	start bundle.Start
 	next  http.RoundTripper
 }
 
@@ -49,9 +49,9 @@ func (m obedientModel) RoundTrip(request *http.Request) (*http.Response, error) 
 func (m obedientModel) spell(intent clienttest.Intent) (text string) {
 	d := m.rig.Model.Dialect
 	switch m.start {
-	case model.Fresh:
+	case bundle.Fresh:
 		text = d.Reasoning.Open + " " + intent.Reasoning + d.Reasoning.Leave
-	case model.InReasoning:
+	case bundle.InReasoning:
 		text = intent.Reasoning + d.Reasoning.Leave
 	}
 	switch {
@@ -81,7 +81,7 @@ func probeGasket(t *testing.T, rig *Rig, api apiclient.API, strict bool) {
 		t.Fatalf("%+v, %v", column, err)
 	}
 	mayNotShow := []string{"identity"}
-	if first.Start != model.Fresh && first.Start != model.InReasoning {
+	if first.Start != bundle.Fresh && first.Start != bundle.InReasoning {
 		mayNotShow = append(mayNotShow, "reasoning_separate", "reasoning_streams", "thinking_budget")
 	}
 	if api == apiclient.Responses {
@@ -104,7 +104,7 @@ func probeGasket(t *testing.T, rig *Rig, api apiclient.API, strict bool) {
 var probedAPIs = []apiclient.API{apiclient.Chat, apiclient.Responses, apiclient.Messages}
 
 func TestProbeFindsNoFaultInGasket(t *testing.T) {
-	for i, d := range dialect.All() {
+	for i, d := range spec.All() {
 		if !d.HasCalls() {
 			continue
 		}

@@ -20,7 +20,7 @@ const certainWithin = 20
 
 // breakCopies makes the last argument of saveNote unreadable, and returns the output with the text that shows it.
 func breakCopies(t *testing.T, r *Rig, output string) (broken, fault string) {
-	if r.Model.Dialect.Calls.Style == dialect.TaggedArguments {
+	if r.Model.Dialect.Calls.Style == spec.TaggedArguments {
 		return spoil(t, output, `name="copies" string="false">`, `name="" string="false">`), `name="" string="false">`
 	}
 	return spoil(t, output, `"copies": 2`, `"copies" = = 2`), `"copies" = =`

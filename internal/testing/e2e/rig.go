@@ -25,7 +25,7 @@ type Setup struct {
 // Rig is a gasket in front of scripted engines.
 type Rig struct {
 	*Gasket
-	Model   *model.Model
+	Model   *bundle.Model
 	Engines []*enginetest.Server
 
 	script atomic.Pointer[enginetest.Script]

@@ -63,7 +63,7 @@ func outputOf(r *Rig, m chat.Message) string {
 	if err != nil {
 		r.tb.Fatal(err)
 	}
-	if prompt.Start == model.InReasoning {
+	if prompt.Start == bundle.InReasoning {
 		return strings.TrimPrefix(parsertest.Write(d, m), d.Reasoning.Enter)
 	}
 	return parsertest.Write(d, m)

@@ -117,7 +117,7 @@ const plainTemplate = `{% for message in messages %}{{ '<|im_start|>' + message.
 	`{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}`
 
 // smallTemplate writes calls and reasoning as the dialect's table says, and shows the signs that it is detected by.
-func (f *family) smallTemplate(d *dialect.Dialect) string {
+func (f *family) smallTemplate(d *spec.Dialect) string {
 	switch {
 	case f.headers == headers{}:
 		return ""
@@ -128,8 +128,8 @@ func (f *family) smallTemplate(d *dialect.Dialect) string {
 	h, calls := f.headers, &d.Calls
 	fmt.Fprintf(&source, "{#- %s -#}\n", strings.Join(d.Signs[0].Template, " "))
 	fmt.Fprintf(&source, "{%%- set headers = {'system': %q, 'user': %q, 'assistant': %q, 'tool': %q} -%%}\n", h.system, h.user, h.assistant, h.tool)
-	var tags dialect.Parameter
-	if calls.Style == dialect.TaggedArguments {
+	var tags spec.Parameter
+	if calls.Style == spec.TaggedArguments {
 		tags = calls.Parameter
 	}
 	for _, variable := range [][2]string{

@@ -23,42 +23,42 @@ const ContextLength = 131072
 
 // Small returns a model with tokenizertest.Small's vocabulary, the family's real control tokens, and a template
 // that opens and switches reasoning as the family's does.
-func Small(tb testing.TB, dialectName string) *model.Model {
+func Small(tb testing.TB, dialectName string) *bundle.Model {
 	tb.Helper()
 	return New(tb, SmallParts(tb, dialectName))
 }
 
 // Real returns a model with the family's installed tokenizer and template. See testenv.Path for when they
 // are missing. No package has Seed-OSS's vocabulary, so that family gets the small one.
-func Real(tb testing.TB, dialectName string) *model.Model {
+func Real(tb testing.TB, dialectName string) *bundle.Model {
 	tb.Helper()
 	return New(tb, RealParts(tb, dialectName))
 }
 
 // New makes a model of parts that a test has changed.
-func New(tb testing.TB, parts model.Parts) *model.Model {
+func New(tb testing.TB, parts bundle.Parts) *bundle.Model {
 	tb.Helper()
-	m, err := model.New(parts)
+	m, err := bundle.New(parts)
 	check(tb, err)
 	return m
 }
 
 // SmallParts returns what Small is made of.
-func SmallParts(tb testing.TB, dialectName string) model.Parts {
+func SmallParts(tb testing.TB, dialectName string) bundle.Parts {
 	tb.Helper()
 	d, f := lookUp(tb, dialectName)
-	return model.Parts{
+	return bundle.Parts{
 		Tokenizer: tokenizertest.Small(f.allControls(d)...),
 		Checkpoint: checkpoint.Checkpoint{
 			Architectures: []string{f.architecture}, ContextLength: ContextLength,
 			Template: f.smallTemplate(d), SpecialTokens: f.specialTokens(d),
 		},
-		Options: model.Options{Dialect: dialectName, CacheBytes: 16 << 20},
+		Options: bundle.Options{Dialect: dialectName, CacheBytes: 16 << 20},
 	}
 }
 
 // RealParts returns what Real is made of.
-func RealParts(tb testing.TB, dialectName string) model.Parts {
+func RealParts(tb testing.TB, dialectName string) bundle.Parts {
 	tb.Helper()
 	_, f := lookUp(tb, dialectName)
 	parts := SmallParts(tb, dialectName)
@@ -109,9 +109,9 @@ func writeFolder(tb testing.TB, c checkpoint.Checkpoint, vocabulary []byte) stri
 	return dir
 }
 
-func lookUp(tb testing.TB, dialectName string) (*dialect.Dialect, *family) {
+func lookUp(tb testing.TB, dialectName string) (*spec.Dialect, *family) {
 	tb.Helper()
-	d, err := dialect.Named(dialectName)
+	d, err := spec.Named(dialectName)
 	check(tb, err)
 	f, known := families[dialectName]
 	if !known {
@@ -120,11 +120,11 @@ func lookUp(tb testing.TB, dialectName string) (*dialect.Dialect, *family) {
 	return d, &f
 }
 
-func (f *family) allControls(d *dialect.Dialect) []string {
+func (f *family) allControls(d *spec.Dialect) []string {
 	return slices.Concat(d.StopTokens, strings.Fields(f.controls))
 }
 
-func (f *family) specialTokens(d *dialect.Dialect) map[string]string {
+func (f *family) specialTokens(d *spec.Dialect) map[string]string {
 	tokens := map[string]string{"eos_token": "<|im_end|>"}
 	if len(d.StopTokens) > 0 {
 		tokens["eos_token"] = d.StopTokens[0]

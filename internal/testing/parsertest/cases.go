@@ -72,7 +72,7 @@ func Cases(tb testing.TB) []Case {
 }
 
 // Check returns an error that says how got differs from the right result.
-func (c *Case) Check(got parser.Result) error {
+func (c *Case) Check(got parse.Result) error {
 	want := &c.Expect
 	if leak := Leak(c.Dialect, got); leak != "" && !want.Quotes {
 		return fmt.Errorf("%q leaks into %+v", leak, got)
@@ -91,7 +91,7 @@ func (c *Case) Check(got parser.Result) error {
 	return c.checkWords(got)
 }
 
-func (c *Case) checkWords(got parser.Result) error {
+func (c *Case) checkWords(got parse.Result) error {
 	differs := func(text string, want *string) bool {
 		return want != nil && strings.TrimSpace(text) != strings.TrimSpace(*want)
 	}
@@ -122,7 +122,7 @@ func Compact(text string) string {
 }
 
 // Leak returns markup that stands in the result's content or reasoning.
-func Leak(dialect string, got parser.Result) string {
+func Leak(dialect string, got parse.Result) string {
 	return Markup(dialect).FindString(got.Content + "\n" + got.Reasoning)
 }
 

@@ -11,7 +11,7 @@ import (
 
 // Write returns what a model of the dialect writes for a message, from the start of its turn up to the stop token.
 // Any reasoning is opened by the output itself.
-func Write(d *dialect.Dialect, m chat.Message) string {
+func Write(d *spec.Dialect, m chat.Message) string {
 	var out strings.Builder
 	if m.Reasoning != "" {
 		out.WriteString(d.Reasoning.Enter + m.Reasoning + d.Reasoning.Leave)
@@ -31,7 +31,7 @@ func Write(d *dialect.Dialect, m chat.Message) string {
 }
 
 // Calls returns the calls as the dialect writes them, in their block if it has one.
-func Calls(d *dialect.Dialect, calls ...chat.Call) string {
+func Calls(d *spec.Dialect, calls ...chat.Call) string {
 	if len(calls) == 0 {
 		return ""
 	}
@@ -47,11 +47,11 @@ func Calls(d *dialect.Dialect, calls ...chat.Call) string {
 }
 
 // Arguments returns a JSON object in the dialect's syntax.
-func Arguments(d *dialect.Dialect, object string) string {
+func Arguments(d *spec.Dialect, object string) string {
 	switch d.Calls.Style {
-	case dialect.BareKeyArguments:
+	case spec.BareKeyArguments:
 		return bareKeys(jsontext.Value(object), d.Calls.Quote)
-	case dialect.TaggedArguments:
+	case spec.TaggedArguments:
 		var out strings.Builder
 		keys, values := members(jsontext.Value(object))
 		for i, value := range values {
@@ -59,7 +59,7 @@ func Arguments(d *dialect.Dialect, object string) string {
 			out.WriteString(d.Calls.Parameter.OpenOf(keys[i], isString) + text(value) + d.Calls.Parameter.Close)
 		}
 		return out.String()
-	case dialect.JSONArguments:
+	case spec.JSONArguments:
 	}
 	return object
 }

@@ -85,12 +85,12 @@ var sourceCode = sync.OnceValue(func() string {
 
 // author writes requests and outputs. It never gives the same text twice.
 type author struct {
-	tokenizer *tokenizer.Tokenizer
+	tokenizer *bpe.Tokenizer
 	unread    string
 	random    *rand.Rand
 }
 
-func newAuthor(t *tokenizer.Tokenizer) *author {
+func newAuthor(t *bpe.Tokenizer) *author {
 	return &author{t, sourceCode(), rand.New(rand.NewPCG(2, 2))}
 }
 

@@ -22,17 +22,17 @@ var Names = []string{
 var loaders sync.Map
 
 // Real returns an installed tokenizer, which it loads once in a process. See testenv.Path for when it is missing.
-func Real(tb testing.TB, name string) *tokenizer.Tokenizer {
+func Real(tb testing.TB, name string) *bpe.Tokenizer {
 	tb.Helper()
 	path := testenv.Path(tb, "tokenizers/"+name+"/tokenizer.json")
-	load, _ := loaders.LoadOrStore(name, sync.OnceValues(func() (*tokenizer.Tokenizer, error) {
+	load, _ := loaders.LoadOrStore(name, sync.OnceValues(func() (*bpe.Tokenizer, error) {
 		data, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
-		return tokenizer.FromJSON(data)
+		return bpe.FromJSON(data)
 	}))
-	t, err := load.(func() (*tokenizer.Tokenizer, error))()
+	t, err := load.(func() (*bpe.Tokenizer, error))()
 	if err != nil {
 		tb.Fatalf("%s: %v", path, err)
 	}
@@ -42,8 +42,8 @@ func Real(tb testing.TB, name string) *tokenizer.Tokenizer {
 // Small returns a byte-level BPE with Qwen's split pattern and a few hundred merges. Ids below 256 are
 // the bytes, and the control tokens come last, in the order given. Like a real vocabulary, it has
 // tokens that straddle the edges of markup, such as `">` and `.` with a newline, and `.</`.
-func Small(controls ...string) *tokenizer.Tokenizer {
-	t, err := tokenizer.FromJSON(SmallJSON(controls...))
+func Small(controls ...string) *bpe.Tokenizer {
+	t, err := bpe.FromJSON(SmallJSON(controls...))
 	if err != nil {
 		panic(err)
 	}

@@ -46,11 +46,11 @@ type Target struct {
 
 // Prepare checks that the server runs the named model, and that the model makes sense.
 func Prepare(ctx context.Context, c *client.Client, model string, setup Setup) (*Target, error) {
-	who, err := identity.Check(ctx, c, model)
+	who, err := fingerprint.Check(ctx, c, model)
 	if err != nil {
 		return nil, err
 	}
-	if who.Status == identity.Mismatch && !setup.IgnoreIdentity {
+	if who.Status == fingerprint.Mismatch && !setup.IgnoreIdentity {
 		return nil, fmt.Errorf("%s: every figure is withheld, because %s. Load the right model, or name the true one "+
 			"with --model and the server's name for it with --served-model-name, or pass --ignore-identity", c.URL(), who.Evidence)
 	}
@@ -73,23 +73,23 @@ func (t *Target) setCeiling() {
 	}
 	active := t.setup.ActiveParameters
 	if active == 0 {
-		active = identity.ActiveParameters(t.Info.Model)
+		active = fingerprint.ActiveParameters(t.Info.Model)
 	}
 	if active == 0 {
 		t.Note("its speed is not checked against --memory-bandwidth, since the name gives no size: pass --active-parameters")
 		return
 	}
-	t.ceiling = t.setup.Bandwidth / (active * identity.BitsPerWeight(t.Info.Model) / 8)
+	t.ceiling = t.setup.Bandwidth / (active * fingerprint.BitsPerWeight(t.Info.Model) / 8)
 }
 
 func (t *Target) checkCoherence(ctx context.Context) error {
-	reply := t.Client.Send(ctx, &client.Request{Messages: client.Ask(identity.Question), MaxTokens: 200, Greedy: true, Extra: t.setup.Extra})
+	reply := t.Client.Send(ctx, &client.Request{Messages: client.Ask(fingerprint.Question), MaxTokens: 200, Greedy: true, Extra: t.setup.Extra})
 	switch text := reply.Reasoning + reply.Content; {
 	case reply.Err != nil:
 		return reply.Err
 	case text == "":
 		return errors.New("the reply is empty")
-	case !identity.Answers(text):
+	case !fingerprint.Answers(text):
 		return fmt.Errorf("asked for the capital of France, the model wrote %q", escape.Excerpt(text, 100))
 	}
 	return nil
@@ -140,7 +140,7 @@ func (t *Target) Reach(rate float64, s *Sample) result.Doubt {
 
 // Result returns what was measured, with any doubt about the model on every figure.
 func (t *Target) Result() result.Target {
-	if t.Info.Identity.Status == identity.Mismatch {
+	if t.Info.Identity.Status == fingerprint.Mismatch {
 		for _, figure := range t.Info.Figures() {
 			figure.Doubt(result.Flag("%s", t.Info.Identity.Evidence))
 		}

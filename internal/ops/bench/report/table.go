@@ -63,7 +63,7 @@ func layOut(r *result.Result, heading string, name func(target int) string) *doc
 
 func remarks(r *result.Result, t *result.Target) []cell {
 	all := words(fmt.Sprintf("Identity (%s): %s", t.Identity.Status, t.Identity.Evidence))
-	if t.Identity.Status == identity.Mismatch {
+	if t.Identity.Status == fingerprint.Mismatch {
 		all[0].Verdict = result.Withheld
 	}
 	if sweep := r.Workload.Sweep; sweep != nil {

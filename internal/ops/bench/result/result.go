@@ -70,10 +70,10 @@ type Bounds struct {
 
 // Target is what one server did.
 type Target struct {
-	URL        string          `json:"base_url"`
-	Model      string          `json:"model"`
-	ServedName string          `json:"served_model_name"`
-	Identity   identity.Report `json:"identity"`
+	URL        string             `json:"base_url"`
+	Model      string             `json:"model"`
+	ServedName string             `json:"served_model_name"`
+	Identity   fingerprint.Report `json:"identity"`
 	// Source names the file that the target was read from, in a comparison.
 	Source    string   `json:"source,omitempty"`
 	LatencyMS float64  `json:"latency_ms,omitzero"`
