@@ -1,8 +1,8 @@
-// Package chat is the vocabulary that the APIs and the sources of replies share.
+// Package chat describes a conversation with a model: its messages, its tools, and what is asked of the next reply.
 // It knows no wire format, no dialect and no engine.
 package chat
 
-import "github.com/go-json-experiment/json/jsontext"
+import "encoding/json"
 
 // Request asks for the next assistant message of a conversation.
 // The zero value of every optional field means that the client did not set it.
@@ -23,7 +23,7 @@ type Request struct {
 	// ThinkingBudget caps the tokens spent on reasoning.
 	ThinkingBudget *int
 	// TemplateArgs is a JSON object of extra variables for the chat template.
-	TemplateArgs jsontext.Value
+	TemplateArgs json.RawMessage
 	Ending       Ending
 
 	Sampling  Sampling
@@ -47,7 +47,7 @@ type Request struct {
 	Priority  int
 
 	// Extra is a JSON object of the fields that gasket does not know, for a chat upstream.
-	Extra jsontext.Value
+	Extra json.RawMessage
 }
 
 // Ending says how the prompt ends.
@@ -67,7 +67,7 @@ type Tool struct {
 	Name        string
 	Description string
 	// Parameters is the JSON Schema of the arguments, keys in the client's order. It may be empty.
-	Parameters jsontext.Value
+	Parameters json.RawMessage
 	// Strict holds the arguments to the schema at every strictness level.
 	Strict bool
 	// Deferred tools may be called, but are left out of the prompt's list of tools.
@@ -101,7 +101,7 @@ type Format struct {
 	// Name, Description and Schema belong to FormatJSONSchema.
 	Name        string
 	Description string
-	Schema      jsontext.Value
+	Schema      json.RawMessage
 	// Source is the text of a FormatRegex, FormatGrammar or FormatStructuralTag.
 	Source string
 	// Options are the answers that FormatChoice allows.

@@ -6,11 +6,11 @@ import (
 	"log/slog"
 	"time"
 
-	"gasket/chat"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/schema"
 	"gasket/internal/format/spec"
 	"gasket/internal/gateway"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/server"
 	"gasket/internal/gateway/turn"
@@ -67,7 +67,7 @@ func (c *serveCommand) gatewayConfig() (gateway.Config, error) {
 		},
 	}
 	if c.Mode != "auto" {
-		config.Mode = chat.Mode(c.Mode)
+		config.Mode = backend.Mode(c.Mode)
 	}
 	if c.Dialect != "" {
 		config.Dialect, err = spec.Named(c.Dialect)

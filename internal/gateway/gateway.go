@@ -13,6 +13,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/bundle"
 	"gasket/internal/format/spec"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/relay"
@@ -25,7 +26,7 @@ import (
 type Config struct {
 	Pool pool.Config
 	// Mode forces one way of serving; if empty, the model and the engine decide.
-	Mode chat.Mode
+	Mode backend.Mode
 	// Model is what the operator named, if anything, and Dialect the family that they named.
 	Model   string
 	Dialect *spec.Dialect
@@ -63,14 +64,14 @@ type sources struct {
 
 // source is either of them.
 type source interface {
-	Open(*chat.Request, chat.Model) (*chat.Reply, error)
-	CountTokens(context.Context, *chat.Request, chat.Model) (int, error)
+	Open(*chat.Request, backend.Model) (*backend.Reply, error)
+	CountTokens(context.Context, *chat.Request, backend.Model) (int, error)
 }
 
 // New checks the configuration. Nothing is loaded or sent before Run.
 func New(config Config) (*Gateway, error) {
 	g := &Gateway{config: config, log: config.Turn.Log}
-	config.Pool.Admit, config.Pool.Log, config.Pool.ChatSuffices = g.admit, g.log, config.Mode == chat.ModeChat
+	config.Pool.Admit, config.Pool.Log, config.Pool.ChatSuffices = g.admit, g.log, config.Mode == backend.ModeChat
 	var err error
 	g.pool, err = pool.New(config.Pool)
 	return g, err
@@ -99,15 +100,15 @@ func (g *Gateway) Run(ctx context.Context) error {
 }
 
 // Model describes what is served, or says why nothing can be yet.
-func (g *Gateway) Model() (chat.Model, error) {
+func (g *Gateway) Model() (backend.Model, error) {
 	s, info := g.sources.Load(), g.pool.Info()
 	if err := g.pool.Ready(); err != nil {
-		return chat.Model{}, reply.Unavailable(err)
+		return backend.Model{}, reply.Unavailable(err)
 	}
 	if s == nil || info.Kind == "" {
-		return chat.Model{}, reply.Unavailable(errors.New("an engine has only just come up"))
+		return backend.Model{}, reply.Unavailable(errors.New("an engine has only just come up"))
 	}
-	served := chat.Model{Name: info.Name, Root: info.Root, ContextLength: info.ContextLength}
+	served := backend.Model{Name: info.Name, Root: info.Root, ContextLength: info.ContextLength}
 	if s.name != "" {
 		served.Name = s.name
 	}
@@ -125,7 +126,7 @@ func (g *Gateway) dialectOf(m *bundle.Model) *spec.Dialect {
 }
 
 // Open gives a request to the source that can serve it.
-func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*backend.Reply, error) {
 	served, err := g.Model()
 	if err != nil {
 		return nil, err
@@ -148,7 +149,7 @@ func (g *Gateway) sourceFor(ctx context.Context, req *chat.Request) source {
 	switch {
 	case s.raw == nil:
 		return s.chat
-	case g.config.Mode != chat.ModeRaw && slices.ContainsFunc(req.Messages, needsChatRoute) && g.takesMedia(s.model):
+	case g.config.Mode != backend.ModeRaw && slices.ContainsFunc(req.Messages, needsChatRoute) && g.takesMedia(s.model):
 		requestlog.Add(ctx, slog.String("mode_reason", "media"))
 		return s.chat
 	}

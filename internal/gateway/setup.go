@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"os"
 
-	"gasket/chat"
 	"gasket/internal/format/bundle"
 	"gasket/internal/format/identity"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/relay"
@@ -23,14 +23,14 @@ type loadResult struct {
 
 // loadNamed loads the model that the operator named, without waiting for an engine.
 func (g *Gateway) loadNamed(ctx context.Context) error {
-	if g.config.Model == "" || g.config.Mode == chat.ModeChat {
+	if g.config.Model == "" || g.config.Mode == backend.ModeChat {
 		return nil
 	}
 	g.named = g.load(ctx, g.config.Model)
 	switch err := g.named.err; {
 	case err == nil || g.mayFallBack(err):
 		return nil
-	case g.config.Mode == chat.ModeRaw:
+	case g.config.Mode == backend.ModeRaw:
 		return err
 	default:
 		return fmt.Errorf("%w\nif --model is the name of a model on Ollama or a hosted API, add --mode chat", err)
@@ -47,7 +47,7 @@ func (g *Gateway) load(ctx context.Context, spec string) loadResult {
 }
 
 func (g *Gateway) mayFallBack(err error) bool {
-	return errors.Is(err, bundle.ErrUnsupported) && g.config.Mode != chat.ModeRaw
+	return errors.Is(err, bundle.ErrUnsupported) && g.config.Mode != backend.ModeRaw
 }
 
 // admit runs whenever an engine has come up.
@@ -94,7 +94,7 @@ func (g *Gateway) setUp(ctx context.Context, info engine.Info) (*sources, error)
 	}
 	if m != nil {
 		s.raw = turn.New(m, g.pool, *settings)
-	} else if _, err := os.Stat(g.config.Model); info.Kind == engine.ChatOnly && (g.config.Mode == chat.ModeChat || err != nil) {
+	} else if _, err := os.Stat(g.config.Model); info.Kind == engine.ChatOnly && (g.config.Mode == backend.ModeChat || err != nil) {
 		// Such a server may have several models, and a --model that is no path says which.
 		s.name, config.Model = g.config.Model, g.config.Model
 	}
@@ -110,10 +110,10 @@ func (g *Gateway) modelFor(ctx context.Context, info engine.Info) (*bundle.Model
 		cost += ", and mends markup only with --dialect"
 	}
 	switch {
-	case g.config.Mode == chat.ModeChat:
+	case g.config.Mode == backend.ModeChat:
 		g.log.Info("serving in chat mode: " + cost)
 		return nil, nil
-	case info.Kind == engine.ChatOnly && g.config.Mode == chat.ModeRaw:
+	case info.Kind == engine.ChatOnly && g.config.Mode == backend.ModeRaw:
 		return nil, errors.New("the engine is not vLLM, SGLang or llama.cpp, and takes no token ids: use --mode chat")
 	case info.Kind == engine.ChatOnly:
 		g.log.Warn("serving in chat mode, since the engine takes no token ids: " + cost)

@@ -112,7 +112,7 @@ func BenchmarkRepeatedHistory(b *testing.B) {
 	var history origin.Builder
 	for message := range slices.Chunk([]byte(texts[0][:250_000]), 2100) {
 		history.Trusted("<|start|>user<|message|>")
-		history.Foreign(string(message))
+		history.Untrusted(string(message))
 		history.Trusted("<|end|>")
 	}
 	text, tok := history.Text(), tokenizertest.Real(b, "gptoss")

@@ -81,10 +81,10 @@ func (t *Tokenizer) encodeSegment(dst []int32, s string) []int32 {
 // A segment's ids depend on its bytes alone, whoever wrote them.
 func (t *Tokenizer) encodeAround(dst []int32, text origin.Text, segment func([]int32, string) []int32) []int32 {
 	s, done, from := text.String, 0, 0
-	for i := 0; i <= len(text.Foreign); i++ {
+	for i := 0; i <= len(text.Untrusted); i++ {
 		foreign := origin.Span{Start: len(s), End: len(s)}
-		if i < len(text.Foreign) {
-			foreign = text.Foreign[i]
+		if i < len(text.Untrusted) {
+			foreign = text.Untrusted[i]
 		}
 		for {
 			start, end, id := t.controls.find(s[:foreign.Start], from)

@@ -22,7 +22,7 @@ func marked(parts ...string) origin.Text {
 		if i%2 == 0 {
 			b.Trusted(part)
 		} else {
-			b.Foreign(part)
+			b.Untrusted(part)
 		}
 	}
 	return b.Text()
@@ -236,7 +236,7 @@ func FuzzEncode(f *testing.F) {
 		for _, id := range ids {
 			next := at + len(small.Bytes(id))
 			if small.IsControl(id) && max(at, start) < min(next, end) {
-				t.Fatalf("the control token at %d has foreign bytes", at)
+				t.Fatalf("the control token at %d has untrusted bytes", at)
 			}
 			at = next
 		}

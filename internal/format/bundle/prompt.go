@@ -15,27 +15,9 @@ type Prompt struct {
 	Text origin.Text
 	// IDs belongs to the caller.
 	IDs   []int32
-	Start Start
+	Start chat.Start
 	// MayReason is false if the output is certain to hold no reasoning.
 	MayReason bool
-}
-
-// Start says where in a reply the output begins.
-type Start uint8
-
-const (
-	// Fresh leaves it to the model whether to reason: the prompt has opened nothing.
-	Fresh Start = iota
-	// InReasoning is inside reasoning that the prompt has opened.
-	InReasoning
-	// AfterReasoning follows reasoning that the prompt has closed, which is how most families switch it off.
-	AfterReasoning
-	// InAnswer is inside a message that is being continued.
-	InAnswer
-)
-
-func (s Start) String() string {
-	return [...]string{"fresh", "in reasoning", "after reasoning", "in answer"}[s]
 }
 
 type encoder interface {
@@ -65,9 +47,9 @@ func (m *Model) Prompt(req *chat.Request) (*Prompt, error) {
 	}
 	p := &Prompt{Text: text, IDs: m.encode(text), Start: startOf(m.Dialect, text, continuesText(req))}
 	switch p.Start {
-	case InReasoning:
+	case chat.InReasoning:
 		p.MayReason = true
-	case Fresh:
+	case chat.Fresh, chat.BeforeHeader:
 		if p.MayReason = m.reasons; m.reasons && m.switched {
 			p.MayReason, _ = m.reasoning(req)
 		}
@@ -85,34 +67,36 @@ func continuesText(req *chat.Request) bool {
 }
 
 // startOf reads the end of a prompt. Only the format's own bytes count, so a marker that a user typed opens nothing.
-func startOf(d *spec.Dialect, text origin.Text, continued bool) Start {
-	ending := trustedBefore(text, len(text.Foreign))
-	if ending == "" && continued && len(text.Foreign) > 0 {
-		if endsWith(trustedBefore(text, len(text.Foreign)-1), d.Reasoning.Open) {
-			return InReasoning
+func startOf(d *spec.Dialect, text origin.Text, continued bool) chat.Start {
+	ending := trustedBefore(text, len(text.Untrusted))
+	if ending == "" && continued && len(text.Untrusted) > 0 {
+		if endsWith(trustedBefore(text, len(text.Untrusted)-1), d.Reasoning.Open) {
+			return chat.InReasoning
 		}
-		return InAnswer
+		return chat.InAnswer
 	}
 	switch {
 	case endsWith(ending, d.Reasoning.Open):
-		return InReasoning
+		return chat.InReasoning
 	case d.Messages == nil && endsWith(ending, d.Reasoning.Close):
-		return AfterReasoning
+		return chat.AfterReasoning
 	case d.Messages != nil && endsWith(ending, d.Messages.Answer):
-		return InAnswer
+		return chat.InAnswer
+	case d.Messages != nil && !strings.HasSuffix(text.String, d.Messages.Open):
+		return chat.BeforeHeader
 	}
-	return Fresh
+	return chat.Fresh
 }
 
-// trustedBefore returns the bytes between a foreign span and the one before it, less the space at their end.
+// trustedBefore returns the bytes between an untrusted span and the one before it, less the space at their end.
 // The span after the last stands for the end of the text.
 func trustedBefore(text origin.Text, span int) string {
 	start, end := 0, len(text.String)
 	if span > 0 {
-		start = text.Foreign[span-1].End
+		start = text.Untrusted[span-1].End
 	}
-	if span < len(text.Foreign) {
-		end = text.Foreign[span].Start
+	if span < len(text.Untrusted) {
+		end = text.Untrusted[span].Start
 	}
 	return strings.TrimRight(text.String[start:end], " \n")
 }

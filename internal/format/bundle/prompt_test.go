@@ -39,16 +39,17 @@ func asking(question string, more ...chat.Message) *chat.Request {
 }
 
 type beginning struct {
-	start     bundle.Start
+	start     chat.Start
 	mayReason bool
 }
 
 func TestWhereOutputStarts(t *testing.T) {
-	free, open := beginning{bundle.Fresh, true}, beginning{bundle.InReasoning, true}
-	closed, never := beginning{bundle.AfterReasoning, false}, beginning{bundle.Fresh, false}
+	free, open := beginning{chat.Fresh, true}, beginning{chat.InReasoning, true}
+	closed, never := beginning{chat.AfterReasoning, false}, beginning{chat.Fresh, false}
+	bare := beginning{chat.BeforeHeader, true}
 	// Unasked, with thinking on, and with thinking off.
 	want := map[string][3]beginning{
-		"harmony": {free, free, free}, "inkling": {free, free, free}, "plain": {never, never, never},
+		"harmony": {free, free, free}, "inkling": {bare, bare, bare}, "plain": {never, never, never},
 		"deepseek_v32": {closed, open, closed}, "deepseek_v4": {open, open, closed}, "deepseek_v41": {open, open, closed},
 		"hermes": {free, free, closed}, "seed_oss": {free, free, closed}, "gemma4": {closed, free, closed},
 		"qwen3_xml": {open, open, closed}, "nemotron_v3": {open, open, closed}, "glm47": {open, open, closed},
@@ -65,7 +66,7 @@ func TestWhereOutputStarts(t *testing.T) {
 		for _, prefill := range []string{"The answer is", "Write " + m.Dialect.Reasoning.Open + "x"} {
 			req := asking("Hi", chat.Message{Role: chat.Assistant, Content: prefill})
 			req.Ending = chat.ContinueMessage
-			if p := render(t, m, req); p.Start != bundle.InAnswer || p.MayReason || !strings.HasSuffix(p.Text.String, prefill) {
+			if p := render(t, m, req); p.Start != chat.InAnswer || p.MayReason || !strings.HasSuffix(p.Text.String, prefill) {
 				t.Errorf("%q starts %v, may reason: %v", p.Text.String, p.Start, p.MayReason)
 			}
 		}
@@ -76,7 +77,7 @@ func TestReasoningCanBeContinued(t *testing.T) {
 	for _, name := range []string{"harmony", "deepseek_v4", "inkling"} {
 		req := asking("Hi", chat.Message{Role: chat.Assistant, Reasoning: "So"})
 		req.Ending = chat.ContinueMessage
-		if p := render(t, modeltest.Small(t, name), req); p.Start != bundle.InReasoning || !p.MayReason {
+		if p := render(t, modeltest.Small(t, name), req); p.Start != chat.InReasoning || !p.MayReason {
 			t.Errorf("%q starts %v", p.Text.String, p.Start)
 		}
 	}
@@ -108,7 +109,7 @@ func TestUsersCannotWriteControlTokens(t *testing.T) {
 			if m.Dialect.HasCalls() {
 				req = asking(text, chat.Message{Role: chat.Assistant, Calls: []chat.Call{{ID: "1", Name: "f", Arguments: `{"a":` + strconv.Quote(text) + `}`}}},
 					chat.Message{Role: chat.ToolResult, CallID: "1", Content: text})
-				req.Tools = []chat.Tool{{Name: "f", Description: text, Parameters: jsontext.Value(`{"type":"object","properties":{}}`)}}
+				req.Tools = []chat.Tool{{Name: "f", Description: text, Parameters: []byte(`{"type":"object","properties":{}}`)}}
 			}
 			return slices.DeleteFunc(render(t, m, req).IDs, func(id int32) bool { return !m.Tokenizer.IsControl(id) })
 		}
@@ -142,14 +143,14 @@ func TestARequestOverrulesDefaultArguments(t *testing.T) {
 	}{
 		{"deepseek_v41", `{"thinking":false}`, chat.Request{}, "</think>$"},
 		{"deepseek_v41", `{"thinking":false}`, chat.Request{Effort: "low"}, "Effort: 50"},
-		{"deepseek_v41", `{"enable_thinking":false}`, chat.Request{TemplateArgs: jsontext.Value(`{"thinking":true}`)}, "<think>$"},
+		{"deepseek_v41", `{"enable_thinking":false}`, chat.Request{TemplateArgs: []byte(`{"thinking":true}`)}, "<think>$"},
 		{"deepseek_v41", `{"reasoning_effort":"max"}`, chat.Request{Thinking: new(true)}, "Effort: 100"},
 		{"deepseek_v41", `{"reasoning_effort":"max"}`, chat.Request{Effort: "none"}, "</think>$"},
 		{"deepseek_v41", `{"reasoning_effort":"none"}`, chat.Request{Thinking: new(true)}, "Effort: 75"},
 		{"hermes", `{"enable_thinking":false}`, chat.Request{}, "</think>\n\n$"},
 		{"hermes", `{"enable_thinking":false}`, chat.Request{Thinking: new(true)}, "assistant\n$"},
 		{"seed_oss", `{"thinking_budget":0}`, chat.Request{Thinking: new(true)}, "assistant\n$"},
-		{"harmony", `{"current_date":"2001-02-03","model_identity":"A"}`, chat.Request{TemplateArgs: jsontext.Value(`{"model_identity":"B"}`)},
+		{"harmony", `{"current_date":"2001-02-03","model_identity":"A"}`, chat.Request{TemplateArgs: []byte(`{"model_identity":"B"}`)},
 			"B\nKnowledge cutoff: 2024-06\nCurrent date: 2001-02-03"},
 	} {
 		parts := modeltest.SmallParts(t, c.dialect)
@@ -169,7 +170,7 @@ func TestAChatTemplateReplacesARendererInGo(t *testing.T) {
 	parts.ChatTemplate = "{% for m in messages %}Q: {{ m.content }}{% endfor %}{{ '<think>' if thinking else '</think>' }}"
 	req := asking("Hi")
 	req.Thinking = new(true)
-	if p := render(t, modeltest.New(t, parts), req); p.Text.String != "Q: Hi<think>" || p.Start != bundle.InReasoning {
+	if p := render(t, modeltest.New(t, parts), req); p.Text.String != "Q: Hi<think>" || p.Start != chat.InReasoning {
 		t.Errorf("%q starts %v", p.Text.String, p.Start)
 	}
 }

@@ -19,7 +19,7 @@ import (
 )
 
 func tool(name, parameters string) chat.Tool {
-	return chat.Tool{Name: name, Parameters: jsontext.Value(parameters)}
+	return chat.Tool{Name: name, Parameters: []byte(parameters)}
 }
 
 var (

@@ -161,7 +161,7 @@ func (r *run) keyed(items []Value, caseSensitive, path Value) []entry {
 		key := r.follow(item, path)
 		if t, ok := key.(*text); ok && !Truth(caseSensitive) {
 			if folded := lower(r.read(t)); folded != t.s {
-				key = Foreign(folded)
+				key = Untrusted(folded)
 			}
 		}
 		entries[i] = entry{key, item}

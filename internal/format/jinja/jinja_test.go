@@ -133,7 +133,7 @@ func TestLlamaCppTemplatesEqualPython(t *testing.T) {
 func bracketed(text origin.Text) string {
 	var out strings.Builder
 	at := 0
-	for _, span := range text.Foreign {
+	for _, span := range text.Untrusted {
 		out.WriteString(text.String[at:span.Start] + "«" + text.String[span.Start:span.End] + "»")
 		at = span.End
 	}
@@ -282,16 +282,16 @@ func FuzzRender(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source, input string) {
 		variables := variablesOf(t, sampleVariables)
-		variables.Set(Trusted("s"), Foreign(input))
+		variables.Set(Trusted("s"), Untrusted(input))
 		if value, err := FromJSON(input, 20); err == nil {
 			variables.Set(Trusted("d"), value)
 		}
 		text, _ := render(source, variables, Limits{Steps: 20_000, Output: 1 << 16, Depth: 20})
 		var trusted strings.Builder
 		at := 0
-		for i, span := range text.Foreign {
+		for i, span := range text.Untrusted {
 			if span.Start < at || i > 0 && span.Start == at || span.End <= span.Start || span.End > len(text.String) {
-				t.Fatalf("bad spans %v in %q", text.Foreign, text.String)
+				t.Fatalf("bad spans %v in %q", text.Untrusted, text.String)
 			}
 			trusted.WriteString(text.String[at:span.Start] + " ")
 			at = span.End

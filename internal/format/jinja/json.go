@@ -76,10 +76,10 @@ func (j *jsonReader) value() (Value, error) {
 		return parseNumber(spelling), nil
 	}
 	if !strings.Contains(spelling, `\`) && utf8.ValidString(spelling) {
-		return Foreign(spelling[1 : len(spelling)-1]), nil
+		return Untrusted(spelling[1 : len(spelling)-1]), nil
 	}
 	unquoted, _ := jsontext.AppendUnquote(raw[:0:0], raw) // Its only complaint is bad UTF-8, which it replaces.
-	return Foreign(string(unquoted)), nil
+	return Untrusted(string(unquoted)), nil
 }
 
 func (j *jsonReader) container(kind jsontext.Kind) (Value, error) {

@@ -153,10 +153,10 @@ func strftimeNow(r *run, _ Value, args arguments) Value {
 	now := time.Now()
 	return r.substitute(r.wantText(r.required(args, 0, "format")), percentField, func(field string) Value {
 		if layout, found := timeLayouts[field]; found {
-			return Foreign(now.Format(layout))
+			return Untrusted(now.Format(layout))
 		}
 		if field == "%s" {
-			return Foreign(strconv.FormatInt(now.Unix(), 10))
+			return Untrusted(strconv.FormatInt(now.Unix(), 10))
 		}
 		if slices.Contains([]string{"%z", "%Z"}, field) {
 			return emptyText // The time that transformers formats has no zone.

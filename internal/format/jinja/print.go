@@ -81,7 +81,7 @@ func (p *printer) print(v Value) *text {
 	if !p.fits(len(p.buffer)) || !p.spend(len(p.buffer)/bytesPerStep) {
 		return emptyText
 	}
-	return marked(origin.Text{String: string(p.buffer), Foreign: p.foreign})
+	return marked(origin.Text{String: string(p.buffer), Untrusted: p.foreign})
 }
 
 func (p *printer) endForeign() {

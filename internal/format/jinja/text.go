@@ -29,20 +29,20 @@ var emptyText = &text{}
 // Trusted returns a string in which control tokens count.
 func Trusted(s string) Value { return &text{s: s} }
 
-// Foreign returns a string from a request.
-func Foreign(s string) Value { return &text{s: s, foreign: true} }
+// Untrusted returns a string from a request.
+func Untrusted(s string) Value { return &text{s: s, foreign: true} }
 
 // Marked returns a string of mixed origin.
 func Marked(t origin.Text) Value { return marked(t) }
 
 func marked(t origin.Text) *text {
 	switch {
-	case len(t.Foreign) == 0:
+	case len(t.Untrusted) == 0:
 		return &text{s: t.String}
-	case t.Foreign[0] == origin.Span{End: len(t.String)}:
+	case t.Untrusted[0] == origin.Span{End: len(t.String)}:
 		return &text{s: t.String, foreign: true}
 	}
-	return &text{s: t.String, mixture: &mixture{size: len(t.String), foreign: t.Foreign}}
+	return &text{s: t.String, mixture: &mixture{size: len(t.String), foreign: t.Untrusted}}
 }
 
 // joined keeps parts, none of which may be empty.
@@ -67,7 +67,7 @@ func (t *text) pending() bool { return t.mixture != nil && t.mixture.parts != ni
 func (t *text) String() string {
 	if t.pending() {
 		flat := flatten(t.mixture.parts, t.mixture.size)
-		t.s, t.mixture.foreign, t.mixture.parts = flat.String, flat.Foreign, nil
+		t.s, t.mixture.foreign, t.mixture.parts = flat.String, flat.Untrusted, nil
 	}
 	return t.s
 }
@@ -88,7 +88,7 @@ func flatten(parts []*text, size int) origin.Text {
 		case part.pending():
 			parts, rest = part.mixture.parts, append(rest, parts)
 		case part.mixture != nil:
-			out.Append(origin.Text{String: part.s, Foreign: part.mixture.foreign})
+			out.Append(origin.Text{String: part.s, Untrusted: part.mixture.foreign})
 		default:
 			writeAs(&out, part.s, part.foreign)
 		}
@@ -98,7 +98,7 @@ func flatten(parts []*text, size int) origin.Text {
 
 func writeAs(out *origin.Builder, s string, foreign bool) {
 	if foreign {
-		out.Foreign(s)
+		out.Untrusted(s)
 	} else {
 		out.Trusted(s)
 	}
@@ -123,7 +123,7 @@ func (t *text) cut(start, end int) *text {
 		}
 		inside = append(inside, origin.Span{Start: max(span.Start, start) - start, End: min(span.End, end) - start})
 	}
-	return marked(origin.Text{String: s[start:end], Foreign: inside})
+	return marked(origin.Text{String: s[start:end], Untrusted: inside})
 }
 
 // runs yields each stretch of one origin.

@@ -7,8 +7,8 @@ import "strings"
 // Text is a string with the parts that came from a request marked.
 type Text struct {
 	String string
-	// Foreign lists the bytes from a request: in order, never empty, and never touching each other.
-	Foreign []Span
+	// Untrusted lists the bytes from a request: in order, never empty, and never touching each other.
+	Untrusted []Span
 }
 
 // Span is the bytes from Start up to End.
@@ -17,9 +17,9 @@ type Span struct{ Start, End int }
 // Prefix returns the first n bytes with their marks.
 func (t Text) Prefix(n int) Text {
 	prefix := Text{String: t.String[:n]}
-	for _, span := range t.Foreign {
+	for _, span := range t.Untrusted {
 		if span.Start < n {
-			prefix.Foreign = append(prefix.Foreign, Span{span.Start, min(span.End, n)})
+			prefix.Untrusted = append(prefix.Untrusted, Span{span.Start, min(span.End, n)})
 		}
 	}
 	return prefix
@@ -27,8 +27,8 @@ func (t Text) Prefix(n int) Text {
 
 // HasTrustedSuffix reports whether the text ends with suffix, and no byte of that is foreign.
 func (t Text) HasTrustedSuffix(suffix string) bool {
-	last := len(t.Foreign) - 1
-	return strings.HasSuffix(t.String, suffix) && (last < 0 || t.Foreign[last].End <= len(t.String)-len(suffix))
+	last := len(t.Untrusted) - 1
+	return strings.HasSuffix(t.String, suffix) && (last < 0 || t.Untrusted[last].End <= len(t.String)-len(suffix))
 }
 
 // Builder assembles a Text. Its zero value is ready to use.
@@ -46,22 +46,22 @@ func (b *Builder) Len() int { return b.text.Len() }
 // Trusted appends text that the format itself wrote, in which control tokens count.
 func (b *Builder) Trusted(s string) { b.text.WriteString(s) }
 
-// Foreign appends text from a request.
-func (b *Builder) Foreign(s string) {
+// Untrusted appends text from a request.
+func (b *Builder) Untrusted(s string) {
 	b.mark(b.Len(), b.Len()+len(s))
 	b.text.WriteString(s)
 }
 
 // Append adds t with its marks.
 func (b *Builder) Append(t Text) {
-	for _, span := range t.Foreign {
+	for _, span := range t.Untrusted {
 		b.mark(b.Len()+span.Start, b.Len()+span.End)
 	}
 	b.text.WriteString(t.String)
 }
 
 // Text returns what was written. The Builder must not be used afterwards.
-func (b *Builder) Text() Text { return Text{String: b.text.String(), Foreign: b.foreign} }
+func (b *Builder) Text() Text { return Text{String: b.text.String(), Untrusted: b.foreign} }
 
 func (b *Builder) mark(start, end int) {
 	switch last := len(b.foreign) - 1; {

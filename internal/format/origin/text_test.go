@@ -8,10 +8,10 @@ import (
 func sample() Text {
 	var b Builder
 	b.Trusted("<a>")
-	b.Foreign("b")
+	b.Untrusted("b")
 	b.Trusted("")
 	b.Append(Text{"cd</a>", []Span{{0, 2}}})
-	b.Foreign("")
+	b.Untrusted("")
 	return b.Text()
 }
 

@@ -17,10 +17,10 @@ import (
 // The tests of this file are the contract that every dialect inherits from its table.
 
 var contractTools = []chat.Tool{
-	{Name: "save_page", Parameters: jsontext.Value(`{"type":"object","properties":{"path":{"type":"string"},"text":{"type":"string"},
+	{Name: "save_page", Parameters: []byte(`{"type":"object","properties":{"path":{"type":"string"},"text":{"type":"string"},
 		"copies":{"type":"integer"},"draft":{"type":"boolean"},"tags":{"type":"array"},"meta":{"type":"object"}},"required":["path","text"]}`)},
-	{Name: "run_shell", Parameters: jsontext.Value(`{"type":"object","properties":{"line":{"type":"string"},"dry_run":{"type":"boolean"}},"required":["line"]}`)},
-	{Name: "list_printers", Parameters: jsontext.Value(`{"type":"object","properties":{}}`)},
+	{Name: "run_shell", Parameters: []byte(`{"type":"object","properties":{"line":{"type":"string"},"dry_run":{"type":"boolean"}},"required":["line"]}`)},
+	{Name: "list_printers", Parameters: []byte(`{"type":"object","properties":{}}`)},
 }
 
 var phrases = []string{
@@ -236,7 +236,7 @@ func FuzzMend(f *testing.F) {
 	f.Fuzz(func(t *testing.T, output string, family uint8, thinking, cut bool) {
 		options := parse.Options{Dialect: dialects[int(family)%len(dialects)], Tools: contractTools}
 		if thinking {
-			options.Start = parse.InReasoning
+			options.Start = chat.InReasoning
 		}
 		parseEveryWay(t, options, output, cut)
 	})

@@ -63,7 +63,7 @@ func TestACallThatIsSpeltOutIsValidated(t *testing.T) {
 		if m := d.Messages; m != nil {
 			output = m.Open + output + m.CallStop
 		}
-		p := parse.New(parse.Options{Dialect: d, Tools: contractTools, Start: parse.InAnswer, Strictness: parse.Parameter, IsControl: func(string) bool { return true }})
+		p := parse.New(parse.Options{Dialect: d, Tools: contractTools, Start: chat.InAnswer, Strictness: parse.Parameter, IsControl: func(string) bool { return true }})
 		p.Feed([]byte(output), false)
 		if p.Finish(false); p.Paused() == nil || p.Paused().Fault != mend.FailsSchema {
 			t.Errorf("%q gives the pause %+v", output, p.Paused())

@@ -100,7 +100,7 @@ func TestDeclaredNamesAndKeysAreReadWhateverTheyHold(t *testing.T) {
 			for _, key := range []string{"filter[status]", "og:title", "a b", "$top", "年"} {
 				parameters := jsontext.Value(`{"properties":{` + quoted(key) + `:{"type":"string"}}}`)
 				m := chat.Message{Calls: []chat.Call{{Name: name, Arguments: `{` + quoted(key) + `:"x"}`}}}
-				options := parse.Options{Dialect: d, Tools: []chat.Tool{{Name: "Delete"}, {Name: name, Parameters: parameters}}}
+				options := parse.Options{Dialect: d, Tools: []chat.Tool{{Name: "Delete"}, {Name: name, Parameters: []byte(parameters)}}}
 				if got := parseEveryWay(t, options, parsertest.Write(d, m), false); !isIdentity(got, m) {
 					t.Errorf("%s with %s gives %+q", name, key, got)
 				}
@@ -135,7 +135,7 @@ func TestCallsAreTextForAClientThatReadsThemItself(t *testing.T) {
 func TestWhatAPrefillLeftOpenIsKnown(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		after := func(prefill, output string) parse.Result {
-			options := parse.Options{Dialect: d, Tools: contractTools, Start: parse.InAnswer}
+			options := parse.Options{Dialect: d, Tools: contractTools, Start: chat.InAnswer}
 			options.Follow(&chat.Request{Ending: chat.ContinueMessage, Messages: []chat.Message{{Role: chat.Assistant, Content: prefill}}})
 			return parseEveryWay(t, options, output, false)
 		}

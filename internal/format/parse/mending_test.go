@@ -215,7 +215,7 @@ func TestADraftThatWouldBeRewoundIsNotDelivered(t *testing.T) {
 		for arguments, want := range map[string]int{dryRun.Arguments: 1, `{"line":"ls","dry_run":7}`: 0} {
 			call := parsertest.Calls(d, chat.Call{Name: dryRun.Name, Arguments: arguments})
 			for _, output := range []string{call, call[:strings.LastIndexByte(call, '<')]} {
-				p, folder := parse.New(parse.Options{Dialect: d, Tools: contractTools, Start: parse.InReasoning, Strictness: parse.Parameter}), parse.Folder{}
+				p, folder := parse.New(parse.Options{Dialect: d, Tools: contractTools, Start: chat.InReasoning, Strictness: parse.Parameter}), parse.Folder{}
 				p.Feed([]byte(output), false)
 				p.Finish(false)
 				if folder.Add(p.Events()); len(folder.Result("").Calls) != want {

@@ -17,7 +17,7 @@ type Options struct {
 	NoCalls bool
 	// SingleCall ends the turn where a second call begins.
 	SingleCall bool
-	Start      Start
+	Start      chat.Start
 	// OpenCode opens the Markdown code that a prefill has left open. See reader.OpenCode.
 	OpenCode string
 	// IsControl says whether text is a control token of the model. It is nil where ids are not known.
@@ -39,20 +39,6 @@ type Options struct {
 	SchemaLimits schema.Limits
 }
 
-// Start says where the output begins.
-type Start uint8
-
-const (
-	// Fresh output begins a message; in a dialect with headers, inside the first header.
-	Fresh Start = iota
-	// BeforeHeader output begins a message whose header the prompt has not opened.
-	BeforeHeader
-	// InReasoning output goes on with an open block of reasoning.
-	InReasoning
-	// InAnswer output goes on with an answer.
-	InAnswer
-)
-
 // Follow sets what the conversation so far means for the output. A prefill may have left code or reasoning open.
 func (o *Options) Follow(req *chat.Request) {
 	o.EarlierCalls = req.CallCount()
@@ -63,8 +49,8 @@ func (o *Options) Follow(req *chat.Request) {
 	if r := &o.Dialect.Reasoning; r.Open != "" && strings.HasPrefix(strings.TrimSpace(prefill), r.Open) {
 		if _, answer, isClosed := strings.Cut(prefill, r.Close); isClosed {
 			prefill = answer
-		} else if o.Start == InAnswer {
-			o.Start = InReasoning
+		} else if o.Start == chat.InAnswer {
+			o.Start = chat.InReasoning
 		}
 	}
 	o.OpenCode = reader.OpenCode(prefill)

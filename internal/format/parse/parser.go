@@ -97,9 +97,9 @@ func New(options Options) *Parser {
 	p.text = newText(options.Dialect, options.Start)
 	p.quotes.open(options.OpenCode)
 	switch messages := options.Dialect.Messages; {
-	case messages != nil && options.Start == BeforeHeader:
+	case messages != nil && options.Start == chat.BeforeHeader:
 		p.beginHeader(messages.Open)
-	case messages != nil && options.Start == Fresh:
+	case messages != nil && options.Start == chat.Fresh:
 		p.beginHeader("")
 	}
 	return p

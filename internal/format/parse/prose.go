@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"gasket/chat"
 	"gasket/internal/format/mend"
 	"gasket/internal/format/scan"
 	"gasket/internal/format/spec"
@@ -242,7 +243,7 @@ func (p *Parser) label() string {
 // was lost: thought\nTrace it.<channel|>. It returns false if the word is text.
 func (p *Parser) readLoneLabel() bool {
 	c, d := p.at(0), p.options.Dialect
-	if p.label() == "" || p.options.Start != Fresh || p.options.Verbatim || !c.Take(p.label()+"\n") {
+	if p.label() == "" || p.options.Start != chat.Fresh || p.options.Verbatim || !c.Take(p.label()+"\n") {
 		return c.Waits()
 	}
 	held := c.Text[:min(len(c.Text), mend.MaxHeld)]

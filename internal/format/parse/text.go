@@ -3,6 +3,7 @@ package parse
 import (
 	"strings"
 
+	"gasket/chat"
 	"gasket/internal/format/reader"
 	"gasket/internal/format/scan"
 	"gasket/internal/format/spec"
@@ -22,10 +23,10 @@ type text struct {
 	skip   int
 }
 
-func newText(d *spec.Dialect, start Start) text {
+func newText(d *spec.Dialect, start chat.Start) text {
 	beforeCloser, _ := reader.Padding(d.Reasoning.Leave)
-	t := text{mostNewlines: max(len(beforeCloser), len(d.Calls.Lead)), framed: start != InAnswer}
-	if t.started[Content] = start == InAnswer; start == InReasoning {
+	t := text{mostNewlines: max(len(beforeCloser), len(d.Calls.Lead)), framed: start != chat.InAnswer}
+	if t.started[Content] = start == chat.InAnswer; start == chat.InReasoning {
 		t.section = Reasoning
 	}
 	return t

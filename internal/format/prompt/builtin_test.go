@@ -30,14 +30,14 @@ func TestBuiltInsMarkEveryByteOfTheRequest(t *testing.T) {
 			{Role: chat.System, Content: x}, {Role: chat.Assistant, Reasoning: x, Content: x},
 		},
 		Ending:       chat.ContinueMessage,
-		Tools:        []chat.Tool{{Name: x, Description: x, Parameters: schema}},
-		Format:       chat.Format{Kind: chat.FormatJSONSchema, Name: x, Description: x, Schema: schema},
-		TemplateArgs: jsontext.Value(`{"model_identity":"TAINT","current_date":"TAINT","reasoning_effort":"TAINT"}`),
+		Tools:        []chat.Tool{{Name: x, Description: x, Parameters: []byte(schema)}},
+		Format:       chat.Format{Kind: chat.FormatJSONSchema, Name: x, Description: x, Schema: []byte(schema)},
+		TemplateArgs: []byte(`{"model_identity":"TAINT","current_date":"TAINT","reasoning_effort":"TAINT"}`),
 	}
 	for name, format := range builtInFormats {
 		text := renderBuiltIn(t, format, req)
 		trusted := []byte(text.String)
-		for _, span := range text.Foreign {
+		for _, span := range text.Untrusted {
 			clear(trusted[span.Start:span.End])
 		}
 		if strings.Count(text.String, x) < 20 || strings.Contains(string(trusted), x) {
@@ -121,7 +121,7 @@ func TestBuiltInDetails(t *testing.T) {
 		return req
 	}
 	args := func(object string) chat.Request {
-		return chat.Request{Messages: []chat.Message{hi}, TemplateArgs: jsontext.Value(object)}
+		return chat.Request{Messages: []chat.Message{hi}, TemplateArgs: []byte(object)}
 	}
 	late := chat.Message{Role: chat.System, Content: "Hurry."}
 	backwards := then(chat.Message{Role: chat.Assistant, Calls: []chat.Call{{ID: "b", Name: "f"}, {ID: "a", Name: "f"}}},
@@ -135,7 +135,7 @@ func TestBuiltInDetails(t *testing.T) {
 		{"harmony", args(`{"current_date":"2030-05-06"}`), "2024-06\nCurrent date: 2030-05-06\n\n"},
 		{"harmony", args(`{"current_date":"","enable_thinking":false}`), "2024-06\n\nReasoning: low\n"},
 		{"harmony", args(`{"reasoning_effort":"max"}`), "Reasoning: high\n"},
-		{"harmony", chat.Request{Format: chat.Format{Kind: chat.FormatJSONSchema, Name: "list", Description: "Items", Schema: jsontext.Value(`{"type": "array"}`)}},
+		{"harmony", chat.Request{Format: chat.Format{Kind: chat.FormatJSONSchema, Name: "list", Description: "Items", Schema: []byte(`{"type": "array"}`)}},
 			"<|start|>developer<|message|># Response Formats\n\n## list\n\n// Items\n{\"type\":\"array\"}<|end|>"},
 		{"harmony", ending(chat.ContinueMessage, "So", "The"), "analysis<|message|>So<|end|><|start|>assistant<|channel|>final<|message|>The$"},
 		{"harmony", ending(chat.ContinueMessage, "So", ""), "<|channel|>analysis<|message|>So$"},
@@ -180,8 +180,8 @@ func TestThinking(t *testing.T) {
 		{chat.Request{Effort: "low"}, new(true), "low"},
 		{chat.Request{Effort: "none"}, new(false), ""},
 		{chat.Request{Effort: "none", Thinking: new(true)}, new(true), ""},
-		{chat.Request{Effort: "low", TemplateArgs: jsontext.Value(`{"enable_thinking":false,"reasoning_effort":"max"}`)}, new(false), "max"},
-		{chat.Request{TemplateArgs: jsontext.Value(`{"thinking":"yes","reasoning_effort":null}`)}, nil, ""},
+		{chat.Request{Effort: "low", TemplateArgs: []byte(`{"enable_thinking":false,"reasoning_effort":"max"}`)}, new(false), "max"},
+		{chat.Request{TemplateArgs: []byte(`{"thinking":"yes","reasoning_effort":null}`)}, nil, ""},
 	} {
 		if on, effort := prompt.Thinking(&c.req); !reflect.DeepEqual(on, c.on) || effort != c.effort {
 			t.Errorf("%+v gives %v and %q", c.req, on, effort)

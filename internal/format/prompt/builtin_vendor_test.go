@@ -175,7 +175,7 @@ func dsmlCases(lateSystem bool) []vendorCase {
 			c.withField(`"response_format":{"type":"json_object"}`, func(req *chat.Request) { req.Format.Kind = chat.FormatJSONObject })
 		case seed%7 == 1:
 			c.withField(`"response_format":{"type":"json_schema","json_schema":{"name":"a","schema":`+schema+`}}`, func(req *chat.Request) {
-				req.Format = chat.Format{Kind: chat.FormatJSONSchema, Name: "a", Schema: jsontext.Value(schema)}
+				req.Format = chat.Format{Kind: chat.FormatJSONSchema, Name: "a", Schema: []byte(schema)}
 			})
 		case seed%7 == 2:
 			c.withField(`"tool_choice":"none"`, func(req *chat.Request) { req.ToolChoice.Mode = chat.ChoiceNone })

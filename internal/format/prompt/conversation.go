@@ -56,7 +56,7 @@ func (d *draft) leftOpen(i int) bool {
 // between writes text from the request between two pieces of the format.
 func (d *draft) between(before, foreign, after string) {
 	d.Trusted(before)
-	d.Foreign(foreign)
+	d.Untrusted(foreign)
 	d.Trusted(after)
 }
 

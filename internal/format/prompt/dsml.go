@@ -45,7 +45,7 @@ func (d *dsmlDraft) trusted(pieces ...string) {
 
 func (d *dsmlDraft) value(value jsonNode) {
 	d.scratch = d.json.append(d.scratch[:0], value)
-	d.Foreign(string(d.scratch))
+	d.Untrusted(string(d.scratch))
 }
 
 // dsmlTools returns the tools to describe, and whether the prompt has a section for tools at all.

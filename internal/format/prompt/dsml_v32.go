@@ -112,7 +112,7 @@ func (d dsmlV32Draft) turns() {
 			d.between("\n<result>", m.Content, "</result>")
 		case m.Role != chat.System:
 			d.openUser(previous)
-			d.Foreign(m.Content)
+			d.Untrusted(m.Content)
 		case m.Content == "":
 			continue
 		case previous == chat.User:

@@ -87,7 +87,7 @@ func (r dsmlV4Renderer) Render(req *chat.Request) (origin.Text, error) {
 	case "max":
 		d.Trusted(dsmlMaxEffort)
 	}
-	d.Foreign(strings.Join(d.takeInstructions(), "\n\n"))
+	d.Untrusted(strings.Join(d.takeInstructions(), "\n\n"))
 	tools, declared := dsmlTools(req)
 	if declared {
 		d.tools(dsmlV4Tools, tools)
@@ -152,7 +152,7 @@ func (d dsmlV4Draft) turns(keepReasoning bool) {
 			if m.Role == chat.System {
 				d.reminder(m.Content)
 			} else {
-				d.Foreign(m.Content)
+				d.Untrusted(m.Content)
 			}
 			previous = chat.User
 		}
@@ -209,7 +209,7 @@ func (r dsmlV41Renderer) Render(req *chat.Request) (origin.Text, error) {
 		d.trusted("Reasoning Effort: ", effort, " (range 1-100, the higher the value, the more thorough the reasoning)\n\n")
 	}
 	if len(instructions) > 0 {
-		d.Foreign(instructions[0])
+		d.Untrusted(instructions[0])
 		instructions = instructions[1:]
 	}
 	if declared {
@@ -249,7 +249,7 @@ func (d dsmlV41Draft) turns(keepReasoning bool) {
 			d.between("<tool_result>", m.Content, "</tool_result>")
 		default:
 			d.userPart(inUserTurn)
-			d.Foreign(m.Content)
+			d.Untrusted(m.Content)
 		}
 		inUserTurn = m.Role != chat.System && m.Role != chat.Assistant
 	}

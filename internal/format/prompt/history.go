@@ -28,7 +28,7 @@ type historyEntry struct {
 func (e *historyEntry) writer() *origin.Builder {
 	if e.written == nil {
 		e.written = &origin.Builder{}
-		e.written.Foreign(e.Content)
+		e.written.Untrusted(e.Content)
 	}
 	return e.written
 }

@@ -27,7 +27,7 @@ func (h *history) writeTools(text *ToolText, functions []*jinja.Dict) {
 	w := h.entries[0].continuing(historyParagraph)
 	w.Trusted(text.ListOpen)
 	for _, function := range functions {
-		w.Foreign(jinja.JSON(templateTool(function)))
+		w.Untrusted(jinja.JSON(templateTool(function)))
 		w.Trusted("\n")
 	}
 	w.Trusted(text.ListClose)
@@ -39,9 +39,9 @@ func (h *history) writeCalls(text *ToolText) {
 		for _, call := range e.Calls {
 			w := e.continuing("\n")
 			w.Trusted(text.CallOpen)
-			w.Foreign(call.Name)
+			w.Untrusted(call.Name)
 			w.Trusted(text.CallArguments)
-			w.Foreign(jinja.JSON(h.callArguments(call)))
+			w.Untrusted(jinja.JSON(h.callArguments(call)))
 			w.Trusted(text.CallClose)
 		}
 		e.Calls = nil
@@ -49,7 +49,7 @@ func (h *history) writeCalls(text *ToolText) {
 			e.Content, e.Name = "", ""
 			w := e.writer()
 			w.Trusted(text.ResultOpen)
-			w.Foreign(result)
+			w.Untrusted(result)
 			w.Trusted(text.ResultClose)
 		}
 	}

@@ -169,7 +169,7 @@ func argumentsNode(arguments string) jsonNode {
 }
 
 // schemaNode reads a schema, which is {} where there is none.
-func schemaNode(schema jsontext.Value) jsonNode {
+func schemaNode(schema []byte) jsonNode {
 	if node := parseJSONNode(string(schema)); node.exists() && node.kind != 'n' {
 		return node
 	}

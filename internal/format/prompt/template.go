@@ -143,7 +143,7 @@ func (r *templateRenderer) continued(entries []historyEntry, variables *jinja.Di
 		inReasoning.Reasoning += templateCursor + " "
 		attempts = []*historyEntry{&inReasoning, &inContent}
 	}
-	inContent.writer().Foreign(templateCursor + " ")
+	inContent.writer().Untrusted(templateCursor + " ")
 	for _, attempt := range attempts {
 		*last = *attempt
 		text, err := r.run(entries, variables, false)

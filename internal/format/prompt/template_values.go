@@ -43,24 +43,24 @@ func (r *templateRenderer) message(e *historyEntry) *jinja.Dict {
 	message := jinja.NewDict(size)
 	role, known := templateRoles[e.Role]
 	if !known {
-		role = jinja.Foreign(string(e.Role))
+		role = jinja.Untrusted(string(e.Role))
 	}
 	message.Set(keys.role, role)
 	if e.written != nil {
 		message.Set(keys.content, jinja.Marked(e.written.Text()))
 	} else {
-		message.Set(keys.content, jinja.Foreign(e.Content))
+		message.Set(keys.content, jinja.Untrusted(e.Content))
 	}
 	if e.Name != "" {
-		message.Set(keys.name, jinja.Foreign(e.Name))
+		message.Set(keys.name, jinja.Untrusted(e.Name))
 	} else if e.Role == chat.ToolResult && r.traits.namedResults {
 		message.Set(keys.name, jinja.Trusted("unknown"))
 	}
 	if e.Role == chat.ToolResult {
-		message.Set(keys.callID, jinja.Foreign(e.CallID))
+		message.Set(keys.callID, jinja.Untrusted(e.CallID))
 	}
 	if e.Reasoning != "" {
-		reasoning := jinja.Foreign(e.Reasoning)
+		reasoning := jinja.Untrusted(e.Reasoning)
 		for _, key := range keys.reasoning {
 			message.Set(key, reasoning)
 		}
@@ -79,11 +79,11 @@ func (r *templateRenderer) call(call chat.Call) *jinja.Dict {
 	keys, function, wrapper := &templateKeys, jinja.NewDict(2), jinja.NewDict(3)
 	arguments := r.callArguments(call)
 	if r.traits.textArguments {
-		arguments = jinja.Foreign(jinja.JSON(arguments))
+		arguments = jinja.Untrusted(jinja.JSON(arguments))
 	}
-	function.Set(keys.name, jinja.Foreign(call.Name))
+	function.Set(keys.name, jinja.Untrusted(call.Name))
 	function.Set(keys.arguments, arguments)
-	wrapper.Set(keys.id, jinja.Foreign(call.ID))
+	wrapper.Set(keys.id, jinja.Untrusted(call.ID))
 	wrapper.Set(keys.kind, keys.function)
 	wrapper.Set(keys.function, function)
 	return wrapper
@@ -99,7 +99,7 @@ func (r *templateRenderer) callArguments(call chat.Call) jinja.Value {
 	}
 	object := jinja.NewDict(1)
 	if text := strings.TrimSpace(call.Arguments); text != "" && text != "null" {
-		object.Set(templateKeys.arguments, jinja.Foreign(call.Arguments))
+		object.Set(templateKeys.arguments, jinja.Untrusted(call.Arguments))
 	}
 	return object
 }
@@ -134,9 +134,9 @@ func (r *templateRenderer) declare(req *chat.Request) ([]*jinja.Dict, error) {
 // declaration leaves out what the client left out, unless the template needs it.
 func (r *templateRenderer) declaration(tool *chat.Tool) (*jinja.Dict, error) {
 	keys, function := &templateKeys, jinja.NewDict(3)
-	function.Set(keys.name, jinja.Foreign(tool.Name))
+	function.Set(keys.name, jinja.Untrusted(tool.Name))
 	if tool.Description != "" || !r.traits.bareTools {
-		function.Set(keys.description, jinja.Foreign(tool.Description))
+		function.Set(keys.description, jinja.Untrusted(tool.Description))
 	}
 	var schema *jinja.Dict
 	if len(tool.Parameters) > 0 {
@@ -177,6 +177,6 @@ func (r *templateRenderer) offer(functions []*jinja.Dict, variables *jinja.Dict)
 	}
 	variables.Set(jinja.Trusted("tools"), jinja.NewList(tools...))
 	if name := r.family.TypeScriptTools; r.template.Mentions(name) {
-		variables.Set(jinja.Trusted(name), jinja.Foreign(typeScriptTools(functions)))
+		variables.Set(jinja.Trusted(name), jinja.Untrusted(typeScriptTools(functions)))
 	}
 }

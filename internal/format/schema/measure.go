@@ -3,13 +3,11 @@ package schema
 import (
 	"bytes"
 	"fmt"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Measure returns an error if writing out each $ref would make the schema larger than the limit.
 // Definitions that refer to each other in a circle are written out once.
-func Measure(raw jsontext.Value, limits Limits) error {
+func Measure(raw []byte, limits Limits) error {
 	if !bytes.Contains(raw, []byte(`"$ref"`)) {
 		return nil
 	}

@@ -40,7 +40,7 @@ type Schema struct {
 }
 
 // New returns the schema that raw spells. It reads raw on first use.
-func New(raw jsontext.Value, limits Limits) *Schema {
+func New(raw []byte, limits Limits) *Schema {
 	return &Schema{raw: raw, limits: limits}
 }
 

@@ -337,7 +337,7 @@ func TestTypedMarkersStayForeign(t *testing.T) {
 			TemplateArgs: []byte(strings.ReplaceAll(`{"model_identity": T, "bos_token": T, "eos_token": T, "tools_ts_str": T, "messages": T, "tools": T}`, "T", quoted)),
 		})
 		foreign := make([]bool, len(text.String))
-		for _, span := range text.Foreign {
+		for _, span := range text.Untrusted {
 			for i := span.Start; i < span.End; i++ {
 				foreign[i] = true
 			}
@@ -363,7 +363,7 @@ func TestTypedMarkersStayForeign(t *testing.T) {
 func trustedPart(text origin.Text) string {
 	var out strings.Builder
 	at := 0
-	for _, span := range text.Foreign {
+	for _, span := range text.Untrusted {
 		out.WriteString(text.String[at:span.Start] + "…")
 		at = span.End
 	}

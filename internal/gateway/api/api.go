@@ -7,6 +7,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api/jsonread"
+	"gasket/internal/gateway/backend"
 )
 
 // API is one wire format.
@@ -30,7 +31,7 @@ type Encoder interface {
 	// Begin writes what comes before the first event.
 	Begin(*Buffer)
 	// Event writes one event, if the client is to see it.
-	Event(*Buffer, *chat.Event)
+	Event(*Buffer, *backend.Event)
 	// KeepAlive writes something that resets the client's idle timer and changes nothing.
 	KeepAlive(*Buffer)
 	// End follows the Done of every choice.

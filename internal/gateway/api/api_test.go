@@ -15,6 +15,7 @@ import (
 	"gasket/internal/gateway/api/completions"
 	"gasket/internal/gateway/api/messages"
 	"gasket/internal/gateway/api/responses"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/chattest"
 )
@@ -68,7 +69,7 @@ func TestSealedValuesAreBounded(t *testing.T) {
 	apitest.Equal(t, string(new(api.Buffer).Sealed(make([]byte, 16<<20+1)).Bytes), `"gasket.v1.AAAAAA"`)
 }
 
-var tokens = []chat.Event{{Kind: chat.Reasoning, Text: " thought"}, {Kind: chat.Content, Text: " \"word\"\n"}}
+var tokens = []backend.Event{{Kind: backend.Reasoning, Text: " thought"}, {Kind: backend.Content, Text: " \"word\"\n"}}
 
 func TestATokenAllocatesNothing(t *testing.T) {
 	for _, format := range formats {

@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gasket/chat"
+	"gasket/internal/gateway/backend"
 )
 
 // Buffer builds JSON and event streams by appending, so that a token costs no allocation and no reflection.
@@ -68,7 +68,7 @@ func (b *Buffer) OpenEvent(name string) *Buffer {
 func (b *Buffer) CloseEvent() { b.Raw("}\n\n") }
 
 // Notes appends the member "gasket" to an object that has others, if there is anything to tell.
-func (b *Buffer) Notes(notes *chat.Notes) *Buffer {
+func (b *Buffer) Notes(notes *backend.Notes) *Buffer {
 	if notes.IsEmpty() {
 		return b
 	}
@@ -77,7 +77,7 @@ func (b *Buffer) Notes(notes *chat.Notes) *Buffer {
 }
 
 // Logprobs appends an array of tokens in OpenAI's shape.
-func (b *Buffer) Logprobs(tokens []chat.Token) *Buffer {
+func (b *Buffer) Logprobs(tokens []backend.Token) *Buffer {
 	b.Raw("[")
 	for i := range tokens {
 		b.openToken(&tokens[i]).Raw(`,"top_logprobs":[`)
@@ -92,7 +92,7 @@ func (b *Buffer) Logprobs(tokens []chat.Token) *Buffer {
 // impossible is OpenAI's log-probability for a token that cannot occur. JSON has no infinity.
 const impossible = -9999
 
-func (b *Buffer) openToken(token *chat.Token) *Buffer {
+func (b *Buffer) openToken(token *backend.Token) *Buffer {
 	logprob := token.Logprob
 	if math.IsNaN(logprob) || math.IsInf(logprob, 0) {
 		logprob = impossible

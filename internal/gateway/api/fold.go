@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 )
 
 // Answer is one choice of a reply, folded from its events.
@@ -11,12 +12,12 @@ type Answer struct {
 	// Items leaves out every call that was not finished.
 	Items []Item
 	// Tokens are all that the events carried.
-	Tokens []chat.Token
+	Tokens []backend.Token
 	Finish chat.Finish
 	// Stop is the stop string that ended the answer, if one did.
 	Stop  string
 	Usage chat.Usage
-	Notes *chat.Notes
+	Notes *backend.Notes
 
 	call *Item // the open call
 }
@@ -24,48 +25,48 @@ type Answer struct {
 // Item is a stretch of reasoning, a stretch of content, or a call.
 type Item struct {
 	// Kind is chat.Reasoning, chat.Content or chat.CallStart.
-	Kind chat.EventKind
+	Kind backend.EventKind
 	// Text holds a call's arguments.
 	Text             []byte
 	CallID, CallName string
 	// Tokens are those that came with content.
-	Tokens []chat.Token
+	Tokens []backend.Token
 }
 
 // Add folds the next event into the answer.
-func (a *Answer) Add(event *chat.Event) {
+func (a *Answer) Add(event *backend.Event) {
 	known := len(a.Tokens)
 	a.Tokens = AppendTokens(a.Tokens, event.Tokens)
 	switch event.Kind {
-	case chat.Reasoning, chat.Content:
+	case backend.Reasoning, backend.Content:
 		if event.Text != "" {
 			a.addText(event, a.Tokens[known:])
 		}
-	case chat.CallStart:
-		a.call = &Item{Kind: chat.CallStart, CallID: event.CallID, CallName: event.CallName}
-	case chat.CallArguments:
+	case backend.CallStart:
+		a.call = &Item{Kind: backend.CallStart, CallID: event.CallID, CallName: event.CallName}
+	case backend.CallArguments:
 		if a.call != nil {
 			a.call.Text = append(a.call.Text, event.Text...)
 		}
-	case chat.CallEnd:
+	case backend.CallEnd:
 		if a.call != nil {
 			if len(a.call.Text) == 0 {
 				a.call.Text = []byte(NoArguments)
 			}
 			a.Items, a.call = append(a.Items, *a.call), nil
 		}
-	case chat.Done:
+	case backend.Done:
 		a.Finish, a.Stop, a.Usage, a.Notes = event.Finish, event.Text, event.Usage, event.Notes
 	}
 }
 
-func (a *Answer) addText(event *chat.Event, tokens []chat.Token) {
+func (a *Answer) addText(event *backend.Event, tokens []backend.Token) {
 	if len(a.Items) == 0 || a.Items[len(a.Items)-1].Kind != event.Kind || a.call != nil {
 		a.Items, a.call = append(a.Items, Item{Kind: event.Kind}), nil
 	}
 	item := &a.Items[len(a.Items)-1]
 	item.Text = append(item.Text, event.Text...)
-	if event.Kind == chat.Content {
+	if event.Kind == backend.Content {
 		item.Tokens = append(item.Tokens, tokens...)
 	}
 }
@@ -77,7 +78,7 @@ func (a *Answer) CutCall() bool { return a.call != nil }
 const NoArguments = "{}"
 
 // AppendTokens copies an event's tokens, which their source may use again.
-func AppendTokens(kept, tokens []chat.Token) []chat.Token {
+func AppendTokens(kept, tokens []backend.Token) []backend.Token {
 	for _, token := range tokens {
 		token.Top = slices.Clone(token.Top)
 		kept = append(kept, token)

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"github.com/go-json-experiment/json/jsontext"
-
 	"gasket/chat"
 )
 
@@ -90,7 +88,7 @@ func (d *Decoder) Constraint(kind string) bool {
 	return true
 }
 
-func (d *Decoder) objectOrItsText() jsontext.Value {
+func (d *Decoder) objectOrItsText() []byte {
 	if d.Peek() != '"' {
 		return d.RawObject()
 	}

@@ -3,8 +3,6 @@ package api
 import (
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"gasket/chat"
 )
 
@@ -103,7 +101,7 @@ func (d *Decoder) Declaration(kind ToolKind) Declaration {
 	switch kind {
 	case Freeform:
 		// Strict, because the wrapper is gasket's own: the client could not tell the model what is wrong with it.
-		tool.Parameters, tool.Strict = jsontext.Value(freeformSchema), true
+		tool.Parameters, tool.Strict = []byte(freeformSchema), true
 		tool.Description = strings.TrimSpace(tool.Description + grammar)
 	case Search:
 		tool.Name = SearchName

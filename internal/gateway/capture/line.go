@@ -58,7 +58,7 @@ func (l *Line) Cut() bool { return l.Finish == chat.FinishLength }
 func (l *Line) ChatTools() []chat.Tool {
 	tools := make([]chat.Tool, len(l.Tools))
 	for i, tool := range l.Tools {
-		tools[i] = chat.Tool{Name: tool.Function.Name, Parameters: tool.Function.Parameters}
+		tools[i] = chat.Tool{Name: tool.Function.Name, Parameters: []byte(tool.Function.Parameters)}
 	}
 	return tools
 }
@@ -70,9 +70,9 @@ func (l *Line) Options(d *spec.Dialect) parse.Options {
 	}
 	switch {
 	case l.Thinking:
-		options.Start = parse.InReasoning
+		options.Start = chat.InReasoning
 	case l.Continuing:
-		options.Start = parse.InAnswer
+		options.Start = chat.InAnswer
 	}
 	return options
 }
@@ -83,11 +83,11 @@ const choiceNone = `"none"`
 func LineOf(options *parse.Options, output []byte, finish chat.Finish) Line {
 	line := Line{
 		Version: Version, Dialect: options.Dialect.Name, Output: string(output), Finish: finish,
-		Thinking: options.Start == parse.InReasoning, Continuing: options.Start == parse.InAnswer,
+		Thinking: options.Start == chat.InReasoning, Continuing: options.Start == chat.InAnswer,
 		OpenCode: options.OpenCode, EarlierCalls: options.EarlierCalls,
 	}
 	for _, tool := range options.Tools {
-		line.Tools = append(line.Tools, Tool{"function", Function{tool.Name, tool.Parameters}})
+		line.Tools = append(line.Tools, Tool{"function", Function{tool.Name, []byte(tool.Parameters)}})
 	}
 	if options.NoCalls {
 		line.ToolChoice = jsontext.Value(choiceNone)

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 )
 
 // Engine is one inference server. Its errors are an *Error, or the context's own.
@@ -109,7 +110,7 @@ type Chunk struct {
 	// from the number of ids where those had to be restored.
 	Generated int
 	// Logprobs has an entry for each id, without its Text, if the leg asked for them.
-	Logprobs []chat.Token
+	Logprobs []backend.Token
 	Finish   Finish
 	// Cached is the number of prompt tokens that were not computed again, if CachedKnown.
 	// It is reported as early in the stream as the engine allows.

@@ -66,9 +66,9 @@ func (a *answer) feed(text string) []parse.Event {
 	a.undecided = append(a.undecided, text...)
 	known := habit(a.habit.Load())
 	switch {
-	case !reasoning.PromptOpens || a.afterReasoning || a.options.Start == parse.InAnswer || known == beginsWithAnswer:
+	case !reasoning.PromptOpens || a.afterReasoning || a.options.Start == chat.InAnswer || known == beginsWithAnswer:
 	case known == beginsWithThought:
-		a.options.Start = parse.InReasoning
+		a.options.Start = chat.InReasoning
 	case bytes.HasPrefix(bytes.TrimLeft(a.undecided[:min(len(a.undecided), 64)], " \n"), []byte(reasoning.Open)):
 	case bytes.Contains(a.undecided[max(0, seen-len(reasoning.Close)):], []byte(reasoning.Close)):
 		return a.decideByCloser()
@@ -90,7 +90,7 @@ func (a *answer) decideByCloser() []parse.Event {
 	if at := bytes.LastIndex(a.undecided, closer); at > 0 && a.undecided[at-1] == '`' {
 		return nil
 	}
-	a.options.Start = parse.InReasoning
+	a.options.Start = chat.InReasoning
 	a.habit.Store(int32(beginsWithThought))
 	return a.decide()
 }
@@ -100,8 +100,8 @@ func (a *answer) decide() []parse.Event {
 	if a.parser != nil || len(a.undecided) == 0 {
 		return nil
 	}
-	if a.options.Dialect.Messages != nil && a.afterReasoning && a.options.Start == parse.Fresh {
-		a.options.Start = parse.BeforeHeader
+	if a.options.Dialect.Messages != nil && a.afterReasoning && a.options.Start == chat.Fresh {
+		a.options.Start = chat.BeforeHeader
 	}
 	a.parser = parse.New(a.options)
 	held := a.undecided

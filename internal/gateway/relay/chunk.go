@@ -5,6 +5,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 )
 
 // chunk is one event of an upstream's stream.
@@ -95,9 +96,9 @@ func (c *chunk) usage() *chat.Usage {
 	return nil
 }
 
-func (c *choice) appendTokens(tokens []chat.Token) []chat.Token {
+func (c *choice) appendTokens(tokens []backend.Token) []backend.Token {
 	for i := range max(len(c.Logprobs.Content), len(c.TokenIDs)) {
-		var token chat.Token
+		var token backend.Token
 		if i < len(c.Logprobs.Content) {
 			token = c.Logprobs.Content[i].token()
 		}
@@ -109,8 +110,8 @@ func (c *choice) appendTokens(tokens []chat.Token) []chat.Token {
 	return tokens
 }
 
-func (s *score) token() chat.Token {
-	token := chat.Token{Text: s.Token, Logprob: s.Logprob}
+func (s *score) token() backend.Token {
+	token := backend.Token{Text: s.Token, Logprob: s.Logprob}
 	if s.Bytes != nil {
 		text := make([]byte, len(s.Bytes))
 		for i, b := range s.Bytes {

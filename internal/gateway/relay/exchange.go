@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/engine/wire"
@@ -32,8 +33,8 @@ type exchange struct {
 }
 
 // run asks for each choice apart, since few upstreams stream several.
-func (e *exchange) run(ctx context.Context, emit chat.Emit) error {
-	return reply.RunChoices(ctx, e.request.Choices, emit, func(ctx context.Context, choice int, report *reply.Report, emit chat.Emit) error {
+func (e *exchange) run(ctx context.Context, emit backend.Emit) error {
+	return reply.RunChoices(ctx, e.request.Choices, emit, func(ctx context.Context, choice int, report *reply.Report, emit backend.Emit) error {
 		report.Dialect = e.config.Dialect.Name
 		defer e.config.Observe(report)
 		return explain(e.runChoice(ctx, choice, report, emit))
@@ -41,7 +42,7 @@ func (e *exchange) run(ctx context.Context, emit chat.Emit) error {
 }
 
 // runChoice asks again, with a concession or on another replica, only while nothing has arrived.
-func (e *exchange) runChoice(ctx context.Context, choice int, report *reply.Report, emit chat.Emit) (err error) {
+func (e *exchange) runChoice(ctx context.Context, choice int, report *reply.Report, emit backend.Emit) (err error) {
 	var failed []*pool.Replica
 	made, reason := e.firstConcessions(), reply.FirstLeg
 	for {
@@ -123,7 +124,7 @@ func explain(err error) error {
 	return reply.Refusal(failure)
 }
 
-func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte, m *mender, emit chat.Emit) error {
+func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte, m *mender, emit backend.Emit) error {
 	legCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	patience := stallFactor * e.config.StallTimeout
@@ -150,7 +151,7 @@ func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte
 }
 
 // follow calls wait before each read that follows a token, and rest after it.
-func follow(ctx context.Context, stream *wire.ChatStream, m *mender, emit chat.Emit, wait, rest func()) error {
+func follow(ctx context.Context, stream *wire.ChatStream, m *mender, emit backend.Emit, wait, rest func()) error {
 	for !m.isOver() {
 		data, err := stream.Next()
 		rest()

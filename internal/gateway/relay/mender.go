@@ -9,6 +9,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/mend"
 	"gasket/internal/format/parse"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/reply"
 )
 
@@ -36,7 +37,7 @@ type mender struct {
 	seen  map[string]int
 
 	loops  *reply.Loops
-	tokens []chat.Token
+	tokens []backend.Token
 	// deltas counts the chunks that held output, and bytes their text.
 	deltas, reasoningDeltas, bytes int
 	usage                          *chat.Usage
@@ -49,14 +50,14 @@ type mender struct {
 func newMender(e *exchange, choice int, made concessions, report *reply.Report) *mender {
 	m := &mender{exchange: e, made: made, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
 	m.writer = reply.NewWriter(e.request, choice, report, m.loops)
-	m.answer = answer{habit: e.profile.habits.of(e.request), options: m.options(parse.Fresh)}
+	m.answer = answer{habit: e.profile.habits.of(e.request), options: m.options(chat.Fresh)}
 	return m
 }
 
-func (m *mender) options(start parse.Start) parse.Options {
+func (m *mender) options(start chat.Start) parse.Options {
 	req := m.request
-	if start == parse.Fresh && req.Ending == chat.ContinueMessage {
-		start = parse.InAnswer
+	if start == chat.Fresh && req.Ending == chat.ContinueMessage {
+		start = chat.InAnswer
 	}
 	options := parse.Options{
 		Dialect: m.config.Dialect, Tools: req.Tools, NoCalls: req.ToolChoice.Mode == chat.ChoiceNone,
@@ -103,7 +104,7 @@ func (m *mender) take(c *chunk) {
 
 func (m *mender) think(text string) {
 	if m.thoughts == nil {
-		m.thoughts = parse.New(m.options(parse.InReasoning))
+		m.thoughts = parse.New(m.options(chat.InReasoning))
 	}
 	m.reasoningDeltas++
 	m.answer.followsReasoning()
@@ -200,7 +201,7 @@ func (m *mender) end() {
 	m.config.Capture.Keep(&m.answer.options, m.answer.output(), cut, m.report.Faults())
 }
 
-func (m *mender) flush(emit chat.Emit) error {
+func (m *mender) flush(emit backend.Emit) error {
 	if events := m.writer.Events(); len(events) > 0 {
 		events[len(events)-1].Tokens, m.tokens = m.tokens, nil
 	}

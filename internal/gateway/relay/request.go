@@ -150,7 +150,7 @@ func marshal[T string | []part | tool](value T) jsontext.Value {
 func (e *exchange) body(kind engine.Kind, choice int, made concessions) []byte {
 	req, s := e.request, &e.request.Sampling
 	r := &request{
-		Model: e.model, Stream: true, Unknown: req.Extra,
+		Model: e.model, Stream: true, Unknown: []byte(req.Extra),
 		Temperature: s.Temperature, TopP: s.TopP, TopK: s.TopK, MinP: s.MinP,
 		RepetitionPenalty: s.RepetitionPenalty, PresencePenalty: s.PresencePenalty, FrequencyPenalty: s.FrequencyPenalty,
 		MinTokens: req.MinTokens, StopTokenIDs: req.StopIDs, IgnoreEOS: req.IgnoreEOS, LogitBias: s.LogitBias,
@@ -191,7 +191,7 @@ func (e *exchange) body(kind engine.Kind, choice int, made concessions) []byte {
 }
 
 func (r *request) setThinking(req *chat.Request, kind engine.Kind, made concessions) {
-	if r.ChatTemplateKwargs = req.TemplateArgs; made&noSwitch == 0 {
+	if r.ChatTemplateKwargs = []byte(req.TemplateArgs); made&noSwitch == 0 {
 		r.ChatTemplateKwargs = templateArgs(req)
 	}
 	if made&noBudget == 0 {
@@ -209,7 +209,7 @@ func (r *request) setThinking(req *chat.Request, kind engine.Kind, made concessi
 // templateArgs adds the thinking switch under both of its usual names, unless the client has set one.
 func templateArgs(req *chat.Request) jsontext.Value {
 	if req.Thinking == nil {
-		return req.TemplateArgs
+		return []byte(req.TemplateArgs)
 	}
 	var args struct {
 		EnableThinking jsontext.Value `json:"enable_thinking,omitzero"`
@@ -217,7 +217,7 @@ func templateArgs(req *chat.Request) jsontext.Value {
 		Others         jsontext.Value `json:",embed"`
 	}
 	if len(req.TemplateArgs) > 0 && json.Unmarshal(req.TemplateArgs, &args, lenientJSON) != nil || args.EnableThinking != nil || args.Thinking != nil {
-		return req.TemplateArgs
+		return []byte(req.TemplateArgs)
 	}
 	args.Thinking = jsontext.Value(strconv.FormatBool(*req.Thinking))
 	args.EnableThinking = args.Thinking
@@ -286,7 +286,7 @@ func (r *request) setTools(req *chat.Request) {
 	}
 	// An upstream cannot parse a call to a tool that it was not told of, so deferred tools are listed too.
 	for _, t := range req.Tools {
-		r.Tools = append(r.Tools, tool{"function", function{t.Name, t.Description, t.Parameters, t.Strict}})
+		r.Tools = append(r.Tools, tool{"function", function{t.Name, t.Description, []byte(t.Parameters), t.Strict}})
 	}
 	if req.SingleCall {
 		r.ParallelToolCalls = new(false)
@@ -307,7 +307,7 @@ func (r *request) setFormat(format chat.Format) {
 	case chat.FormatJSONObject:
 		r.ResponseFormat = &responseFormat{Type: "json_object"}
 	case chat.FormatJSONSchema:
-		r.ResponseFormat = &responseFormat{"json_schema", &jsonSchema{cmp.Or(format.Name, "answer"), format.Description, format.Schema}}
+		r.ResponseFormat = &responseFormat{"json_schema", &jsonSchema{cmp.Or(format.Name, "answer"), format.Description, []byte(format.Schema)}}
 	case chat.FormatRegex:
 		r.StructuredOutputs = &structuredOutputs{Regex: format.Source}
 	case chat.FormatChoice:

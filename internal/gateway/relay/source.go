@@ -13,6 +13,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/format/spec"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/engine/wire"
@@ -101,7 +102,7 @@ func (s *Source) serverOf(replica *pool.Replica) *server {
 }
 
 // modelFor leaves the choice among several models to the client, unless the operator has made it.
-func (s *Source) modelFor(req *chat.Request, served chat.Model) string {
+func (s *Source) modelFor(req *chat.Request, served backend.Model) string {
 	const maxName = 256
 	offersSeveral := func(replica *pool.Replica) bool { return len(s.serverOf(replica).api.Models) > 1 }
 	if s.config.Model == "" && req.Model != "" && len(req.Model) <= maxName && slices.ContainsFunc(s.pool.Replicas(), offersSeveral) {
@@ -123,21 +124,21 @@ func (s *Source) profileOf(model string) *profile {
 }
 
 // Open accepts a request, which is served under the given description of the model.
-func (s *Source) Open(req *chat.Request, served chat.Model) (*chat.Reply, error) {
+func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, error) {
 	name := s.modelFor(req, served)
 	e := &exchange{Source: s, request: s.config.Defaults(req), model: name, profile: s.profileOf(name), opened: time.Now()}
-	return &chat.Reply{Model: name, Mode: chat.ModeChat, Run: e.run}, nil
+	return &backend.Reply{Model: name, Mode: backend.ModeChat, Run: e.run}, nil
 }
 
 // CountTokens asks the upstream for one token, and reads the prompt's length from its usage or from its refusal.
-func (s *Source) CountTokens(ctx context.Context, req *chat.Request, served chat.Model) (count int, err error) {
+func (s *Source) CountTokens(ctx context.Context, req *chat.Request, served backend.Model) (count int, err error) {
 	short := *req
 	short.MaxTokens, short.MinTokens, short.Choices, short.Stop = 1, 0, 1, nil
 	accepted, err := s.Open(&short, served)
 	if err != nil {
 		return 0, err
 	}
-	err = accepted.Run(ctx, func(events []chat.Event) error {
+	err = accepted.Run(ctx, func(events []backend.Event) error {
 		count = max(count, events[len(events)-1].Usage.Prompt)
 		return nil
 	})

@@ -8,21 +8,21 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gasket/chat"
+	"gasket/internal/gateway/backend"
 )
 
 // RunChoice generates one of a request's replies, and fills in its report.
-type RunChoice func(ctx context.Context, choice int, report *Report, emit chat.Emit) error
+type RunChoice func(ctx context.Context, choice int, report *Report, emit backend.Emit) error
 
 // RunChoices generates a request's replies side by side, and logs what they took. The first error ends them all.
-func RunChoices(ctx context.Context, count int, emit chat.Emit, run RunChoice) error {
+func RunChoices(ctx context.Context, count int, emit backend.Emit, run RunChoice) error {
 	reports := make([]Report, max(1, count))
 	defer logReports(ctx, reports)
 	if len(reports) == 1 {
 		return run(ctx, 0, &reports[0], emit)
 	}
 	var emitting sync.Mutex
-	inTurn := func(events []chat.Event) error {
+	inTurn := func(events []backend.Event) error {
 		emitting.Lock()
 		defer emitting.Unlock()
 		return emit(events)

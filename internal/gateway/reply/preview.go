@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 )
 
 // preview is a call whose arguments are still coming.
@@ -32,7 +33,7 @@ func (w *Writer) stream(name string, piece []byte) {
 		open.shown, text = true, string(open.arguments)
 	}
 	if w.open = open; open.shown {
-		w.add(chat.Event{Kind: chat.CallArguments, Text: text})
+		w.add(backend.Event{Kind: backend.CallArguments, Text: text})
 	}
 }
 

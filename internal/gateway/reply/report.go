@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/requestlog"
 )
 
@@ -63,8 +64,8 @@ type Report struct {
 }
 
 // notes returns what the client is told, or nil for a healthy reply.
-func (r *Report) notes() *chat.Notes {
-	notes := chat.Notes{Repairs: r.Repairs, Rewinds: r.Rewinds, Guards: r.Guards, Failovers: r.Failovers, Unconstrained: r.Unconstrained}
+func (r *Report) notes() *backend.Notes {
+	notes := backend.Notes{Repairs: r.Repairs, Rewinds: r.Rewinds, Guards: r.Guards, Failovers: r.Failovers, Unconstrained: r.Unconstrained}
 	if notes.IsEmpty() {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/mend"
 	"gasket/internal/format/parse"
+	"gasket/internal/gateway/backend"
 )
 
 // Writer makes the events of one choice. It matches stop strings, names calls, and holds back repeated ones.
@@ -23,7 +24,7 @@ type Writer struct {
 	choice  int
 	request *chat.Request
 	report  *Report
-	events  []chat.Event
+	events  []backend.Event
 
 	stops stopMatcher
 	loops *Loops
@@ -47,13 +48,13 @@ func (w *Writer) Ended() bool { return w.ended }
 func (w *Writer) Calls() int { return w.calls }
 
 // Events returns the events that are ready. They are the caller's to change until the next write.
-func (w *Writer) Events() []chat.Event { return w.events }
+func (w *Writer) Events() []backend.Event { return w.events }
 
 // maxKeptEvents lets go of the room that one burst of tokens needed.
 const maxKeptEvents = 40
 
 // Flush emits the events that are ready.
-func (w *Writer) Flush(emit chat.Emit) error {
+func (w *Writer) Flush(emit backend.Emit) error {
 	if len(w.events) == 0 {
 		return nil
 	}
@@ -96,26 +97,26 @@ func (w *Writer) Content(text string) {
 	if w.Generated > w.request.MinTokens || w.request.MinTokens == 0 {
 		text, w.ended = w.stops.pass(text)
 	}
-	w.text(chat.Content, text)
+	w.text(backend.Content, text)
 }
 
 // Reasoning adds to the reasoning.
 func (w *Writer) Reasoning(text string) {
 	if !w.ended {
-		w.text(chat.Content, w.stops.flush())
-		w.text(chat.Reasoning, text)
+		w.text(backend.Content, w.stops.flush())
+		w.text(backend.Reasoning, text)
 	}
 }
 
-func (w *Writer) text(kind chat.EventKind, text string) {
+func (w *Writer) text(kind backend.EventKind, text string) {
 	if text != "" {
 		w.open = preview{}
 		w.loops.text()
-		w.add(chat.Event{Kind: kind, Text: text})
+		w.add(backend.Event{Kind: kind, Text: text})
 	}
 }
 
-func (w *Writer) add(event chat.Event) {
+func (w *Writer) add(event backend.Event) {
 	event.Choice, event.Generated = w.choice, w.Generated
 	w.events = append(w.events, event)
 }
@@ -170,26 +171,26 @@ func (w *Writer) send(calls []chat.Call) {
 }
 
 func (w *Writer) startCall(id, name string) {
-	w.text(chat.Content, w.stops.flush())
+	w.text(backend.Content, w.stops.flush())
 	if id == "" {
 		// DeepSeek's prompt orders a message's calls by their ids.
 		id = fmt.Sprintf("call_%03d_%s", w.started, rand.Text()[:20])
 	}
 	w.started++
-	w.add(chat.Event{Kind: chat.CallStart, CallID: id, CallName: name})
+	w.add(backend.Event{Kind: backend.CallStart, CallID: id, CallName: name})
 }
 
 func (w *Writer) endCall(arguments string) {
-	w.add(chat.Event{Kind: chat.CallArguments, Text: arguments})
-	w.add(chat.Event{Kind: chat.CallEnd})
+	w.add(backend.Event{Kind: backend.CallArguments, Text: arguments})
+	w.add(backend.Event{Kind: backend.CallEnd})
 	w.calls++
 }
 
 // Done releases what is held and ends the choice. cut says that the token limit, or a guard, cut the turn short.
 func (w *Writer) Done(cut bool, usage chat.Usage) {
-	w.text(chat.Content, w.stops.flush())
+	w.text(backend.Content, w.stops.flush())
 	w.releaseRepeats(cut && !w.ended)
-	done := chat.Event{Kind: chat.Done, Finish: chat.FinishStop, Usage: usage, Text: w.stops.matched, Notes: w.report.notes()}
+	done := backend.Event{Kind: backend.Done, Finish: chat.FinishStop, Usage: usage, Text: w.stops.matched, Notes: w.report.notes()}
 	switch {
 	case cut && !w.ended:
 		done.Finish = chat.FinishLength

@@ -12,8 +12,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 )
 
 // Config holds the server's flags.
@@ -87,7 +87,7 @@ const (
 
 // Options are what a Server is wired to. Only Source is required.
 type Options struct {
-	Source chat.Source
+	Source backend.Source
 	Logger *slog.Logger
 	// Metrics serves /metrics.
 	Metrics http.Handler

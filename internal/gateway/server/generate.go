@@ -10,6 +10,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/gateway/api"
 	"gasket/internal/gateway/api/messages"
+	"gasket/internal/gateway/backend"
 )
 
 func (x *exchange) decode() (*chat.Request, api.Encoder, error) {
@@ -57,9 +58,9 @@ func (s *Server) generate(x *exchange) error {
 }
 
 // foldReply sends nothing until the reply is whole, so that its status is true.
-func foldReply(x *exchange, reply *chat.Reply, encoder api.Encoder, progress *progress) error {
+func foldReply(x *exchange, reply *backend.Reply, encoder api.Encoder, progress *progress) error {
 	answers := make([]api.Answer, progress.open)
-	err := reply.Run(x.r.Context(), func(events []chat.Event) error {
+	err := reply.Run(x.r.Context(), func(events []backend.Event) error {
 		for i := range events {
 			progress.note(&events[i])
 			answers[events[i].Choice].Add(&events[i])
@@ -74,7 +75,7 @@ func foldReply(x *exchange, reply *chat.Reply, encoder api.Encoder, progress *pr
 	return x.respond(http.StatusOK, b.Bytes)
 }
 
-func (s *Server) streamReply(x *exchange, reply *chat.Reply, encoder api.Encoder, progress *progress) error {
+func (s *Server) streamReply(x *exchange, reply *backend.Reply, encoder api.Encoder, progress *progress) error {
 	ctx, cancel := context.WithCancel(x.r.Context())
 	defer cancel()
 	x.stream = &stream{x: x, encoder: encoder, progress: progress}
@@ -102,14 +103,14 @@ type progress struct {
 	usage  chat.Usage
 }
 
-func (p *progress) note(event *chat.Event) {
+func (p *progress) note(event *backend.Event) {
 	if p.first == 0 {
 		p.first = time.Since(p.start)
 	}
 	switch event.Kind {
-	case chat.CallEnd:
+	case backend.CallEnd:
 		p.calls++
-	case chat.Done:
+	case backend.Done:
 		p.open--
 		p.finish = event.Finish
 		api.AddUsage(&p.usage, event.Usage)

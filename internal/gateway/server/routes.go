@@ -10,6 +10,7 @@ import (
 	"gasket/internal/gateway/api/completions"
 	"gasket/internal/gateway/api/messages"
 	"gasket/internal/gateway/api/responses"
+	"gasket/internal/gateway/backend"
 )
 
 // route is one path. A POST route does work for a client, and so counts as an open request.
@@ -128,7 +129,7 @@ func (s *Server) getModel(x *exchange) error {
 }
 
 // describe writes one object with OpenAI's, vLLM's and Anthropic's members, since each SDK ignores the others'.
-func (s *Server) describe(b *api.Buffer, model chat.Model) {
+func (s *Server) describe(b *api.Buffer, model backend.Model) {
 	b.Raw(`{"id":`).String(model.Name).Raw(`,"object":"model","created":`).Int(int(s.started.Unix())).
 		Raw(`,"owned_by":"gasket","root":`).StringOrNull(model.Root).Raw(`,"dialect":`).StringOrNull(model.Dialect).
 		Raw(`,"type":"model","lifecycle":"active","display_name":`).String(model.Name).

@@ -16,6 +16,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/testing/apitest"
 )
 
@@ -103,7 +104,7 @@ func TestSlowAndHugeRequests(t *testing.T) {
 
 func TestOpenRequestsAreLimited(t *testing.T) {
 	proceed := make(chan struct{})
-	r := start(t, script{run: func(_ context.Context, emit chat.Emit) error {
+	r := start(t, script{run: func(_ context.Context, emit backend.Emit) error {
 		_ = emit(apitest.Think("Hm"))
 		<-proceed
 		return finish(emit)

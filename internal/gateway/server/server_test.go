@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/testing/apitest"
 )
 
@@ -23,31 +24,31 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // script is a chat.Source that does what a test says.
 type script struct {
-	run      func(context.Context, chat.Emit) error
+	run      func(context.Context, backend.Emit) error
 	refusal  error
 	notReady error
 }
 
-func (s script) Open(context.Context, *chat.Request) (*chat.Reply, error) {
-	return &chat.Reply{Model: "org/served", Mode: chat.ModeRaw, PromptTokens: 100, Run: s.run}, s.refusal
+func (s script) Open(context.Context, *chat.Request) (*backend.Reply, error) {
+	return &backend.Reply{Model: "org/served", Mode: backend.ModeRaw, PromptTokens: 100, Run: s.run}, s.refusal
 }
 
 func (s script) CountTokens(_ context.Context, req *chat.Request) (int, error) {
 	return len(req.Messages), nil
 }
 
-func (s script) Model() (chat.Model, error) {
-	return chat.Model{Name: "org/served", Root: "/model", ContextLength: 4096, Dialect: "harmony"}, s.notReady
+func (s script) Model() (backend.Model, error) {
+	return backend.Model{Name: "org/served", Root: "/model", ContextLength: 4096, Dialect: "harmony"}, s.notReady
 }
 
-func finish(emit chat.Emit) error {
+func finish(emit backend.Emit) error {
 	if err := emit(apitest.Say("Hello")); err != nil {
 		return err
 	}
 	return emit(apitest.Done(chat.FinishStop))
 }
 
-var hello = script{run: func(_ context.Context, emit chat.Emit) error { return finish(emit) }}
+var hello = script{run: func(_ context.Context, emit backend.Emit) error { return finish(emit) }}
 
 // pipes is a listener in memory, so that tests can run on synctest's clock. A pipe has no buffer.
 type pipes struct {

@@ -7,6 +7,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 )
 
 // stream writes a reply's events on the goroutine that produces them. A batch costs one write and nothing else:
@@ -60,7 +61,7 @@ func (s *stream) tick() error {
 	return s.send(true)
 }
 
-func (s *stream) emit(events []chat.Event) error {
+func (s *stream) emit(events []backend.Event) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopped {

@@ -13,12 +13,13 @@ import (
 	"weak"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/requestlog"
 	"gasket/internal/testing/apitest"
 )
 
 func TestRepliesAndTheirLogLines(t *testing.T) {
-	r := start(t, script{run: func(ctx context.Context, emit chat.Emit) error {
+	r := start(t, script{run: func(ctx context.Context, emit backend.Emit) error {
 		requestlog.Add(ctx, slog.Int("legs", 1), slog.Int("legs", 2))
 		return finish(emit)
 	}})
@@ -46,7 +47,7 @@ func TestFailureBeforeTheFirstEventHasItsOwnStatus(t *testing.T) {
 		http.StatusBadRequest:          chat.Overflow(9, 8),
 		http.StatusInternalServerError: errors.New("a detail for the log"),
 	} {
-		for _, source := range []script{{refusal: err}, {run: func(context.Context, chat.Emit) error { return err }}} {
+		for _, source := range []script{{refusal: err}, {run: func(context.Context, backend.Emit) error { return err }}} {
 			r := start(t, source)
 			for _, api := range apis {
 				reply := r.send(api.line, streamed).json(status)
@@ -68,7 +69,7 @@ func TestFailureInAStreamIsNeverACleanEnding(t *testing.T) {
 		"panic":   {func() error { panic("private words") }, http.StatusInternalServerError},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := start(t, script{run: func(_ context.Context, emit chat.Emit) error {
+			r := start(t, script{run: func(_ context.Context, emit backend.Emit) error {
 				_ = emit(apitest.Say("Hel"))
 				return test.fail()
 			}}, func(s *setup) { s.MaxRequests = 1 })
@@ -89,7 +90,7 @@ func TestFailureInAStreamIsNeverACleanEnding(t *testing.T) {
 func TestKeepAlivesFillEverySilence(t *testing.T) {
 	for _, api := range apis {
 		synctest.Test(t, func(t *testing.T) {
-			r := start(t, script{run: func(_ context.Context, emit chat.Emit) error {
+			r := start(t, script{run: func(_ context.Context, emit backend.Emit) error {
 				time.Sleep(10*time.Minute + time.Second) // a prefill, far longer than every timeout
 				for range 100 {
 					_ = emit(apitest.Think("busy"))
@@ -114,7 +115,7 @@ func TestKeepAlivesFillEverySilence(t *testing.T) {
 }
 
 func TestABatchIsOneWrite(t *testing.T) {
-	r := start(t, script{run: func(_ context.Context, emit chat.Emit) error {
+	r := start(t, script{run: func(_ context.Context, emit backend.Emit) error {
 		for range 50 {
 			_ = emit(append(apitest.Say("a"), apitest.Say("b")...))
 		}
@@ -130,14 +131,14 @@ type forgetful struct {
 	request *weak.Pointer[chat.Request]
 }
 
-func (f forgetful) Open(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+func (f forgetful) Open(ctx context.Context, req *chat.Request) (*backend.Reply, error) {
 	*f.request = weak.Make(req)
 	return f.script.Open(ctx, req)
 }
 
 func TestAStreamDoesNotHoldItsRequest(t *testing.T) {
 	var request weak.Pointer[chat.Request]
-	source := forgetful{request: &request, script: script{run: func(_ context.Context, emit chat.Emit) error {
+	source := forgetful{request: &request, script: script{run: func(_ context.Context, emit backend.Emit) error {
 		if runtime.GC(); request.Value() != nil {
 			t.Error("the request is still in memory")
 		}
@@ -150,7 +151,7 @@ func TestAStreamDoesNotHoldItsRequest(t *testing.T) {
 }
 
 func TestAClientThatLeavesStopsTheSource(t *testing.T) {
-	r := start(t, script{run: func(ctx context.Context, emit chat.Emit) error {
+	r := start(t, script{run: func(ctx context.Context, emit backend.Emit) error {
 		_ = emit(apitest.Say("Hel"))
 		<-ctx.Done()
 		return ctx.Err()
@@ -160,7 +161,7 @@ func TestAClientThatLeavesStopsTheSource(t *testing.T) {
 }
 
 func TestAClientThatStopsReadingIsDropped(t *testing.T) {
-	r := start(t, script{run: func(_ context.Context, emit chat.Emit) error {
+	r := start(t, script{run: func(_ context.Context, emit backend.Emit) error {
 		for {
 			if err := emit(apitest.Say("more")); err != nil {
 				return err
@@ -177,7 +178,7 @@ func TestDrain(t *testing.T) {
 			durations := make(chan time.Duration, 2)
 			durations <- 20 * time.Second
 			durations <- time.Hour
-			r := start(t, script{run: func(ctx context.Context, emit chat.Emit) error {
+			r := start(t, script{run: func(ctx context.Context, emit backend.Emit) error {
 				rest := time.After(<-durations)
 				_ = emit(apitest.Think("Hm"))
 				select {

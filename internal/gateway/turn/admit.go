@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"gasket/chat"
-	"gasket/internal/format/bundle"
+
 	"gasket/internal/format/grammar"
 	"gasket/internal/format/identity"
 	"gasket/internal/gateway/engine"
@@ -130,11 +130,11 @@ func (s *Source) resumePrompts() (resumes []resumePrompt) {
 		if d.Messages != nil && !strings.HasSuffix(prompt.Text.String, d.Messages.Open) {
 			header = d.Messages.Open
 		}
-		if prompt.Start == bundle.InReasoning {
+		if prompt.Start == chat.InReasoning {
 			add(true, prompt.IDs, "Hm."+d.Reasoning.Leave)
 			continue
 		}
-		add(prompt.Start == bundle.AfterReasoning, prompt.IDs, header)
+		add(prompt.Start == chat.AfterReasoning, prompt.IDs, header)
 		if prompt.MayReason {
 			add(true, prompt.IDs, header+d.Reasoning.Open+"Hm."+d.Reasoning.Leave)
 		}

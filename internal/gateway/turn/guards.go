@@ -170,7 +170,7 @@ func (t *turn) rescue() bool {
 
 // headerOpener returns what the prompt lacks of the first header.
 func (t *turn) headerOpener() string {
-	if t.parsing.Start == parse.BeforeHeader {
+	if t.parsing.Start == chat.BeforeHeader {
 		return t.model.Dialect.Messages.Open
 	}
 	return ""
@@ -179,7 +179,7 @@ func (t *turn) headerOpener() string {
 // checkFormat notices an engine that dropped the grammar of a JSON answer without a word.
 func (t *turn) checkFormat() {
 	g := &t.guards
-	isWhole := !t.cut && !t.writer.Ended() && t.writer.Calls() == 0 && t.parsing.Start != parse.InAnswer
+	isWhole := !t.cut && !t.writer.Ended() && t.writer.Calls() == 0 && t.parsing.Start != chat.InAnswer
 	if g.keepsText && isWhole && !jsontext.Value(g.answerText).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
 		t.report.Guards.Add(reply.FormatUnmet)
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"gasket/chat"
 	"gasket/internal/format/grammar"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/reply"
 )
@@ -62,7 +62,7 @@ func (t *turn) nextLeg() *engine.Leg {
 }
 
 // runLeg runs the planned leg until it ends or is abandoned. If it fails, the next one is planned.
-func (t *turn) runLeg(ctx context.Context, emit chat.Emit) error {
+func (t *turn) runLeg(ctx context.Context, emit backend.Emit) error {
 	legCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	watchdog := reply.NewWatchdog(t.config.StallTimeout, cancel)
@@ -99,9 +99,9 @@ type legProgress struct {
 	cache     cacheUse
 }
 
-func (t *turn) follow(stream engine.Stream, watchdog *reply.Watchdog, progress *legProgress, emit chat.Emit) error {
+func (t *turn) follow(stream engine.Stream, watchdog *reply.Watchdog, progress *legProgress, emit backend.Emit) error {
 	defer t.measure(progress)
-	var queue []chat.Token
+	var queue []backend.Token
 	for {
 		chunk, err := stream.Next()
 		watchdog.Rest()

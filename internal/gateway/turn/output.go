@@ -5,8 +5,8 @@ import (
 	"sort"
 	"unicode/utf8"
 
-	"gasket/chat"
 	"gasket/internal/format/scan"
+	"gasket/internal/gateway/backend"
 )
 
 // output is the tokens that make up the reply so far. Their bytes, joined, are what the parser has been fed,
@@ -16,7 +16,7 @@ type output struct {
 	// ends holds the offset of each token's end.
 	ends []int32
 	// scores is kept only if the request asked for log-probabilities.
-	scores []chat.Token
+	scores []backend.Token
 	scored bool
 	// sent counts the tokens that the client has been given.
 	sent int
@@ -34,7 +34,7 @@ func (o *output) offset(n int) int {
 
 func (o *output) size() int { return o.offset(o.count()) }
 
-func (o *output) add(token chat.Token, length int) {
+func (o *output) add(token backend.Token, length int) {
 	o.ids, o.ends = append(o.ids, token.ID), append(o.ends, int32(o.size()+length))
 	if o.scored {
 		token.Top = slices.Clone(token.Top)
@@ -57,11 +57,11 @@ func (o *output) boundary(text []byte, offset int) int {
 }
 
 // between returns the tokens from index from up to to.
-func (o *output) between(from, to int) []chat.Token {
+func (o *output) between(from, to int) []backend.Token {
 	if o.scored {
 		return slices.Clone(o.scores[from:to])
 	}
-	tokens := make([]chat.Token, to-from)
+	tokens := make([]backend.Token, to-from)
 	for i := range tokens {
 		tokens[i].ID = o.ids[from+i]
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/chat"
-	"gasket/internal/format/bundle"
+
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
 	"gasket/internal/gateway/engine"
@@ -137,11 +137,11 @@ func (r *rig) checkTurns(t *testing.T, p passage) {
 		if err != nil || !strings.Contains(prompt.Text.String, strings.TrimSpace(m.Content)) {
 			t.Fatalf("%s is not whole in the prompt: %v", p.path, err)
 		}
-		if prompt.Start != bundle.InReasoning && !prompt.MayReason {
+		if prompt.Start != chat.InReasoning && !prompt.MayReason {
 			m.Reasoning = ""
 		}
 		output := parsertest.Write(d, m)
-		if prompt.Start == bundle.InReasoning {
+		if prompt.Start == chat.InReasoning {
 			output = strings.TrimPrefix(output, d.Reasoning.Enter)
 		}
 		got := r.fold(t, request, func(enginetest.Request) enginetest.Output { return enginetest.Output{Text: output, PerChunk: 512} })

@@ -5,7 +5,8 @@ import (
 	"strings"
 
 	"gasket/chat"
-	"gasket/internal/format/bundle"
+	"gasket/internal/gateway/backend"
+
 	"gasket/internal/format/grammar"
 	"gasket/internal/format/parse"
 	"gasket/internal/gateway/engine"
@@ -110,7 +111,7 @@ func (t *turn) rememberAttempt(start int) *attempt {
 }
 
 // cloneTokens copies tokens out of a chunk, which its stream uses again.
-func cloneTokens(tokens []chat.Token) []chat.Token {
+func cloneTokens(tokens []backend.Token) []backend.Token {
 	tokens = slices.Clone(tokens)
 	for i := range tokens {
 		tokens[i].Top = slices.Clone(tokens[i].Top)
@@ -225,7 +226,7 @@ func (t *turn) prefillFor(rest grammar.Rest) string {
 
 // grammarFor returns the grammar of rest, or why there is none.
 func (t *turn) grammarFor(rest grammar.Rest) (*grammar.Grammar, string) {
-	kind := resumeKind{reasoned: t.start == bundle.AfterReasoning || len(t.parser.Thoughts()) > 0, inCall: rest.At != grammar.Answer || rest.Opened != ""}
+	kind := resumeKind{reasoned: t.start == chat.AfterReasoning || len(t.parser.Thoughts()) > 0, inCall: rest.At != grammar.Answer || rest.Opened != ""}
 	if !t.replicas.current.Grammars.Has(kind.number()) {
 		return nil, grammarUnenforced
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"gasket/chat"
@@ -15,6 +14,7 @@ import (
 	"gasket/internal/format/grammar"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/schema"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/reply"
 )
@@ -60,7 +60,7 @@ func New(m *bundle.Model, replicas *pool.Pool, config Config) *Source {
 }
 
 // CountTokens returns the length of the request's prompt.
-func (s *Source) CountTokens(_ context.Context, req *chat.Request, _ chat.Model) (int, error) {
+func (s *Source) CountTokens(_ context.Context, req *chat.Request, _ backend.Model) (int, error) {
 	prompt, err := s.model.Prompt(req)
 	if err != nil {
 		return 0, err
@@ -73,7 +73,7 @@ type job struct {
 	*Source
 	request chat.Request
 	prompt  []int32
-	start   bundle.Start
+	start   chat.Start
 	// mayReason is false if the answer begins at once.
 	mayReason bool
 	// limit is the most tokens that a reply may have.
@@ -87,7 +87,7 @@ type job struct {
 }
 
 // Open renders and checks a request, which is served under the given description of the model.
-func (s *Source) Open(req *chat.Request, served chat.Model) (*chat.Reply, error) {
+func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, error) {
 	opened := time.Now()
 	if err := s.check(req); err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func (s *Source) Open(req *chat.Request, served chat.Model) (*chat.Reply, error)
 		j.stopIDs = slices.Concat(s.model.StopIDs, req.StopIDs)
 	}
 	j.parsing = j.parserOptions(req, prompt)
-	accepted := &chat.Reply{Model: served.Name, Mode: chat.ModeRaw, PromptTokens: len(prompt.IDs), Run: j.run}
+	accepted := &backend.Reply{Model: served.Name, Mode: backend.ModeRaw, PromptTokens: len(prompt.IDs), Run: j.run}
 	if req.ReturnIDs {
 		accepted.PromptIDs = prompt.IDs
 	}
@@ -160,7 +160,7 @@ func (s *Source) check(req *chat.Request) error {
 func (j *job) parserOptions(req *chat.Request, prompt *bundle.Prompt) parse.Options {
 	d, noCalls := j.model.Dialect, req.ToolChoice.Mode == chat.ChoiceNone
 	options := parse.Options{
-		Dialect: d, Tools: req.Tools, NoCalls: noCalls, SingleCall: j.request.SingleCall && !req.IgnoreEOS,
+		Dialect: d, Start: prompt.Start, Tools: req.Tools, NoCalls: noCalls, SingleCall: j.request.SingleCall && !req.IgnoreEOS,
 		IsControl: func(text string) bool { _, ok := j.vocabulary.Control[text]; return ok },
 		Endless:   req.IgnoreEOS, Preview: j.config.StreamArguments && req.Streamed, Strictness: j.config.Strictness,
 
@@ -172,14 +172,6 @@ func (j *job) parserOptions(req *chat.Request, prompt *bundle.Prompt) parse.Opti
 	if req.IgnoreEOS {
 		options.Strictness = parse.Never
 	}
-	switch {
-	case prompt.Start == bundle.InReasoning:
-		options.Start = parse.InReasoning
-	case prompt.Start == bundle.InAnswer:
-		options.Start = parse.InAnswer
-	case d.Messages != nil && !strings.HasSuffix(prompt.Text.String, d.Messages.Open):
-		options.Start = parse.BeforeHeader
-	}
 	options.Follow(req)
 	return options
 }
@@ -189,8 +181,8 @@ func (j *job) isConstrained() bool {
 	return j.request.ToolChoice.Forced() || j.request.Format.Kind != chat.FormatText
 }
 
-func (j *job) run(ctx context.Context, emit chat.Emit) error {
-	return reply.RunChoices(ctx, j.request.Choices, emit, func(ctx context.Context, choice int, report *reply.Report, emit chat.Emit) error {
+func (j *job) run(ctx context.Context, emit backend.Emit) error {
+	return reply.RunChoices(ctx, j.request.Choices, emit, func(ctx context.Context, choice int, report *reply.Report, emit backend.Emit) error {
 		report.Dialect = j.model.Dialect.Name
 		defer j.config.Observe(report)
 		return newTurn(j, choice, report).run(ctx, emit)

@@ -10,6 +10,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/origin"
 	"gasket/internal/format/parse"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/reply"
 )
@@ -48,10 +49,10 @@ type turn struct {
 
 // incoming is a stretch of a leg's output.
 type incoming struct {
-	tokens []chat.Token
+	tokens []backend.Token
 	// end says how the leg ends after the tokens, and stop is the token that ends it.
 	end  engine.Finish
-	stop []chat.Token
+	stop []backend.Token
 }
 
 func newTurn(j *job, choice int, report *reply.Report) *turn {
@@ -67,7 +68,7 @@ func newTurn(j *job, choice int, report *reply.Report) *turn {
 	return t
 }
 
-func (t *turn) run(ctx context.Context, emit chat.Emit) error {
+func (t *turn) run(ctx context.Context, emit backend.Emit) error {
 	defer t.replicas.release()
 	if err := t.pickReplica(); err != nil {
 		return err
@@ -92,13 +93,13 @@ func (t *turn) run(ctx context.Context, emit chat.Emit) error {
 }
 
 // receive queues a chunk, up to its first stop token.
-func (t *turn) receive(chunk *engine.Chunk, queue []chat.Token) []chat.Token {
+func (t *turn) receive(chunk *engine.Chunk, queue []backend.Token) []backend.Token {
 	queue = queue[:0]
 	if t.output.scored && len(chunk.Logprobs) == len(chunk.IDs) {
 		queue = append(queue, chunk.Logprobs...)
 	} else {
 		for _, id := range chunk.IDs {
-			queue = append(queue, chat.Token{ID: id})
+			queue = append(queue, backend.Token{ID: id})
 		}
 	}
 	t.incoming = incoming{tokens: queue, end: chunk.Finish}
@@ -134,7 +135,7 @@ func (t *turn) consume() {
 func (t *turn) generated() int { return t.output.count() + t.uncounted }
 func (t *turn) remaining() int { return t.limit - t.generated() }
 
-func (t *turn) take(token chat.Token) {
+func (t *turn) take(token backend.Token) {
 	if place, _ := t.parser.Place(); place == parse.Ended {
 		t.takeAfterTurn(token)
 		return
@@ -152,7 +153,7 @@ func (t *turn) take(token chat.Token) {
 const maxPadding = 4
 
 // takeAfterTurn gives the model its chance to stop by itself, which a healthy one may do after a line break.
-func (t *turn) takeAfterTurn(token chat.Token) {
+func (t *turn) takeAfterTurn(token backend.Token) {
 	t.report.Discarded++
 	if t.padding++; t.padding > maxPadding || len(bytes.TrimSpace(t.model.Tokenizer.Bytes(token.ID))) > 0 {
 		t.report.Guards.Add(reply.TurnBoundary)
@@ -161,7 +162,7 @@ func (t *turn) takeAfterTurn(token chat.Token) {
 }
 
 // feed adds a token to the output. It returns false if the token contradicts bytes that the leg had to write again.
-func (t *turn) feed(token chat.Token) bool {
+func (t *turn) feed(token backend.Token) bool {
 	text, isControl := t.model.Tokenizer.Bytes(token.ID), t.model.Tokenizer.IsControl(token.ID)
 	fresh := text
 	if parsed, at := t.parser.Output(), t.output.size(); at < len(parsed) {
@@ -208,10 +209,10 @@ func endsInsideCharacter(text []byte) bool {
 // insert adds markup of gasket's own, after any bytes that the parser has and the tokens lack.
 func (t *turn) insert(markup string) {
 	var text origin.Builder
-	text.Foreign(string(t.parser.Output()[t.output.size():]))
+	text.Untrusted(string(t.parser.Output()[t.output.size():]))
 	text.Trusted(markup)
 	for _, id := range t.model.Tokenizer.Encode(nil, text.Text()) {
-		t.feed(chat.Token{ID: id})
+		t.feed(backend.Token{ID: id})
 	}
 }
 
@@ -240,7 +241,7 @@ func (t *turn) write() {
 }
 
 // attachTokens sends the tokens up to index end along with event, if the client wants them.
-func (t *turn) attachTokens(event *chat.Event, end int) {
+func (t *turn) attachTokens(event *backend.Event, end int) {
 	if !t.request.Logprobs && !t.request.ReturnIDs || end <= t.output.sent {
 		return
 	}

@@ -20,7 +20,8 @@ import (
 	"go.uber.org/goleak"
 
 	"gasket/chat"
-	"gasket/internal/format/bundle"
+	"gasket/internal/gateway/backend"
+
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
 	"gasket/internal/gateway/engine"
@@ -74,9 +75,9 @@ func eventually(t *testing.T, what string, isSo func() bool) {
 	}
 }
 
-func (r *rig) run(ctx context.Context, request chat.Request, script enginetest.Script, emit chat.Emit) error {
+func (r *rig) run(ctx context.Context, request chat.Request, script enginetest.Script, emit backend.Emit) error {
 	r.script.Store(&script)
-	accepted, err := r.Open(&request, chat.Model{ContextLength: modeltest.ContextLength})
+	accepted, err := r.Open(&request, backend.Model{ContextLength: modeltest.ContextLength})
 	if err != nil {
 		return err
 	}
@@ -92,7 +93,7 @@ type outcome struct {
 
 func (r *rig) fold(t *testing.T, request chat.Request, script enginetest.Script) (got outcome) {
 	t.Helper()
-	err := r.run(t.Context(), request, script, func(events []chat.Event) error {
+	err := r.run(t.Context(), request, script, func(events []backend.Event) error {
 		for _, event := range events {
 			if !utf8.ValidString(event.Text) || got.Finish != "" {
 				t.Errorf("the event %+v is not valid UTF-8, or comes after the end", event)
@@ -101,17 +102,17 @@ func (r *rig) fold(t *testing.T, request chat.Request, script enginetest.Script)
 				got.ids = append(got.ids, token.ID)
 			}
 			switch event.Kind {
-			case chat.Reasoning:
+			case backend.Reasoning:
 				got.Reasoning += event.Text
-			case chat.Content:
+			case backend.Content:
 				got.Content += event.Text
-			case chat.CallStart:
+			case backend.CallStart:
 				got.Calls = append(got.Calls, chat.Call{Name: event.CallName})
-			case chat.CallArguments:
+			case backend.CallArguments:
 				got.Calls[len(got.Calls)-1].Arguments += event.Text
-			case chat.Done:
+			case backend.Done:
 				got.Finish, got.usage = event.Finish, event.Usage
-			case chat.CallEnd:
+			case backend.CallEnd:
 			}
 		}
 		return nil
@@ -125,7 +126,7 @@ func (r *rig) fold(t *testing.T, request chat.Request, script enginetest.Script)
 var (
 	noteRequest = chat.Request{
 		Messages: []chat.Message{{Role: chat.User, Content: "Note the tide."}}, Choices: 1, ReturnIDs: true,
-		Tools: []chat.Tool{{Name: "save_note", Parameters: jsontext.Value(`{"type":"object","required":["path"],
+		Tools: []chat.Tool{{Name: "save_note", Parameters: []byte(`{"type":"object","required":["path"],
 			"properties":{"path":{"type":"string"},"copies":{"type":"integer"}}}`)}},
 	}
 	noteMessage = chat.Message{Reasoning: "Is it 潮🦩?", Content: "Saving it.", Calls: []chat.Call{
@@ -141,7 +142,7 @@ func (r *rig) goodOutput(t *testing.T) string {
 	}
 	d, m := r.model.Dialect, noteMessage
 	switch {
-	case prompt.Start == bundle.InReasoning:
+	case prompt.Start == chat.InReasoning:
 		return strings.TrimPrefix(parsertest.Write(d, m), d.Reasoning.Enter)
 	case !prompt.MayReason:
 		m.Reasoning = ""
@@ -246,7 +247,7 @@ func TestAClientThatLeavesStopsEveryChoice(t *testing.T) {
 	errGone := errors.New("the connection is gone")
 	for _, want := range []error{errGone, context.Canceled} {
 		ctx, leave := context.WithCancel(t.Context())
-		err := r.run(ctx, request, stalls, func([]chat.Event) error {
+		err := r.run(ctx, request, stalls, func([]backend.Event) error {
 			if errors.Is(want, errGone) {
 				return errGone
 			}

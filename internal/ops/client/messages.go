@@ -59,7 +59,7 @@ func encodeMessages(model string, request *Request) any {
 		body.Thinking.Type = "adaptive"
 	}
 	for _, tool := range request.Tools {
-		body.Tools = append(body.Tools, messagesTool{function{Name: tool.Name, Description: tool.Description, Strict: tool.Strict}, tool.Parameters})
+		body.Tools = append(body.Tools, messagesTool{function{Name: tool.Name, Description: tool.Description, Strict: tool.Strict}, []byte(tool.Parameters)})
 	}
 	for _, m := range request.Messages {
 		if m.Role == chat.System {

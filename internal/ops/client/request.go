@@ -61,7 +61,7 @@ type function struct {
 }
 
 func functionOf(tool chat.Tool) function {
-	return function{tool.Name, tool.Description, tool.Parameters, tool.Strict}
+	return function{tool.Name, tool.Description, []byte(tool.Parameters), tool.Strict}
 }
 
 // choiceWords are OpenAI's. An automatic choice is left out, as agents leave it out.

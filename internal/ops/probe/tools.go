@@ -13,9 +13,9 @@ import (
 )
 
 var (
-	noteTool = chat.Tool{Name: "save_note", Description: "Save a note.", Parameters: jsontext.Value(
+	noteTool = chat.Tool{Name: "save_note", Description: "Save a note.", Parameters: []byte(
 		`{"type":"object","properties":{"title":{"type":"string"},"body":{"type":"string"}},"required":["title","body"]}`)}
-	alarmTool = chat.Tool{Name: "set_alarm", Description: "Set an alarm.", Parameters: jsontext.Value(
+	alarmTool = chat.Tool{Name: "set_alarm", Description: "Set an alarm.", Parameters: []byte(
 		`{"type":"object","properties":{"hour":{"type":"integer"},"repeat":{"type":"boolean"},` +
 			`"days":{"type":"array","items":{"type":"string"}},"label":{"type":"string"}},` +
 			`"required":["hour","repeat","days","label"],"additionalProperties":false}`)}

@@ -15,6 +15,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/httpx/sse"
 )
 
@@ -22,24 +23,26 @@ import (
 var Usage = chat.Usage{Prompt: 100, Cached: 60, CachedKnown: true, Completion: 9, Reasoning: 4}
 
 // Think returns a piece of reasoning.
-func Think(text string) []chat.Event { return []chat.Event{{Kind: chat.Reasoning, Text: text}} }
+func Think(text string) []backend.Event {
+	return []backend.Event{{Kind: backend.Reasoning, Text: text}}
+}
 
 // Say returns a piece of content.
-func Say(text string) []chat.Event { return []chat.Event{{Kind: chat.Content, Text: text}} }
+func Say(text string) []backend.Event { return []backend.Event{{Kind: backend.Content, Text: text}} }
 
 // CutCall returns a call that never ends.
-func CutCall(id, name, arguments string) []chat.Event {
-	return []chat.Event{{Kind: chat.CallStart, CallID: id, CallName: name}, {Kind: chat.CallArguments, Text: arguments}}
+func CutCall(id, name, arguments string) []backend.Event {
+	return []backend.Event{{Kind: backend.CallStart, CallID: id, CallName: name}, {Kind: backend.CallArguments, Text: arguments}}
 }
 
 // Call returns a whole call.
-func Call(id, name, arguments string) []chat.Event {
-	return append(CutCall(id, name, arguments), chat.Event{Kind: chat.CallEnd})
+func Call(id, name, arguments string) []backend.Event {
+	return append(CutCall(id, name, arguments), backend.Event{Kind: backend.CallEnd})
 }
 
 // Done returns the end of a reply.
-func Done(finish chat.Finish) []chat.Event {
-	return []chat.Event{{Kind: chat.Done, Finish: finish, Usage: Usage}}
+func Done(finish chat.Finish) []backend.Event {
+	return []backend.Event{{Kind: backend.Done, Finish: finish, Usage: Usage}}
 }
 
 // Open decodes a request that must be valid, and starts its reply.
@@ -73,7 +76,7 @@ func Refuses(t *testing.T, format api.API, fields map[string]string) {
 }
 
 // Whole returns the reply to a request as one object.
-func Whole(tb testing.TB, format api.API, body string, batches ...[]chat.Event) JSON {
+func Whole(tb testing.TB, format api.API, body string, batches ...[]backend.Event) JSON {
 	tb.Helper()
 	req, encoder := Open(tb, format, body)
 	answers := make([]api.Answer, max(req.Choices, 1))
@@ -88,7 +91,7 @@ func Whole(tb testing.TB, format api.API, body string, batches ...[]chat.Event) 
 }
 
 // Stream returns the reply to a request as a stream. A nil batch stands for a silence that needs a keep-alive.
-func Stream(tb testing.TB, format api.API, body string, batches ...[]chat.Event) []JSON {
+func Stream(tb testing.TB, format api.API, body string, batches ...[]backend.Event) []JSON {
 	tb.Helper()
 	_, encoder := Open(tb, format, body)
 	var b api.Buffer

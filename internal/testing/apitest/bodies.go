@@ -18,7 +18,7 @@ func Conversation(seed uint64) *chat.Request {
 		}
 	}
 	for i := range req.Tools {
-		req.Tools[i].Parameters = api.ObjectOf(req.Tools[i].Parameters, nesting)
+		req.Tools[i].Parameters = []byte(api.ObjectOf(req.Tools[i].Parameters, nesting))
 	}
 	return req
 }

@@ -10,6 +10,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 )
 
 // Fuzz checks that any body is either refused as a bad request, or is JSON and gives a sound request and valid replies.
@@ -38,7 +39,7 @@ func Fuzz(f *testing.F, format api.API, seeds ...string) {
 		checkSound(t, req)
 		answers := make([]api.Answer, max(req.Choices, 1))
 		for _, tool := range req.Tools {
-			answers[0].Items = append(answers[0].Items, api.Item{Kind: chat.CallStart, CallName: tool.Name, Text: []byte(`{"input":"x"}`)})
+			answers[0].Items = append(answers[0].Items, api.Item{Kind: backend.CallStart, CallName: tool.Name, Text: []byte(`{"input":"x"}`)})
 		}
 		if encoder.Whole(&b, answers); !lenientlyValid(b.Bytes) || !utf8.Valid(b.Bytes) {
 			t.Fatalf("the reply is not JSON: %s", b.Bytes)
@@ -51,13 +52,13 @@ func lenientlyValid(value jsontext.Value) bool {
 }
 
 func checkSound(t *testing.T, req *chat.Request) {
-	raws := []jsontext.Value{req.Extra, req.TemplateArgs, req.Format.Schema}
+	raws := []jsontext.Value{[]byte(req.Extra), []byte(req.TemplateArgs), []byte(req.Format.Schema)}
 	names := map[string]bool{}
 	for _, tool := range req.Tools {
 		if tool.Name == "" || names[tool.Name] {
 			t.Errorf("the tool name %q is empty or repeated", tool.Name)
 		}
-		names[tool.Name], raws = true, append(raws, tool.Parameters)
+		names[tool.Name], raws = true, append(raws, []byte(tool.Parameters))
 	}
 	for _, raw := range raws {
 		if raw != nil && (raw.Kind() != '{' || !raw.IsValid(jsontext.AllowDuplicateNames(true))) {

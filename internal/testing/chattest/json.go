@@ -24,7 +24,7 @@ func quote(text string) string {
 func (g *generator) tool(index int) chat.Tool {
 	return chat.Tool{
 		Name: toolNames[index], Description: g.maybeText(85),
-		Parameters: jsontext.Value(`{` + g.objectSchema(0) + `}`),
+		Parameters: []byte(`{` + g.objectSchema(0) + `}`),
 	}
 }
 

@@ -48,7 +48,7 @@ func Body(req *chat.Request) jsontext.Value {
 		out.Messages = append(out.Messages, written)
 	}
 	for _, t := range req.Tools {
-		out.Tools = append(out.Tools, tool{Type: "function", Function: function{Name: t.Name, Description: t.Description, Parameters: t.Parameters}})
+		out.Tools = append(out.Tools, tool{Type: "function", Function: function{Name: t.Name, Description: t.Description, Parameters: []byte(t.Parameters)}})
 	}
 	line, err := json.Marshal(out)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
@@ -132,21 +133,21 @@ func TestMediaGoToTheChatRouteOfAModelThatTakesThem(t *testing.T) {
 		engine enginetest.Config
 		files  map[string]string
 		flags  []string
-		want   chat.Mode
+		want   backend.Mode
 	}{
-		"by its config":       {enginetest.Config{}, vision, nil, chat.ModeChat},
-		"by SGLang":           {enginetest.Config{Kind: engine.SGLang, TakesMedia: true}, nil, nil, chat.ModeChat},
-		"by llama.cpp":        {enginetest.Config{Kind: engine.LlamaCpp, TakesMedia: true}, nil, nil, chat.ModeChat},
-		"text only":           {enginetest.Config{}, nil, nil, chat.ModeRaw},
-		"no projector":        {enginetest.Config{Kind: engine.LlamaCpp}, vision, nil, chat.ModeRaw},
-		"raw by the operator": {enginetest.Config{}, vision, []string{"--mode", "raw"}, chat.ModeRaw},
+		"by its config":       {enginetest.Config{}, vision, nil, backend.ModeChat},
+		"by SGLang":           {enginetest.Config{Kind: engine.SGLang, TakesMedia: true}, nil, nil, backend.ModeChat},
+		"by llama.cpp":        {enginetest.Config{Kind: engine.LlamaCpp, TakesMedia: true}, nil, nil, backend.ModeChat},
+		"text only":           {enginetest.Config{}, nil, nil, backend.ModeRaw},
+		"no projector":        {enginetest.Config{Kind: engine.LlamaCpp}, vision, nil, backend.ModeRaw},
+		"raw by the operator": {enginetest.Config{}, vision, []string{"--mode", "raw"}, backend.ModeRaw},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, u, raw := serveEngineWithChat(t, c.engine, "/v1/chat/completions", c.files, c.flags...)
 			u.play(streams(saying(`<tool_call>{"name": "run", "arguments": {"cmd": "ls"}}</tool_call>`), ending("stop")))
 			got := g.Chat(imageBody(runTool))
 			apitest.Equal(t, got.Header.Get("X-Gasket-Mode"), string(c.want))
-			if c.want == chat.ModeChat {
+			if c.want == backend.ModeChat {
 				apitest.Equal(t, summary(got), `||run{"cmd":"ls"}|tool_calls`)
 				u.lastBody().Expect(t, "messages.0.content.0.text", `"Look"`, "messages.0.content.1.type", `"image_url"`)
 				wantLogged(t, g, "mode_reason=media")

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"gasket/internal/format/bundle"
+	"gasket/chat"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
 	"gasket/internal/testing/apitest"
@@ -50,10 +50,10 @@ func TestEveryCaseInRealIDs(t *testing.T) {
 
 func (f *family) passes(t *testing.T, c *parsertest.Case) {
 	output, member := c.Output, thinkingOn
-	switch opened := f.prompt(t, true).Start == bundle.InReasoning; {
+	switch opened := f.prompt(t, true).Start == chat.InReasoning; {
 	case c.Thinking:
 		output = f.opening(t) + output
-	case opened && f.prompt(t, false).Start == bundle.InReasoning:
+	case opened && f.prompt(t, false).Start == chat.InReasoning:
 		output = f.dialect.Reasoning.Close + output
 	case opened:
 		member = thinkingOff

@@ -90,7 +90,7 @@ func (f *family) prompt(t *testing.T, thinking bool) *bundle.Prompt {
 func (f *family) opening(t *testing.T) string {
 	d := f.dialect
 	switch p := f.prompt(t, true); {
-	case p.Start == bundle.InReasoning:
+	case p.Start == chat.InReasoning:
 		return ""
 	case d.Messages == nil:
 		return d.Reasoning.Enter

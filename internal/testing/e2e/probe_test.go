@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"gasket/chat"
-	"gasket/internal/format/bundle"
+
 	"gasket/internal/format/spec"
 	apiclient "gasket/internal/ops/client"
 	"gasket/internal/ops/markup"
@@ -21,7 +21,7 @@ import (
 // It sees each request on its way to gasket.
 type obedientModel struct {
 	rig   *Rig
-	start bundle.Start
+	start chat.Start
 	next  http.RoundTripper
 }
 
@@ -49,9 +49,9 @@ func (m obedientModel) RoundTrip(request *http.Request) (*http.Response, error) 
 func (m obedientModel) spell(intent clienttest.Intent) (text string) {
 	d := m.rig.Model.Dialect
 	switch m.start {
-	case bundle.Fresh:
+	case chat.Fresh, chat.BeforeHeader:
 		text = d.Reasoning.Open + " " + intent.Reasoning + d.Reasoning.Leave
-	case bundle.InReasoning:
+	case chat.InReasoning:
 		text = intent.Reasoning + d.Reasoning.Leave
 	}
 	switch {
@@ -81,7 +81,7 @@ func probeGasket(t *testing.T, rig *Rig, api apiclient.API, strict bool) {
 		t.Fatalf("%+v, %v", column, err)
 	}
 	mayNotShow := []string{"identity"}
-	if first.Start != bundle.Fresh && first.Start != bundle.InReasoning {
+	if first.Start == chat.AfterReasoning {
 		mayNotShow = append(mayNotShow, "reasoning_separate", "reasoning_streams", "thinking_budget")
 	}
 	if api == apiclient.Responses {

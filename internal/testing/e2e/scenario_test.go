@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"gasket/chat"
-	"gasket/internal/format/bundle"
+
 	"gasket/internal/gateway/engine"
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
@@ -63,7 +63,7 @@ func outputOf(r *Rig, m chat.Message) string {
 	if err != nil {
 		r.tb.Fatal(err)
 	}
-	if prompt.Start == bundle.InReasoning {
+	if prompt.Start == chat.InReasoning {
 		return strings.TrimPrefix(parsertest.Write(d, m), d.Reasoning.Enter)
 	}
 	return parsertest.Write(d, m)

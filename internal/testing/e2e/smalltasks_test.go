@@ -16,11 +16,11 @@ import (
 )
 
 var smallTools = []chat.Tool{
-	{Name: "get_weather", Description: "Get the current weather in a city.", Parameters: jsontext.Value(`{"type":"object",` +
+	{Name: "get_weather", Description: "Get the current weather in a city.", Parameters: []byte(`{"type":"object",` +
 		`"properties":{"city":{"type":"string"},"unit":{"type":"string","enum":["celsius","fahrenheit"]}},"required":["city"],"additionalProperties":false}`)},
-	{Name: "set_timer", Description: "Start a countdown timer.", Parameters: jsontext.Value(`{"type":"object",` +
+	{Name: "set_timer", Description: "Start a countdown timer.", Parameters: []byte(`{"type":"object",` +
 		`"properties":{"minutes":{"type":"integer"}},"required":["minutes"],"additionalProperties":false}`)},
-	{Name: "read_file", Description: "Read a text file.", Parameters: jsontext.Value(`{"type":"object",` +
+	{Name: "read_file", Description: "Read a text file.", Parameters: []byte(`{"type":"object",` +
 		`"properties":{"path":{"type":"string"}},"required":["path"],"additionalProperties":false}`)},
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/testing/apitest"
 )
 
@@ -137,7 +138,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 	apitest.Decode(t, API, with(`"deep":`+strings.Repeat("[", 127)+strings.Repeat("]", 127)))
 }
 
-var toolTurn = [][]chat.Event{
+var toolTurn = [][]backend.Event{
 	apitest.Think("H"), apitest.Think("m"), nil, apitest.Say("On it."),
 	apitest.Call("c1", "f", `{"a":1}`), apitest.Call("c2", "g", ""), apitest.Done(chat.FinishToolCalls),
 }
@@ -167,14 +168,14 @@ func TestWhole(t *testing.T) {
 }
 
 func TestCutCall(t *testing.T) {
-	events := [][]chat.Event{apitest.CutCall("c1", "f", `{"a":`), apitest.Done(chat.FinishLength)}
+	events := [][]backend.Event{apitest.CutCall("c1", "f", `{"a":`), apitest.Done(chat.FinishLength)}
 	apitest.Whole(t, API, with(`"n":1`), events...).Expect(t, "choices.0.message.tool_calls", "", "choices.0.finish_reason", `"length"`)
 	chunks := apitest.Stream(t, API, with(`"n":1`), events...)
 	apitest.Equal(t, apitest.Collect(chunks, "choices.0.delta.tool_calls.0.function.arguments"), `"" "{\"a\":"`)
 }
 
 func TestFreeformCall(t *testing.T) {
-	events := [][]chat.Event{apitest.Call("c", "patch", `{"input":"a\nb"}`), apitest.Done(chat.FinishToolCalls)}
+	events := [][]backend.Event{apitest.Call("c", "patch", `{"input":"a\nb"}`), apitest.Done(chat.FinishToolCalls)}
 	const want = `{"name":"patch","input":"a\nb"}`
 	apitest.Whole(t, API, history, events...).Expect(t, "choices.0.message.tool_calls.0.custom", want, "choices.0.message.content", "null")
 	apitest.Equal(t, apitest.Collect(apitest.Stream(t, API, history, events...), "choices.0.delta.tool_calls.0.custom"), want)
@@ -182,12 +183,12 @@ func TestFreeformCall(t *testing.T) {
 
 func TestChoicesTokensAndHiddenReasoning(t *testing.T) {
 	body := with(`"n":2,"logprobs":true,"return_token_ids":true,"include_reasoning":false,"stream_options":{"include_usage":true,"continuous_usage_stats":true}`)
-	token := chat.Token{ID: 5, Text: "\xc3", Logprob: -0.5, Top: []chat.Token{{Text: "b", Logprob: math.Inf(-1)}}}
-	events := []chat.Event{
-		{Kind: chat.Reasoning, Text: "secret"},
-		{Kind: chat.Content, Choice: 1, Text: "é", Tokens: []chat.Token{token}, Generated: 3},
-		{Kind: chat.Done, Choice: 1, Finish: chat.FinishStop, Text: "END", Usage: apitest.Usage},
-		{Kind: chat.Done, Finish: chat.FinishLength, Usage: apitest.Usage},
+	token := backend.Token{ID: 5, Text: "\xc3", Logprob: -0.5, Top: []backend.Token{{Text: "b", Logprob: math.Inf(-1)}}}
+	events := []backend.Event{
+		{Kind: backend.Reasoning, Text: "secret"},
+		{Kind: backend.Content, Choice: 1, Text: "é", Tokens: []backend.Token{token}, Generated: 3},
+		{Kind: backend.Done, Choice: 1, Finish: chat.FinishStop, Text: "END", Usage: apitest.Usage},
+		{Kind: backend.Done, Finish: chat.FinishLength, Usage: apitest.Usage},
 	}
 	const logprobs = `{"content":[{"token":"` + "\ufffd" + `","logprob":-0.5,"bytes":[195],"top_logprobs":[{"token":"b","logprob":-9999,"bytes":[98]}]}]}`
 	apitest.Whole(t, API, body, events).Expect(t, "choices.0.message.reasoning", "", "choices.1.logprobs", logprobs, "choices.1.token_ids", "[5]",

@@ -5,6 +5,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 )
 
 type encoder struct {
@@ -19,7 +20,7 @@ type encoder struct {
 	// done counts the choices that total and notes cover.
 	done  int
 	total chat.Usage
-	notes chat.Notes
+	notes backend.Notes
 }
 
 // choice is the state of one choice's stream.
@@ -58,7 +59,7 @@ func (e *encoder) Whole(b *api.Buffer, answers []api.Answer) {
 }
 
 // count adds a finished choice to the reply's totals.
-func (e *encoder) count(choice int, used chat.Usage, notes *chat.Notes) {
+func (e *encoder) count(choice int, used chat.Usage, notes *backend.Notes) {
 	e.done++
 	api.AddUsage(&e.total, used)
 	if notes.IsEmpty() {
@@ -75,9 +76,9 @@ func (e *encoder) message(b *api.Buffer, items []api.Item) {
 	var calls []*api.Item
 	for i := range items {
 		switch item := &items[i]; item.Kind {
-		case chat.Reasoning:
+		case backend.Reasoning:
 			reasoning = append(reasoning, item.Text...)
-		case chat.Content:
+		case backend.Content:
 			content = append(content, item.Text...)
 		default:
 			calls = append(calls, item)
@@ -113,7 +114,7 @@ func (e *encoder) call(b *api.Buffer, call *api.Item) {
 	b.Raw("}}")
 }
 
-func (e *encoder) tokens(b *api.Buffer, tokens []chat.Token) {
+func (e *encoder) tokens(b *api.Buffer, tokens []backend.Token) {
 	if e.logprobs {
 		b.Raw(`,"logprobs":{"content":`).Logprobs(tokens).Raw("}")
 	}
@@ -170,12 +171,12 @@ func (e *encoder) Begin(b *api.Buffer) {
 	}
 }
 
-func (e *encoder) Event(b *api.Buffer, event *chat.Event) {
+func (e *encoder) Event(b *api.Buffer, event *backend.Event) {
 	start := len(b.Bytes)
 	b.JSON(e.prefix).Raw(`{"index":`).Int(event.Choice).Raw(`,"delta":{`)
 	empty := len(b.Bytes)
 	e.delta(b, event)
-	if len(b.Bytes) == empty && len(event.Tokens) == 0 && event.Kind != chat.Done {
+	if len(b.Bytes) == empty && len(event.Tokens) == 0 && event.Kind != backend.Done {
 		b.Bytes = b.Bytes[:start]
 		return
 	}
@@ -183,7 +184,7 @@ func (e *encoder) Event(b *api.Buffer, event *chat.Event) {
 	if len(event.Tokens) > 0 {
 		e.tokens(b, event.Tokens)
 	}
-	if event.Kind == chat.Done {
+	if event.Kind == backend.Done {
 		e.count(event.Choice, event.Usage, event.Notes)
 		finish(b, event.Finish, event.Text)
 		if b.Raw("]"); e.done == len(e.choices) && !e.usage {
@@ -202,20 +203,20 @@ func (e *encoder) closeChunk(b *api.Buffer, generated int) {
 	b.CloseEvent()
 }
 
-func (e *encoder) delta(b *api.Buffer, event *chat.Event) {
+func (e *encoder) delta(b *api.Buffer, event *backend.Event) {
 	c := &e.choices[event.Choice]
 	switch event.Kind {
-	case chat.Reasoning:
+	case backend.Reasoning:
 		if event.Text != "" && !e.hideReasoning {
 			start := len(b.Raw(`"reasoning":`).Bytes)
 			quoted := b.String(event.Text).Bytes[start:]
 			b.Raw(`,"reasoning_content":`).JSON(quoted)
 		}
-	case chat.Content:
+	case backend.Content:
 		if event.Text != "" {
 			b.Raw(`"content":`).String(event.Text)
 		}
-	case chat.CallStart:
+	case backend.CallStart:
 		call := api.Item{CallID: event.CallID, CallName: event.CallName}
 		c.hasArguments, c.freeform = false, nil
 		if e.names[call.CallName].Kind == api.Freeform {
@@ -223,13 +224,13 @@ func (e *encoder) delta(b *api.Buffer, event *chat.Event) {
 		} else {
 			e.announce(b, c, &call)
 		}
-	case chat.CallArguments:
+	case backend.CallArguments:
 		if c.freeform != nil {
 			c.freeform.Text = append(c.freeform.Text, event.Text...)
 		} else if event.Text != "" {
 			c.arguments(b, event.Text)
 		}
-	case chat.CallEnd:
+	case backend.CallEnd:
 		if c.freeform != nil {
 			e.announce(b, c, c.freeform)
 			c.freeform = nil

@@ -100,7 +100,7 @@ func (r *Reader) digits() bool {
 func (r *Reader) Raw() jsontext.Value { return r.Record(r.Skip) }
 
 // RawObject is Raw for a value that must be an object.
-func (r *Reader) RawObject() jsontext.Value {
+func (r *Reader) RawObject() []byte {
 	if r.Peek() != '{' {
 		r.Expected("an object")
 	}

@@ -5,6 +5,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 )
 
 type encoder struct {
@@ -14,12 +15,12 @@ type encoder struct {
 
 	head api.Head
 	// open is the kind of the open block: chat.Reasoning, chat.Content, chat.CallStart or none.
-	open chat.EventKind
+	open backend.EventKind
 	// blocks counts those that have been started.
 	blocks       int
 	reasoning    []byte
 	hasArguments bool
-	notes        *chat.Notes
+	notes        *backend.Notes
 }
 
 func (e *encoder) Streamed() bool      { return e.streamed }
@@ -37,9 +38,9 @@ func (e *encoder) Whole(b *api.Buffer, answers []api.Answer) {
 	e.openMessage(b)
 	for i := range answer.Items {
 		switch item := &answer.Items[i]; item.Kind {
-		case chat.Reasoning:
+		case backend.Reasoning:
 			e.thinkingBlock(b, item.Text)
-		case chat.Content:
+		case backend.Content:
 			b.Comma().Raw(`{"type":"text","text":`).Text(item.Text).Raw("}")
 		default:
 			if openCall(b.Comma(), item.CallID, item.CallName); api.ObjectOf(item.Text, maxInputNesting) != nil {
@@ -94,32 +95,32 @@ func (e *encoder) Begin(b *api.Buffer) {
 	usageMember(b, chat.Usage{Prompt: e.head.PromptTokens}).Raw("}").CloseEvent()
 }
 
-func (e *encoder) Event(b *api.Buffer, event *chat.Event) {
+func (e *encoder) Event(b *api.Buffer, event *backend.Event) {
 	switch event.Kind {
-	case chat.Reasoning:
+	case backend.Reasoning:
 		if event.Text != "" && !e.dropThinking {
 			e.think(b, event.Text)
 		}
-	case chat.Content:
+	case backend.Content:
 		if event.Text == "" {
 			return
 		}
-		if e.open != chat.Content {
-			e.startBlock(b, chat.Content).Raw(`{"type":"text","text":""}`).CloseEvent()
+		if e.open != backend.Content {
+			e.startBlock(b, backend.Content).Raw(`{"type":"text","text":""}`).CloseEvent()
 		}
 		e.delta(b, event.Text)
-	case chat.CallStart:
-		openCall(e.startBlock(b, chat.CallStart), event.CallID, event.CallName).Raw("{}}").CloseEvent()
+	case backend.CallStart:
+		openCall(e.startBlock(b, backend.CallStart), event.CallID, event.CallName).Raw("{}}").CloseEvent()
 		e.hasArguments = false
-	case chat.CallArguments:
+	case backend.CallArguments:
 		e.hasArguments = e.hasArguments || event.Text != ""
 		e.delta(b, event.Text)
-	case chat.CallEnd:
+	case backend.CallEnd:
 		if !e.hasArguments {
 			e.delta(b, api.NoArguments)
 		}
 		e.stopBlock(b)
-	case chat.Done:
+	case backend.Done:
 		e.notes = event.Notes
 		e.leave(b)
 		stopMembers(b.OpenEvent("message_delta").Raw(`,"delta":{`), event.Finish, event.Text)
@@ -128,8 +129,8 @@ func (e *encoder) Event(b *api.Buffer, event *chat.Event) {
 }
 
 func (e *encoder) think(b *api.Buffer, text string) {
-	if e.open != chat.Reasoning {
-		e.startBlock(b, chat.Reasoning).Raw(`{"type":"thinking","thinking":"","signature":""}`).CloseEvent()
+	if e.open != backend.Reasoning {
+		e.startBlock(b, backend.Reasoning).Raw(`{"type":"thinking","thinking":"","signature":""}`).CloseEvent()
 	}
 	if e.reasoning = append(e.reasoning, text...); !e.omitThinking {
 		e.delta(b, text)
@@ -137,7 +138,7 @@ func (e *encoder) think(b *api.Buffer, text string) {
 }
 
 // startBlock leaves its event open, for the block itself.
-func (e *encoder) startBlock(b *api.Buffer, kind chat.EventKind) *api.Buffer {
+func (e *encoder) startBlock(b *api.Buffer, kind backend.EventKind) *api.Buffer {
 	e.leave(b)
 	e.open = kind
 	e.blocks++
@@ -149,9 +150,9 @@ func (e *encoder) blockEvent(b *api.Buffer, name string) *api.Buffer {
 }
 
 var deltaOpeners = [...]string{
-	chat.Reasoning: `,"delta":{"type":"thinking_delta","thinking":`,
-	chat.Content:   `,"delta":{"type":"text_delta","text":`,
-	chat.CallStart: `,"delta":{"type":"input_json_delta","partial_json":`,
+	backend.Reasoning: `,"delta":{"type":"thinking_delta","thinking":`,
+	backend.Content:   `,"delta":{"type":"text_delta","text":`,
+	backend.CallStart: `,"delta":{"type":"input_json_delta","partial_json":`,
 }
 
 func (e *encoder) delta(b *api.Buffer, text string) {
@@ -161,11 +162,11 @@ func (e *encoder) delta(b *api.Buffer, text string) {
 // leave ends the open block. A call that is still open is never stopped, since a client would then run it.
 func (e *encoder) leave(b *api.Buffer) {
 	switch e.open {
-	case chat.Reasoning:
+	case backend.Reasoning:
 		e.blockEvent(b, "content_block_delta").Raw(`,"delta":{"type":"signature_delta","signature":`).Sealed(e.reasoning).Raw("}").CloseEvent()
 		e.reasoning = nil
 		e.stopBlock(b)
-	case chat.Content:
+	case backend.Content:
 		e.stopBlock(b)
 	}
 	e.open = 0

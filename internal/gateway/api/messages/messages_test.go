@@ -7,6 +7,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/testing/apitest"
 )
 
@@ -89,7 +90,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 	})
 }
 
-var toolTurn = [][]chat.Event{
+var toolTurn = [][]backend.Event{
 	nil, apitest.Think("H"), apitest.Think("m"), apitest.Say("On it."), nil,
 	apitest.Call("c1", "f", `{"a":1}`), apitest.Call("c2", "g", ""), apitest.Done(chat.FinishToolCalls),
 }
@@ -126,14 +127,14 @@ func TestReplyComesBackWhateverThinkingShows(t *testing.T) {
 }
 
 func TestCutCall(t *testing.T) {
-	batches := [][]chat.Event{apitest.CutCall("c", "f", `{"a":`), apitest.Done(chat.FinishLength)}
+	batches := [][]backend.Event{apitest.CutCall("c", "f", `{"a":`), apitest.Done(chat.FinishLength)}
 	apitest.Whole(t, API, hello+"}", batches...).Expect(t, "content", "[]", "stop_reason", `"max_tokens"`)
 	apitest.Equal(t, apitest.Types(apitest.Stream(t, API, hello+"}", batches...)),
 		"message_start content_block_start content_block_delta message_delta message_stop")
 }
 
 func TestStopSequence(t *testing.T) {
-	apitest.Whole(t, API, prefill, []chat.Event{{Kind: chat.Done, Finish: chat.FinishStop, Text: "}"}}).
+	apitest.Whole(t, API, prefill, []backend.Event{{Kind: backend.Done, Finish: chat.FinishStop, Text: "}"}}).
 		Expect(t, "stop_reason", `"stop_sequence"`, "stop_sequence", `"}"`)
 }
 

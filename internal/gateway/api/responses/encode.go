@@ -6,6 +6,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 )
 
 // The states of a response and of an item.
@@ -27,7 +28,7 @@ type encoder struct {
 	output []*item
 	finish chat.Finish
 	usage  chat.Usage
-	notes  *chat.Notes
+	notes  *backend.Notes
 
 	open *item
 	// announced counts the items that a stream has added, which includes any call that it abandoned.
@@ -52,9 +53,9 @@ func (e *encoder) newItem(source api.Item, index int) *item {
 	it := &item{Item: source, status: inProgress, index: index}
 	prefix := "msg_"
 	switch it.Kind {
-	case chat.Reasoning:
+	case backend.Reasoning:
 		prefix = "rs_"
-	case chat.CallStart:
+	case backend.CallStart:
 		it.tool = e.names.Restore(it.CallName)
 		prefix = [...]string{api.Function: "fc_", api.Freeform: "ctc_", api.Search: "tsc_"}[it.tool.Kind]
 	}
@@ -68,7 +69,7 @@ func (e *encoder) Whole(b *api.Buffer, answers []api.Answer) {
 	e.finish, e.usage, e.notes = answer.Finish, answer.Usage, answer.Notes
 	for i, source := range answer.Items {
 		it := e.newItem(source, i)
-		if it.status = completed; i == len(answer.Items)-1 && it.Kind != chat.CallStart && !answer.CutCall() {
+		if it.status = completed; i == len(answer.Items)-1 && it.Kind != backend.CallStart && !answer.CutCall() {
 			it.status = e.outcome()
 		}
 		e.output = append(e.output, it)
@@ -134,7 +135,7 @@ func (e *encoder) item(b *api.Buffer, it *item) {
 	b.Raw(`{"id":"`).Raw(it.id).Raw(`","status":"`).Raw(it.status).Raw(`","type":`)
 	filled := it.status != inProgress
 	switch it.Kind {
-	case chat.Reasoning:
+	case backend.Reasoning:
 		if b.Raw(`"reasoning","summary":[`); filled && !e.noSummary {
 			summaryPart(b, it)
 		}
@@ -144,7 +145,7 @@ func (e *encoder) item(b *api.Buffer, it *item) {
 		if b.Raw("]"); filled && e.sealed {
 			b.Raw(`,"encrypted_content":`).Sealed(it.Text)
 		}
-	case chat.Content:
+	case backend.Content:
 		if b.Raw(`"message","role":"assistant","content":[`); filled {
 			contentPart(b, it)
 		}
@@ -156,7 +157,7 @@ func (e *encoder) item(b *api.Buffer, it *item) {
 }
 
 func contentPart(b *api.Buffer, it *item) {
-	if it.Kind == chat.Reasoning {
+	if it.Kind == backend.Reasoning {
 		b.Raw(`{"type":"reasoning_text","text":`).Text(it.Text).Raw("}")
 	} else {
 		b.Raw(`{"type":"output_text","text":`).Text(it.Text).Raw(`,"annotations":[],"logprobs":`).Logprobs(it.Tokens).Raw("}")

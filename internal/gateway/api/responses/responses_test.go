@@ -7,6 +7,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/testing/apitest"
 )
 
@@ -104,7 +105,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 	})
 }
 
-var toolTurn = [][]chat.Event{
+var toolTurn = [][]backend.Event{
 	apitest.Think("H"), nil, apitest.Think("m"), apitest.Say("On it."), apitest.Call("c1", "goals__get_goal_1", `{"a":1}`),
 	apitest.Call("c2", "apply_patch", `{"input":"a\nb"}`), apitest.Call("c3", "tool_search", `{"query":"q"}`), apitest.Done(chat.FinishToolCalls),
 }
@@ -165,9 +166,9 @@ func TestFreeformInputIsNeverGuessed(t *testing.T) {
 }
 
 func TestLimit(t *testing.T) {
-	cutText := [][]chat.Event{apitest.Say("So"), apitest.Done(chat.FinishLength)}
-	cutCall := [][]chat.Event{apitest.Say("So"), apitest.CutCall("c", "f", `{"a":`), apitest.Done(chat.FinishLength)}
-	for status, batches := range map[string][][]chat.Event{`"incomplete"`: cutText, `"completed"`: cutCall} {
+	cutText := [][]backend.Event{apitest.Say("So"), apitest.Done(chat.FinishLength)}
+	cutCall := [][]backend.Event{apitest.Say("So"), apitest.CutCall("c", "f", `{"a":`), apitest.Done(chat.FinishLength)}
+	for status, batches := range map[string][][]backend.Event{`"incomplete"`: cutText, `"completed"`: cutCall} {
 		events := apitest.Stream(t, API, codex, batches...)
 		last := events[len(events)-1]
 		last.Expect(t, "type", `"response.incomplete"`)

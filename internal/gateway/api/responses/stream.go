@@ -3,6 +3,7 @@ package responses
 import (
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/backend"
 )
 
 // event opens the next event.
@@ -39,19 +40,19 @@ func (e *encoder) KeepAlive(b *api.Buffer) {
 	e.responseEvent(b, "response.in_progress", inProgress, nil)
 }
 
-func (e *encoder) Event(b *api.Buffer, event *chat.Event) {
+func (e *encoder) Event(b *api.Buffer, event *backend.Event) {
 	switch event.Kind {
-	case chat.Reasoning, chat.Content:
+	case backend.Reasoning, backend.Content:
 		if event.Text != "" {
 			e.text(b, event)
 		}
-	case chat.CallStart:
-		e.add(b, api.Item{Kind: chat.CallStart, CallID: event.CallID, CallName: event.CallName})
-	case chat.CallArguments:
+	case backend.CallStart:
+		e.add(b, api.Item{Kind: backend.CallStart, CallID: event.CallID, CallName: event.CallName})
+	case backend.CallArguments:
 		e.arguments(b, event.Text)
-	case chat.CallEnd:
+	case backend.CallEnd:
 		e.endCall(b)
-	case chat.Done:
+	case backend.Done:
 		e.finish, e.usage, e.notes = event.Finish, event.Usage, event.Notes
 		e.leave(b, e.outcome())
 	}
@@ -69,14 +70,14 @@ func (e *encoder) Fail(b *api.Buffer, err *chat.Error) {
 	e.responseEvent(b, "response.failed", failed, err)
 }
 
-func (e *encoder) summarised() bool { return e.open.Kind == chat.Reasoning && !e.noSummary }
+func (e *encoder) summarised() bool { return e.open.Kind == backend.Reasoning && !e.noSummary }
 
 func (e *encoder) add(b *api.Buffer, source api.Item) {
 	e.leave(b, completed)
 	e.open = e.newItem(source, e.announced)
 	e.announced++
 	e.itemEvent(b, "response.output_item.added")
-	if source.Kind != chat.CallStart {
+	if source.Kind != backend.CallStart {
 		e.partEvents(b, "response.content_part.added", "response.reasoning_summary_part.added")
 	}
 }
@@ -90,12 +91,12 @@ func (e *encoder) partEvents(b *api.Buffer, content, summary string) {
 	}
 }
 
-func (e *encoder) text(b *api.Buffer, event *chat.Event) {
+func (e *encoder) text(b *api.Buffer, event *backend.Event) {
 	if e.open == nil || e.open.Kind != event.Kind {
 		e.add(b, api.Item{Kind: event.Kind})
 	}
 	e.open.Text = append(e.open.Text, event.Text...)
-	if event.Kind == chat.Content {
+	if event.Kind == backend.Content {
 		e.open.Tokens = api.AppendTokens(e.open.Tokens, event.Tokens)
 		e.contentEvent(b, "response.output_text.delta").Raw(`,"delta":`).String(event.Text).
 			Raw(`,"logprobs":`).Logprobs(event.Tokens).CloseEvent()
@@ -110,11 +111,11 @@ func (e *encoder) text(b *api.Buffer, event *chat.Event) {
 // leave ends the open item. A call that is still open gets no done event, since Codex would run it.
 func (e *encoder) leave(b *api.Buffer, status string) {
 	it := e.open
-	if it == nil || it.Kind == chat.CallStart {
+	if it == nil || it.Kind == backend.CallStart {
 		e.open = nil
 		return
 	}
-	if it.Kind == chat.Content {
+	if it.Kind == backend.Content {
 		e.contentEvent(b, "response.output_text.done").Raw(`,"text":`).Text(it.Text).Raw(`,"logprobs":`).Logprobs(it.Tokens).CloseEvent()
 	} else {
 		e.contentEvent(b, "response.reasoning_text.done").Raw(`,"text":`).Text(it.Text).CloseEvent()

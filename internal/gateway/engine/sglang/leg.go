@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 
-	"gasket/chat"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/wire"
 )
@@ -159,7 +159,7 @@ func decodeLogprobs(meta []byte, repeated, top int, chunk *engine.Chunk) {
 	place = -repeated
 	for entries := range wire.Elements(wire.Member(meta, "output_top_logprobs")) {
 		if place >= 0 && held+place < len(chunk.Logprobs) {
-			var tokens []chat.Token
+			var tokens []backend.Token
 			for entry := range wire.Elements(entries) {
 				tokens = append(tokens, readToken(entry))
 			}
@@ -170,7 +170,7 @@ func decodeLogprobs(meta []byte, repeated, top int, chunk *engine.Chunk) {
 }
 
 // readToken reads [logprob, id, text].
-func readToken(entry []byte) (token chat.Token) {
+func readToken(entry []byte) (token backend.Token) {
 	first := true
 	for value := range wire.Elements(entry) {
 		if !first {

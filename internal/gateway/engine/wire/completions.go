@@ -5,7 +5,7 @@ import (
 	"errors"
 	"net/http"
 
-	"gasket/chat"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 )
 
@@ -93,13 +93,13 @@ func decodeLogprobs(logprobs []byte, top int, chunk *engine.Chunk) {
 	}
 	for value := range Elements(Member(logprobs, "token_logprobs")) {
 		if i := len(chunk.Logprobs); i < len(chunk.IDs) {
-			chunk.Logprobs = append(chunk.Logprobs, chat.Token{ID: chunk.IDs[i], Logprob: Logprob(value)})
+			chunk.Logprobs = append(chunk.Logprobs, backend.Token{ID: chunk.IDs[i], Logprob: Logprob(value)})
 		}
 	}
 	for place := range Elements(Member(logprobs, "top_logprobs")) {
-		var tokens []chat.Token
+		var tokens []backend.Token
 		for name, value := range Members(place) {
-			tokens = append(tokens, chat.Token{ID: namedID(name), Logprob: Logprob(value)})
+			tokens = append(tokens, backend.Token{ID: namedID(name), Logprob: Logprob(value)})
 		}
 		if held < len(chunk.Logprobs) {
 			chunk.Logprobs[held].Top = Likeliest(tokens, top)

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"slices"
 
-	"gasket/chat"
+	"gasket/internal/gateway/backend"
 )
 
 // ReadToken reads an object with a token's id, its log-probability and up to top alternatives.
-func ReadToken(entry []byte, top int) (token chat.Token) {
+func ReadToken(entry []byte, top int) (token backend.Token) {
 	named := true
 	for key, value := range Members(entry) {
 		switch string(key) {
@@ -33,7 +33,7 @@ func ReadToken(entry []byte, top int) (token chat.Token) {
 }
 
 // Likeliest keeps the first n tokens by probability. Engines add the sampled one, and may not sort.
-func Likeliest(tokens []chat.Token, n int) []chat.Token {
-	slices.SortStableFunc(tokens, func(a, b chat.Token) int { return cmp.Compare(b.Logprob, a.Logprob) })
+func Likeliest(tokens []backend.Token, n int) []backend.Token {
+	slices.SortStableFunc(tokens, func(a, b backend.Token) int { return cmp.Compare(b.Logprob, a.Logprob) })
 	return tokens[:min(n, len(tokens))]
 }

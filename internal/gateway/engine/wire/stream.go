@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gasket/chat"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/httpx/sse"
 )
@@ -142,7 +142,7 @@ func (s *stream) readEvent() error {
 	}
 	s.cutAtStop(held)
 	for s.Leg.Logprobs && len(chunk.Logprobs) < len(chunk.IDs) {
-		chunk.Logprobs = append(chunk.Logprobs, chat.Token{ID: chunk.IDs[len(chunk.Logprobs)]})
+		chunk.Logprobs = append(chunk.Logprobs, backend.Token{ID: chunk.IDs[len(chunk.Logprobs)]})
 	}
 	chunk.Logprobs = chunk.Logprobs[:min(len(chunk.Logprobs), len(chunk.IDs))]
 	return nil

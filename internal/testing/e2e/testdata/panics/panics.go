@@ -7,6 +7,7 @@ import (
 	"gasket/internal/gateway/api/completions"
 	"gasket/internal/gateway/api/messages"
 	"gasket/internal/gateway/api/responses"
+	"gasket/internal/gateway/backend"
 )
 
 func init() {
@@ -33,8 +34,8 @@ func (f faultyEncoder) reach(place string) {
 }
 
 // Event runs inside the turn, which has a goroutine for each of several choices.
-func (f faultyEncoder) Event(b *api.Buffer, event *chat.Event) {
-	if f.Encoder.Event(b, event); event.Kind == chat.Content {
+func (f faultyEncoder) Event(b *api.Buffer, event *backend.Event) {
+	if f.Encoder.Event(b, event); event.Kind == backend.Content {
 		f.reach("event")
 	}
 }

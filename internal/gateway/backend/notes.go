@@ -1,4 +1,4 @@
-package chat
+package backend
 
 // Notes tells a client what gasket did to a reply. It is the member "gasket" of every API, and a healthy reply has none.
 // The counts are by reason, under the names that the metrics use.

@@ -1,14 +1,19 @@
-package chat
+// Package backend is what the APIs and the sources of replies know of each other.
+package backend
 
-import "context"
+import (
+	"context"
 
-// Source produces replies. Its errors are an *Error, or the context's own.
+	"gasket/chat"
+)
+
+// Source produces replies. Its errors are a *chat.Error, or the context's own.
 type Source interface {
 	// Open does all that can refuse a request without an engine, such as rendering and measuring its prompt.
 	// A Reply holds no resources until it is run.
-	Open(ctx context.Context, req *Request) (*Reply, error)
+	Open(ctx context.Context, req *chat.Request) (*Reply, error)
 	// CountTokens returns the length of the request's prompt, even if that is too long to serve.
-	CountTokens(ctx context.Context, req *Request) (int, error)
+	CountTokens(ctx context.Context, req *chat.Request) (int, error)
 	// Model describes what is served. Its error says why no request could be served now.
 	Model() (Model, error)
 }

@@ -1,4 +1,6 @@
-package chat
+package backend
+
+import "gasket/chat"
 
 // Event is one step of a reply. A reply that is not streamed is its events, folded.
 type Event struct {
@@ -14,8 +16,8 @@ type Event struct {
 	// Generated counts the choice's tokens so far.
 	Generated int
 	// Finish, Usage and Notes belong to Done. Notes is nil for a healthy choice.
-	Finish Finish
-	Usage  Usage
+	Finish chat.Finish
+	Usage  chat.Usage
 	Notes  *Notes
 }
 
@@ -38,27 +40,6 @@ const (
 	// Done is the last event of a choice.
 	Done
 )
-
-// Finish says why a reply ended.
-type Finish string
-
-// The finish reasons, spelt as in Chat Completions.
-const (
-	FinishStop      Finish = "stop"
-	FinishLength    Finish = "length"
-	FinishToolCalls Finish = "tool_calls"
-)
-
-// Usage counts the tokens of one choice. Every choice reports the same prompt, which counts once.
-type Usage struct {
-	Prompt int
-	// Cached is the part of Prompt that the engine did not compute again, if CachedKnown.
-	Cached      int
-	CachedKnown bool
-	// Completion includes Reasoning.
-	Completion int
-	Reasoning  int
-}
 
 // Token is one generated token. Text and Logprob are set when log-probabilities were asked for.
 type Token struct {
