@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"gasket/internal/codec/textfile"
 	"gasket/internal/format/bpe"
 	"gasket/internal/format/bundle"
 	"gasket/internal/ops/bench/measure"
@@ -89,7 +90,7 @@ func (f *benchFlags) begin(ctx context.Context, term *console, input string, oth
 
 func openTokenizer(ctx context.Context, spec string, term *console) (*bpe.Tokenizer, error) {
 	if strings.HasSuffix(spec, ".json") {
-		data, err := os.ReadFile(spec)
+		data, err := textfile.Read(spec)
 		if err != nil {
 			return nil, err
 		}

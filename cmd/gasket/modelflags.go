@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gasket/internal/codec/textfile"
 	"gasket/internal/format/bundle"
 	"gasket/internal/format/jinja"
 	"gasket/internal/weights/checkpoint"
@@ -74,7 +74,7 @@ func readChatTemplate(value string) (string, error) {
 	if value == "" {
 		return "", nil
 	}
-	source, err := os.ReadFile(value)
+	source, err := textfile.Read(value)
 	switch {
 	case err != nil && strings.ContainsAny(value, "{}\n"):
 		return value, nil
@@ -83,5 +83,5 @@ func readChatTemplate(value string) (string, error) {
 	case len(source) == 0:
 		return "", fmt.Errorf("--chat-template: %s is empty", value)
 	}
-	return strings.TrimPrefix(string(source), "\ufeff"), nil
+	return string(source), nil
 }

@@ -11,10 +11,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"gasket/chat"
+	"gasket/internal/codec/textfile"
 	"gasket/internal/format/mend"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
@@ -59,7 +58,7 @@ func (c *parseCommand) Run(ctx context.Context, term *console) error {
 		defer func() { _ = file.Close() }()
 		in = file
 	}
-	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(textfile.NewReader(in))
 	lines.Buffer(nil, maxParseLine)
 	var finding error
 	for number := 1; lines.Scan() && ctx.Err() == nil; number++ {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/go-json-experiment/json"
 
 	"gasket/chat"
+	"gasket/internal/codec/textfile"
 	"gasket/internal/gateway/api/completions"
 	"gasket/internal/weights/hub"
 )
@@ -53,9 +53,9 @@ func (c *renderCommand) request(stdin io.Reader) (*chat.Request, error) {
 	var body []byte
 	var err error
 	if c.File == "" || c.File == "-" {
-		body, err = io.ReadAll(stdin)
+		body, err = io.ReadAll(textfile.NewReader(stdin))
 	} else {
-		body, err = os.ReadFile(c.File)
+		body, err = textfile.Read(c.File)
 	}
 	if err != nil {
 		return nil, err

@@ -34,11 +34,14 @@ func TestRenderPrintsThePrompt(t *testing.T) {
 	const chatPrompt = "<｜begin▁of▁sentence｜><｜User｜>Hi<｜Assistant｜></think>"
 	flags := []string{"--model", modeltest.SmallFolder(t, "deepseek_v4"), "--default-chat-template-kwargs", `{"thinking": false}`}
 	fromWindows := fileHolding(t, "\ufeff"+strings.ReplaceAll(helloRequest, " ", "\r\n")+"\r\n")
+	wide := func(ascii string) string { return "\xff\xfe" + strings.Join(strings.Split(ascii, ""), "\x00") + "\x00" }
 	for _, c := range []struct {
 		stdin string
 		args  []string
 		want  string
 	}{
+		{wide(helloRequest), nil, chatPrompt},
+		{"", []string{fileHolding(t, wide(helloRequest)), "--chat-template", fileHolding(t, wide(template))}, "Hi!"},
 		{helloRequest, nil, chatPrompt},
 		{helloRequest, []string{"-"}, chatPrompt},
 		{"", []string{fromWindows}, chatPrompt},

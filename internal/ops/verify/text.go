@@ -13,9 +13,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"gasket/internal/codec/textfile"
 	"gasket/internal/weights/checkpoint"
 )
 
@@ -34,10 +33,8 @@ var (
 )
 
 func (f *file) checkText(file io.ReaderAt, head []byte) error {
-	for _, mark := range []string{"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"} {
-		if bytes.HasPrefix(head, []byte(mark)) {
-			f.limits = append(f.limits, "starts with a byte order mark, which gasket reads and an engine may refuse")
-		}
+	if !bytes.Equal(textfile.Decode(head), head) {
+		f.limits = append(f.limits, "starts with a byte order mark, which gasket reads and an engine may refuse")
 	}
 	text := newText(io.NewSectionReader(file, 0, f.size))
 	switch base := path.Base(f.name); {
@@ -60,7 +57,7 @@ func (f *file) checkText(file io.ReaderAt, head []byte) error {
 type text struct{ io.Reader }
 
 func newText(in io.Reader) text {
-	return text{transform.NewReader(in, unicode.BOMOverride(transform.Nop))}
+	return text{textfile.NewReader(in)}
 }
 
 func (t text) Read(p []byte) (int, error) {

@@ -56,6 +56,7 @@ func equal[T any](t *testing.T, got, want T) {
 }
 
 func TestFolder(t *testing.T) {
+	const byteOrderMark = "\ufeff"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(`{"architectures":["A"]}`)
 	for name, c := range map[string]struct {
 		files files

@@ -11,7 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
+
+	"gasket/internal/codec/textfile"
 )
 
 // maxTextBytes is several times the largest tokenizer.json.
@@ -29,12 +30,10 @@ var (
 	ErrDanglingLink = errors.New("this is a link to a file that is not there")
 )
 
-const byteOrderMark = "\xef\xbb\xbf"
-
 // Sniff returns an error if a file that starts with head cannot be any of a model's files.
 func Sniff(head []byte) error {
 	head = head[:min(len(head), SniffLength)]
-	text := strings.ToLower(strings.TrimSpace(strings.TrimPrefix(string(head), byteOrderMark)))
+	text := strings.ToLower(strings.TrimSpace(string(textfile.Decode(head))))
 	switch {
 	case len(head) == 0:
 		return ErrEmpty
@@ -81,25 +80,15 @@ func readText(path string) ([]byte, error) {
 	if size > maxTextBytes {
 		return nil, fmt.Errorf("%s: %d bytes is too large for this file", path, size)
 	}
-	data := make([]byte, size)
-	if _, err = io.ReadFull(file, data); err == nil {
-		data, err = toUTF8(data)
-	}
-	if err == nil {
-		err = Sniff(data)
+	// A tokenizer.json is tens of megabytes, so it is decoded as it is read and held once.
+	text := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err = text.ReadFrom(textfile.NewReader(io.LimitReader(file, size))); err == nil {
+		err = Sniff(text.Bytes())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return data, nil
-}
-
-// toUTF8 undoes what Windows editors and PowerShell's > do to a file.
-func toUTF8(data []byte) ([]byte, error) {
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
-	}
-	return bytes.TrimPrefix(data, []byte(byteOrderMark)), nil
+	return text.Bytes(), nil
 }
 
 // lenient reads what Python's programs accept.

@@ -15,9 +15,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"gasket/internal/codec/textfile"
 	"gasket/internal/ops/bench/result"
 )
 
@@ -57,7 +55,7 @@ func read(ctx context.Context, source string) ([]byte, error) {
 		return nil, err
 	}
 	defer in.Close()
-	return io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxBookBytes+1))
+	return io.ReadAll(io.LimitReader(textfile.NewReader(in), maxBookBytes+1))
 }
 
 func open(ctx context.Context, source string) (io.ReadCloser, error) {

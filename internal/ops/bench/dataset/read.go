@@ -14,9 +14,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"gasket/internal/codec/textfile"
 	"gasket/internal/weights/checkpoint"
 )
 
@@ -46,7 +45,7 @@ func Read(ctx context.Context, in io.Reader, options Options) (*Sample, error) {
 	if err := sniff(buffered); err != nil {
 		return nil, err
 	}
-	source := &lineCounter{in: transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))}
+	source := &lineCounter{in: textfile.NewReader(buffered)}
 	// The real ShareGPT file has halves of surrogate pairs.
 	r := &reader{source: source, decoder: jsontext.NewDecoder(source, lenient), options: options}
 	r.random = rand.New(rand.NewPCG(options.Seed, 0))

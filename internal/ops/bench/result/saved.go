@@ -13,9 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"gasket/internal/codec/textfile"
 	"gasket/internal/term/escape"
 )
 
@@ -39,7 +38,7 @@ func (r *Result) WriteJSON(out io.Writer) error {
 
 // Read reads a saved result, also one that PowerShell has redirected into UTF-16.
 func Read(in io.Reader) (*Result, error) {
-	data, err := io.ReadAll(transform.NewReader(io.LimitReader(in, maxSavedBytes), unicode.BOMOverride(transform.Nop)))
+	data, err := io.ReadAll(textfile.NewReader(io.LimitReader(in, maxSavedBytes)))
 	if err != nil {
 		return nil, err
 	}
