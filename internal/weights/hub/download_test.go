@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"time"
 
 	"gasket/internal/testing/hubtest"
+	"gasket/internal/testing/testenv"
 	"gasket/internal/weights/hub"
 )
 
@@ -191,6 +193,37 @@ func TestConcurrentCallsDownloadOnce(t *testing.T) {
 	if got := f.downloads(); len(got) != 1 {
 		t.Errorf("downloaded %d times", len(got))
 	}
+}
+
+type onWrite func()
+
+func (f onWrite) Write(p []byte) (int, error) {
+	f()
+	return len(p), nil
+}
+
+func TestWeWaitForHuggingFacesDownload(t *testing.T) {
+	t.Parallel()
+	hf := testenv.Path(t, "python/bin/hf")
+	f := setUp(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	// The only line that the client logs says that it waits.
+	f.client.Log = slog.New(slog.NewTextHandler(onWrite(cancel), nil))
+	var tried atomic.Bool
+	f.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodGet && path.Base(r.URL.Path) == weightsName && !tried.Swap(true) {
+			if _, err := f.client.GGUF(ctx, hubtest.Repo); !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), ".lock") {
+				t.Errorf("while Python held the lock: %v", err)
+			}
+		}
+		return false
+	})
+	f.Run(t, f.client.Cache, hf, "download", hubtest.Repo, weightsName)
+	if !tried.Load() {
+		t.Error("Python downloaded nothing")
+	}
+	f.wantWeights(t)
 }
 
 func TestTokenStaysWithTheHub(t *testing.T) {

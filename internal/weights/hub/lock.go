@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 const (
@@ -26,21 +27,20 @@ func (c *Client) lock(ctx context.Context, repo Repo, name string, digest Digest
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o664)
-	if err != nil {
+	// NFS locks only a file that is open for writing, and a group may share the cache.
+	lock := flock.New(path, flock.SetFlag(os.O_RDWR|os.O_CREATE), flock.SetPermissions(0o664))
+	locked, err := lock.TryLock()
+	if !locked && err == nil {
+		c.Log.Info("waiting for another process to download", "model", repo.Name, "file", name)
+		ctx, cancel := context.WithTimeout(ctx, maxLockWait)
+		defer cancel()
+		if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+			return nil, fmt.Errorf("waiting for %s: %w", path, err)
+		}
+	}
+	if _, unopened := errors.AsType[*os.PathError](err); unopened {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, maxLockWait)
-	defer cancel()
 	// Any other error means a file system without locks, where the hash is the only guard.
-	for waited := false; errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK); waited = true {
-		if !waited {
-			c.Log.Info("waiting for another process to download", "model", repo.Name, "file", name)
-		}
-		if err := sleep(ctx, lockPoll); err != nil {
-			_ = file.Close()
-			return nil, fmt.Errorf("waiting for %s: %w", file.Name(), err)
-		}
-	}
-	return func() { _ = file.Close() }, nil
+	return func() { _ = lock.Unlock() }, nil
 }
