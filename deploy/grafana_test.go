@@ -13,8 +13,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"gasket/chat"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/metrics"
-	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 )
 
 func read(t *testing.T, path string) []byte {
@@ -31,9 +32,9 @@ func scrape() string {
 	m := metrics.New()
 	m.WatchReplicas(func() int { return 1 })
 	m.Request("/v1/chat/completions", http.StatusOK, time.Second)
-	once := reply.Tally{"reason": 1}
-	m.Reply(&reply.Report{
-		Dialect: "harmony", Usage: chat.Usage{Completion: 2}, FirstToken: time.Second, Legs: []reply.Leg{{Wait: time.Second}},
+	once := backend.Tally{"reason": 1}
+	m.Reply(&telemetry.Report{
+		Dialect: "harmony", Usage: chat.Usage{Completion: 2}, FirstToken: time.Second, Legs: []telemetry.Leg{{Wait: time.Second}},
 		Repairs: once, Rewinds: once, Guards: once, Failovers: once, Unconstrained: once,
 	})
 	page := httptest.NewRecorder()

@@ -19,8 +19,8 @@ import (
 	"testing"
 	"time"
 
-	"gasket/internal/testing/hubtest"
 	"gasket/internal/gateway/engine/supervise"
+	"gasket/internal/testing/hubtest"
 	"gasket/internal/testing/testenv"
 )
 

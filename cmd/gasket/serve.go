@@ -16,8 +16,8 @@ import (
 	"gasket/internal/gateway/capture"
 	"gasket/internal/gateway/engine/supervise"
 	"gasket/internal/gateway/metrics"
-	"gasket/internal/gateway/reply"
 	"gasket/internal/gateway/server"
+	"gasket/internal/gateway/telemetry"
 	"gasket/internal/gateway/trim"
 	"gasket/internal/httpx/quickconn"
 	"gasket/internal/ops/verify"
@@ -99,7 +99,7 @@ func (c *serveCommand) supervisor(ctx context.Context, files *hub.Client, log *s
 	return child, path, err
 }
 
-func capturer(file *capture.File, counts *metrics.Metrics, log *slog.Logger) reply.Capturer {
+func capturer(file *capture.File, counts *metrics.Metrics, log *slog.Logger) telemetry.Capturer {
 	var warned sync.Once
 	return func(line capture.Line) {
 		result, err := "written", file.Append(line)

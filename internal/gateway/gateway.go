@@ -17,7 +17,6 @@ import (
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/relay"
-	"gasket/internal/gateway/reply"
 	"gasket/internal/gateway/requestlog"
 	"gasket/internal/gateway/turn"
 )
@@ -103,10 +102,10 @@ func (g *Gateway) Run(ctx context.Context) error {
 func (g *Gateway) Model() (backend.Model, error) {
 	s, info := g.sources.Load(), g.pool.Info()
 	if err := g.pool.Ready(); err != nil {
-		return backend.Model{}, reply.Unavailable(err)
+		return backend.Model{}, backend.Unavailable(err)
 	}
 	if s == nil || info.Kind == "" {
-		return backend.Model{}, reply.Unavailable(errors.New("an engine has only just come up"))
+		return backend.Model{}, backend.Unavailable(errors.New("an engine has only just come up"))
 	}
 	served := backend.Model{Name: info.Name, Root: info.Root, ContextLength: info.ContextLength}
 	if s.name != "" {
@@ -172,7 +171,7 @@ func (g *Gateway) takesMedia(m *bundle.Model) bool {
 func (g *Gateway) EngineURL() (string, error) {
 	replica, release, err := g.pool.Pick(g.forwarded.Add(1))
 	if err != nil {
-		return "", reply.Unavailable(err)
+		return "", backend.Unavailable(err)
 	}
 	release()
 	return replica.URL, nil

@@ -1,5 +1,4 @@
-// Package lookup explains a host name that could not be found.
-package lookup
+package httpx
 
 import (
 	"errors"
@@ -8,9 +7,9 @@ import (
 	"strings"
 )
 
-// Explain says what to do if err is a failed lookup of a name that only multicast DNS knows, and otherwise returns err.
+// ExplainLookup says what to do if err is a failed lookup of a name that only multicast DNS knows, and otherwise returns err.
 // Browsers and ping find such a name, so the failure looks like gasket's.
-func Explain(err error) error {
+func ExplainLookup(err error) error {
 	failure, ok := errors.AsType[*net.DNSError](err)
 	if !ok {
 		return err

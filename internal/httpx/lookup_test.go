@@ -1,4 +1,4 @@
-package lookup
+package httpx
 
 import (
 	"net"
@@ -13,7 +13,7 @@ func TestOnlyAMulticastNameGetsTheAdvice(t *testing.T) {
 		"engine.default.svc.cluster.local": false, "local": false, "gpu.localdomain": false, "gpu1": false,
 	} {
 		failure := &url.Error{Op: "Get", Err: &net.OpError{Op: "dial", Err: &net.DNSError{Name: name, IsNotFound: true}}}
-		if got := Explain(failure).Error(); strings.Contains(got, "IP address") != advised || !strings.Contains(got, name) {
+		if got := ExplainLookup(failure).Error(); strings.Contains(got, "IP address") != advised || !strings.Contains(got, name) {
 			t.Errorf("%s: %s", name, got)
 		}
 	}

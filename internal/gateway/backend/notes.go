@@ -1,13 +1,20 @@
 package backend
 
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
 // Notes tells a client what gasket did to a reply. It is the member "gasket" of every API, and a healthy reply has none.
 // The counts are by reason, under the names that the metrics use.
 type Notes struct {
-	Repairs       map[string]int `json:"repairs,omitempty"`
-	Rewinds       map[string]int `json:"rewinds,omitempty"`
-	Guards        map[string]int `json:"guards,omitempty"`
-	Failovers     map[string]int `json:"failovers,omitempty"`
-	Unconstrained map[string]int `json:"unconstrained,omitempty"`
+	Repairs       Tally `json:"repairs,omitempty"`
+	Rewinds       Tally `json:"rewinds,omitempty"`
+	Guards        Tally `json:"guards,omitempty"`
+	Failovers     Tally `json:"failovers,omitempty"`
+	Unconstrained Tally `json:"unconstrained,omitempty"`
 	// Choices lists those that the counts are of, in a reply that has several.
 	Choices []int `json:"choices,omitempty"`
 }
@@ -19,18 +26,38 @@ func (n *Notes) IsEmpty() bool {
 
 // Add adds the counts of other.
 func (n *Notes) Add(other *Notes) {
-	addCounts(&n.Repairs, other.Repairs)
-	addCounts(&n.Rewinds, other.Rewinds)
-	addCounts(&n.Guards, other.Guards)
-	addCounts(&n.Failovers, other.Failovers)
-	addCounts(&n.Unconstrained, other.Unconstrained)
+	n.Repairs.Merge(other.Repairs)
+	n.Rewinds.Merge(other.Rewinds)
+	n.Guards.Merge(other.Guards)
+	n.Failovers.Merge(other.Failovers)
+	n.Unconstrained.Merge(other.Unconstrained)
 }
 
-func addCounts(total *map[string]int, counts map[string]int) {
-	for reason, count := range counts {
-		if *total == nil {
-			*total = map[string]int{}
+// Tally counts events by reason. Its zero value is empty.
+type Tally map[string]int
+
+// Add counts one event.
+func (t *Tally) Add(reason string) { t.Merge(Tally{reason: 1}) }
+
+// Merge adds the counts of other.
+func (t *Tally) Merge(other Tally) {
+	for reason, n := range other {
+		if *t == nil {
+			*t = Tally{}
 		}
-		(*total)[reason] += count
+		(*t)[reason] += n
 	}
+}
+
+// Reasons returns the reasons, sorted.
+func (t Tally) Reasons() []string { return slices.Sorted(maps.Keys(t)) }
+
+func (t Tally) String() string {
+	reasons := t.Reasons()
+	for i, reason := range reasons {
+		if t[reason] > 1 {
+			reasons[i] += "*" + strconv.Itoa(t[reason])
+		}
+	}
+	return strings.Join(reasons, ",")
 }

@@ -18,6 +18,11 @@ type Source interface {
 	Model() (Model, error)
 }
 
+// Unavailable returns what a client is told when no engine is ready.
+func Unavailable(cause error) *chat.Error {
+	return &chat.Error{Kind: chat.ErrUnavailable, Message: cause.Error()}
+}
+
 // Model describes the served model.
 type Model struct {
 	// Name is the engine's name for the model, and Root the path or Hub id that the engine loaded.

@@ -1,6 +1,10 @@
 package engine
 
-import "fmt"
+import (
+	"fmt"
+
+	"gasket/chat"
+)
 
 // Error is a failure of an engine. Its Cause decides whether another try can help.
 type Error struct {
@@ -11,6 +15,14 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("engine %s: %s", e.Address, e.Message) }
+
+// ForClient returns what a client is told of the failure.
+func (e *Error) ForClient() *chat.Error {
+	if e.Cause == Rejected {
+		return &chat.Error{Kind: chat.ErrBadRequest, Message: e.Error()}
+	}
+	return &chat.Error{Kind: chat.ErrEngine, Message: e.Error()}
+}
 
 // Cause is the kind of an Error.
 type Cause uint8

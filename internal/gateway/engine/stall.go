@@ -1,6 +1,7 @@
-package reply
+package engine
 
 import (
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,4 +66,9 @@ func (w *Watchdog) check() {
 		w.stalled.Store(true)
 		w.onStall()
 	}
+}
+
+// Stall returns the failure of an engine that sent no token for so long.
+func Stall(address string, timeout time.Duration) *Error {
+	return &Error{Address: address, Message: fmt.Sprintf("no token came for %s (see --stall-timeout)", timeout)}
 }

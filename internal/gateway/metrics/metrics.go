@@ -11,7 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/telemetry"
 )
 
 // Metrics is one registry with all of gasket's series.
@@ -77,7 +78,7 @@ func (m *Metrics) Request(route string, status int, elapsed time.Duration) {
 func (m *Metrics) Capture(result string) { m.captures.WithLabelValues(result).Inc() }
 
 // Reply counts what one choice took.
-func (m *Metrics) Reply(r *reply.Report) {
+func (m *Metrics) Reply(r *telemetry.Report) {
 	for _, leg := range r.Legs {
 		m.legs.WithLabelValues(r.Dialect, leg.Reason).Inc()
 		if leg.Wait > 0 {
@@ -96,7 +97,7 @@ func (m *Metrics) Reply(r *reply.Report) {
 	m.tokens.WithLabelValues(r.Dialect, "reasoning").Add(float64(r.Usage.Reasoning))
 	m.discarded.WithLabelValues(r.Dialect).Add(float64(r.Discarded))
 
-	count := func(counter *prometheus.CounterVec, tally reply.Tally) {
+	count := func(counter *prometheus.CounterVec, tally backend.Tally) {
 		for reason, n := range tally {
 			counter.WithLabelValues(r.Dialect, reason).Add(float64(n))
 		}

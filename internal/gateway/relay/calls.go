@@ -12,6 +12,7 @@ import (
 	"gasket/internal/format/mend"
 	"gasket/internal/format/parse"
 	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 )
 
 // maxPendingCalls bounds the calls that an upstream may have open at once.
@@ -50,7 +51,7 @@ func (m *mender) takeCall(delta *toolCall) {
 	c.id, c.arguments = cmp.Or(c.id, delta.ID), append(c.arguments, piece...)
 	m.watch(delta.Function.Name+string(piece), parse.Calling, parse.Content)
 	if len(c.name)+len(c.arguments) > m.config.MaxHeldBytes || len(m.calls) > maxPendingCalls {
-		m.stop(reply.HeldBytes)
+		m.stop(telemetry.HeldBytes)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/engine/wire"
 	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 )
 
 // stallFactor stretches the stall timeout, since some upstreams say nothing for as long as the model writes a call.
@@ -34,7 +35,7 @@ type exchange struct {
 
 // run asks for each choice apart, since few upstreams stream several.
 func (e *exchange) run(ctx context.Context, emit backend.Emit) error {
-	return reply.RunChoices(ctx, e.request.Choices, emit, func(ctx context.Context, choice int, report *reply.Report, emit backend.Emit) error {
+	return reply.RunChoices(ctx, e.request.Choices, emit, func(ctx context.Context, choice int, report *telemetry.Report, emit backend.Emit) error {
 		report.Dialect = e.config.Dialect.Name
 		defer e.config.Observe(report)
 		return explain(e.runChoice(ctx, choice, report, emit))
@@ -42,22 +43,22 @@ func (e *exchange) run(ctx context.Context, emit backend.Emit) error {
 }
 
 // runChoice asks again, with a concession or on another replica, only while nothing has arrived.
-func (e *exchange) runChoice(ctx context.Context, choice int, report *reply.Report, emit backend.Emit) (err error) {
+func (e *exchange) runChoice(ctx context.Context, choice int, report *telemetry.Report, emit backend.Emit) (err error) {
 	var failed []*pool.Replica
-	made, reason := e.firstConcessions(), reply.FirstLeg
+	made, reason := e.firstConcessions(), telemetry.FirstLeg
 	for {
-		replica, release, pickErr := e.pool.Pick(reply.Affinity(e.request), failed...)
+		replica, release, pickErr := e.pool.Pick(pool.Affinity(e.request), failed...)
 		if pickErr != nil {
-			return reply.Unavailable(pickErr)
+			return backend.Unavailable(pickErr)
 		}
 		if slices.Contains(failed, replica) {
 			release()
 			return err
 		}
-		if reason == reply.FailoverLeg {
-			report.Failovers.Add(reply.NoOutput)
+		if reason == telemetry.FailoverLeg {
+			report.Failovers.Add(telemetry.NoOutput)
 		}
-		report.Legs = append(report.Legs, reply.Leg{Reason: reason, Engine: replica.Address})
+		report.Legs = append(report.Legs, telemetry.Leg{Reason: reason, Engine: replica.Address})
 		spell := func(made concessions) []byte { return e.body(replica.Info.Kind, choice, made) }
 		err = e.relay(ctx, replica, spell(made), newMender(e, choice, made, report), emit)
 		release()
@@ -68,7 +69,7 @@ func (e *exchange) runChoice(ctx context.Context, choice int, report *reply.Repo
 			return err
 		}
 		if next := concede(err, made, spell); next != nil {
-			made, reason = made|next.concession, reply.FallbackLeg
+			made, reason = made|next.concession, telemetry.FallbackLeg
 			report.Concessions.Add(next.name)
 			continue
 		}
@@ -76,7 +77,7 @@ func (e *exchange) runChoice(ctx context.Context, choice int, report *reply.Repo
 			return err
 		}
 		replica.Fail(err)
-		failed, reason = append(failed, replica), reply.FailoverLeg
+		failed, reason = append(failed, replica), telemetry.FailoverLeg
 	}
 }
 
@@ -121,14 +122,14 @@ func explain(err error) error {
 		}
 		return &chat.Error{Kind: chat.ErrContextOverflow, Param: "messages", Message: "prompt is too long: " + failure.Error()}
 	}
-	return reply.Refusal(failure)
+	return failure.ForClient()
 }
 
 func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte, m *mender, emit backend.Emit) error {
 	legCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	patience := stallFactor * e.config.StallTimeout
-	watchdog := reply.NewWatchdog(patience, cancel)
+	watchdog := engine.NewWatchdog(patience, cancel)
 	defer watchdog.Stop()
 	unwatch := replica.WhenDown(cancel)
 	defer unwatch()
@@ -145,7 +146,7 @@ func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case watchdog.Stalled():
-		return reply.Stall(replica.Address, patience)
+		return engine.Stall(replica.Address, patience)
 	}
 	return &engine.Error{Address: replica.Address, Message: "it went down before it answered"}
 }

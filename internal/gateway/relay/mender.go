@@ -11,6 +11,7 @@ import (
 	"gasket/internal/format/parse"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 )
 
 // The finish reasons of engines and hosted APIs that mean a reply was cut short, and that it failed.
@@ -25,7 +26,7 @@ const maxText = 256 << 20
 // mender turns one choice of an upstream's stream into events.
 type mender struct {
 	*exchange
-	report *reply.Report
+	report *telemetry.Report
 	writer *reply.Writer
 	made   concessions
 
@@ -47,7 +48,7 @@ type mender struct {
 	firstToken       time.Time
 }
 
-func newMender(e *exchange, choice int, made concessions, report *reply.Report) *mender {
+func newMender(e *exchange, choice int, made concessions, report *telemetry.Report) *mender {
 	m := &mender{exchange: e, made: made, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
 	m.writer = reply.NewWriter(e.request, choice, report, m.loops)
 	m.answer = answer{habit: e.profile.habits.of(e.request), options: m.options(chat.Fresh)}
@@ -114,7 +115,7 @@ func (m *mender) think(text string) {
 	m.write(events)
 	m.watchParsed(text, m.thoughts)
 	if heldBy(m.thoughts) > m.config.MaxHeldBytes {
-		m.stop(reply.HeldBytes)
+		m.stop(telemetry.HeldBytes)
 	}
 }
 
@@ -139,7 +140,7 @@ func (m *mender) say(text string) {
 	}
 	m.watchParsed(text, m.answer.parser)
 	if heldBy(m.answer.parser) > m.config.MaxHeldBytes {
-		m.stop(reply.HeldBytes)
+		m.stop(telemetry.HeldBytes)
 	}
 }
 
@@ -157,12 +158,12 @@ func (m *mender) watch(text string, place parse.Place, section parse.EventKind) 
 	switch m.loops.Watch([]byte(text), place, section); {
 	case m.writer.Ended():
 	case m.loops.InReasoning():
-		m.stop(reply.ReasoningLoop)
+		m.stop(telemetry.ReasoningLoop)
 	case m.loops.InAnswer():
-		m.stop(reply.AnswerLoop)
+		m.stop(telemetry.AnswerLoop)
 	}
 	if m.bytes += len(text); m.bytes > maxText {
-		m.stop(reply.HeldBytes)
+		m.stop(telemetry.HeldBytes)
 	}
 }
 
@@ -182,7 +183,7 @@ func (m *mender) wasCut() bool {
 func (m *mender) end() {
 	cut := m.wasCut() && !m.overran
 	if m.overran {
-		m.report.Guards.Add(reply.TurnBoundary)
+		m.report.Guards.Add(telemetry.TurnBoundary)
 	}
 	m.endThoughts(!cut && len(m.calls) == 0)
 	m.write(m.answer.finish(cut))

@@ -17,7 +17,7 @@ import (
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/engine/wire"
-	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 )
 
 // Config is the operator's choices.
@@ -36,8 +36,8 @@ type Config struct {
 	StallTimeout time.Duration
 	MaxHeldBytes int
 
-	Observe reply.Observer
-	Capture reply.Capturer
+	Observe telemetry.Observer
+	Capture telemetry.Capturer
 }
 
 // Source relays requests to the chat routes of a pool's engines.

@@ -9,15 +9,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/telemetry"
 )
 
 // RunChoice generates one of a request's replies, and fills in its report.
-type RunChoice func(ctx context.Context, choice int, report *Report, emit backend.Emit) error
+type RunChoice func(ctx context.Context, choice int, report *telemetry.Report, emit backend.Emit) error
 
 // RunChoices generates a request's replies side by side, and logs what they took. The first error ends them all.
 func RunChoices(ctx context.Context, count int, emit backend.Emit, run RunChoice) error {
-	reports := make([]Report, max(1, count))
-	defer logReports(ctx, reports)
+	reports := make([]telemetry.Report, max(1, count))
+	defer telemetry.Log(ctx, reports)
 	if len(reports) == 1 {
 		return run(ctx, 0, &reports[0], emit)
 	}

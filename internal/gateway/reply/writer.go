@@ -1,5 +1,4 @@
-// Package reply turns what the parser finds into the events that a client gets, and records what that took.
-// Raw turns and chat upstreams share it.
+// Package reply turns what the parser finds into the events that a client gets. Raw turns and chat upstreams share it.
 package reply
 
 import (
@@ -14,6 +13,7 @@ import (
 	"gasket/internal/format/mend"
 	"gasket/internal/format/parse"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/telemetry"
 )
 
 // Writer makes the events of one choice. It matches stop strings, names calls, and holds back repeated ones.
@@ -23,7 +23,7 @@ type Writer struct {
 
 	choice  int
 	request *chat.Request
-	report  *Report
+	report  *telemetry.Report
 	events  []backend.Event
 
 	stops stopMatcher
@@ -37,7 +37,7 @@ type Writer struct {
 }
 
 // NewWriter returns the writer of one choice, which notes its repairs and guards in report.
-func NewWriter(req *chat.Request, choice int, report *Report, loops *Loops) *Writer {
+func NewWriter(req *chat.Request, choice int, report *telemetry.Report, loops *Loops) *Writer {
 	return &Writer{choice: choice, request: req, report: report, loops: loops, stops: stopMatcher{stops: req.Stop, include: req.IncludeStop}}
 }
 
@@ -148,7 +148,7 @@ func (w *Writer) Call(call chat.Call) {
 func (w *Writer) releaseRepeats(cut bool) {
 	calls, dropped := w.loops.release(cut)
 	if w.send(calls); dropped {
-		w.report.Guards.Add(RepeatedCalls)
+		w.report.Guards.Add(telemetry.RepeatedCalls)
 	}
 }
 
@@ -190,7 +190,7 @@ func (w *Writer) endCall(arguments string) {
 func (w *Writer) Done(cut bool, usage chat.Usage) {
 	w.text(backend.Content, w.stops.flush())
 	w.releaseRepeats(cut && !w.ended)
-	done := backend.Event{Kind: backend.Done, Finish: chat.FinishStop, Usage: usage, Text: w.stops.matched, Notes: w.report.notes()}
+	done := backend.Event{Kind: backend.Done, Finish: chat.FinishStop, Usage: usage, Text: w.stops.matched, Notes: w.report.Notes()}
 	switch {
 	case cut && !w.ended:
 		done.Finish = chat.FinishLength

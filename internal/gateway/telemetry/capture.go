@@ -1,4 +1,4 @@
-package reply
+package telemetry
 
 import (
 	"crypto/rand"

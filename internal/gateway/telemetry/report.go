@@ -1,12 +1,9 @@
-package reply
+// Package telemetry records what each reply took, for the client, the log, the metrics and the capture file.
+package telemetry
 
 import (
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"gasket/chat"
@@ -56,15 +53,15 @@ type Report struct {
 	// Discarded counts the tokens that were generated and are no part of the reply.
 	Discarded int
 
-	Repairs, Rewinds, Guards, Failovers Tally
+	Repairs, Rewinds, Guards, Failovers backend.Tally
 	// Unconstrained counts the times that a grammar was wanted and the turn went on without.
-	Unconstrained Tally
+	Unconstrained backend.Tally
 	// Concessions counts changes to a request that an upstream had refused. They are repairs to the operator, and no fault of the reply.
-	Concessions Tally
+	Concessions backend.Tally
 }
 
-// notes returns what the client is told, or nil for a healthy reply.
-func (r *Report) notes() *backend.Notes {
+// Notes returns what the client is told, or nil for a healthy reply.
+func (r *Report) Notes() *backend.Notes {
 	notes := backend.Notes{Repairs: r.Repairs, Rewinds: r.Rewinds, Guards: r.Guards, Failovers: r.Failovers, Unconstrained: r.Unconstrained}
 	if notes.IsEmpty() {
 		return nil
@@ -80,54 +77,24 @@ type Leg struct {
 	Wait time.Duration
 }
 
-// Tally counts events by reason. Its zero value is empty.
-type Tally map[string]int
-
-// Add counts one event.
-func (t *Tally) Add(reason string) { t.add(reason, 1) }
-
-func (t *Tally) add(reason string, n int) {
-	if *t == nil {
-		*t = Tally{}
-	}
-	(*t)[reason] += n
-}
-
-// Reasons returns the reasons, sorted.
-func (t Tally) Reasons() []string { return slices.Sorted(maps.Keys(t)) }
-
-func (t Tally) String() string {
-	reasons := t.Reasons()
-	for i, reason := range reasons {
-		if t[reason] > 1 {
-			reasons[i] += "*" + strconv.Itoa(t[reason])
-		}
-	}
-	return strings.Join(reasons, ",")
-}
-
 // Observer is told of each choice when it ends, however it does.
 type Observer func(*Report)
 
-// logReports adds what a request's choices took to its line in the log.
-func logReports(ctx context.Context, reports []Report) {
+// Log adds what a request's choices took to its line in the log.
+func Log(ctx context.Context, reports []Report) {
 	var legs, discarded int
 	var engine string
 	names := [...]string{"repairs", "rewinds", "guards", "failovers", "unconstrained"}
-	var totals [len(names)]Tally
+	var totals [len(names)]backend.Tally
 	for i := range reports {
 		r := &reports[i]
 		legs, discarded = legs+len(r.Legs), discarded+r.Discarded
 		if len(r.Legs) > 0 {
 			engine = r.Legs[len(r.Legs)-1].Engine
 		}
-		for reason, n := range r.Concessions {
-			totals[0].add(reason, n)
-		}
-		for j, tally := range [...]Tally{r.Repairs, r.Rewinds, r.Guards, r.Failovers, r.Unconstrained} {
-			for reason, n := range tally {
-				totals[j].add(reason, n)
-			}
+		totals[0].Merge(r.Concessions)
+		for j, tally := range [...]backend.Tally{r.Repairs, r.Rewinds, r.Guards, r.Failovers, r.Unconstrained} {
+			totals[j].Merge(tally)
 		}
 	}
 	attrs := []slog.Attr{slog.String("dialect", reports[0].Dialect), slog.String("engine", engine), slog.Int("legs", legs)}

@@ -5,9 +5,10 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/format/parse"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
-	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 )
 
 const (
@@ -37,7 +38,7 @@ func (t *turn) pickReplica() error {
 	r.release()
 	replica, free, err := t.pool.Pick(t.affinity, r.failed...)
 	if err != nil {
-		return reply.Unavailable(err)
+		return backend.Unavailable(err)
 	}
 	r.current, r.free = replica, free
 	return nil
@@ -57,16 +58,16 @@ func (t *turn) recoverFrom(failure *engine.Error, progress *legProgress) error {
 		t.incoming.end = engine.OutOfTokens
 		return nil
 	case engine.Rejected:
-		return reply.Refusal(failure)
+		return failure.ForClient()
 	case engine.BadOutput:
 		t.skipBadOutput()
 		return nil
 	case engine.Failed, engine.Denied:
 	}
 	if progress.ids == 0 {
-		return t.failOver(failure, reply.NoOutput, progress)
+		return t.failOver(failure, telemetry.NoOutput, progress)
 	}
-	return t.failOver(failure, reply.BrokeOff, progress)
+	return t.failOver(failure, telemetry.BrokeOff, progress)
 }
 
 // takeRefusal goes on without a grammar that the engine refused, unless it is the client's own.
@@ -81,14 +82,14 @@ func (t *turn) takeRefusal(failure *engine.Error) error {
 // skipBadOutput samples again where llama.cpp gave up on bytes that are no character.
 func (t *turn) skipBadOutput() {
 	if t.replicas.badOutputs++; t.replicas.badOutputs > maxBadOutputs {
-		t.cutShort(reply.BadOutput)
+		t.cutShort(telemetry.BadOutput)
 		return
 	}
-	t.report.Guards.Add(reply.BadOutput)
+	t.report.Guards.Add(telemetry.BadOutput)
 	if seed := t.sampling.Seed; seed != nil {
 		t.sampling.Seed = new(^*seed)
 	}
-	t.resumeLeg(reply.FallbackLeg)
+	t.resumeLeg(telemetry.FallbackLeg)
 }
 
 // failOver goes on from the last whole character, on another replica.
@@ -106,10 +107,10 @@ func (t *turn) failOver(failure *engine.Error, reason string, progress *legProgr
 	// A leg that never began may have met a stale connection, so even the same replica gets one more.
 	mayRepeat := progress.ids == 0 && r.failovers == 1
 	if r.failovers > maxFailovers || t.pickReplica() != nil || slices.Contains(r.failed, r.current) && !mayRepeat {
-		return reply.Refusal(failure)
+		return failure.ForClient()
 	}
 	t.report.Failovers.Add(reason)
-	t.resumeLeg(reply.FailoverLeg)
+	t.resumeLeg(telemetry.FailoverLeg)
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"gasket/internal/format/parse"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 )
 
 // handOverSentence ends reasoning that is cut short. Models answer much better after one than after a bare closer.
@@ -76,20 +77,20 @@ func (t *turn) checkGuards() {
 	loops := g.loops.InReasoning() && (place == parse.Thinking || place == parse.Drafted)
 	switch {
 	case g.loops.InAnswer():
-		t.cutShort(reply.AnswerLoop)
+		t.cutShort(telemetry.AnswerLoop)
 	case place == parse.Calling && len(t.parser.Output())-t.parser.Settled() > t.config.MaxHeldBytes:
-		t.cutShort(reply.HeldBytes)
+		t.cutShort(telemetry.HeldBytes)
 	case place == parse.Answering && !t.request.IgnoreEOS && t.report.Repairs[string(mend.ForbiddenCall)] >= maxForbiddenCalls:
-		t.report.Guards.Add(reply.ForbiddenCalls)
+		t.report.Guards.Add(telemetry.ForbiddenCalls)
 		t.abandonLeg(t.plan)
 		t.incoming.end = engine.Stopped
-	case loops && !t.handOver(reply.ReasoningLoop):
-		t.cutShort(reply.ReasoningLoop)
+	case loops && !t.handOver(telemetry.ReasoningLoop):
+		t.cutShort(telemetry.ReasoningLoop)
 	case loops || place != parse.Thinking:
 	case g.thought >= g.budget:
-		t.handOver(reply.Budget)
+		t.handOver(telemetry.Budget)
 	case t.generated() >= g.reserveFrom:
-		t.handOver(reply.AnswerReserve)
+		t.handOver(telemetry.AnswerReserve)
 	}
 }
 
@@ -120,7 +121,7 @@ func (t *turn) handOver(guard string) bool {
 	}
 	t.report.Guards.Add(guard)
 	t.captureBeforeStepBack(guard)
-	t.abandonLeg(plan{reason: reply.HandOverLeg})
+	t.abandonLeg(plan{reason: telemetry.HandOverLeg})
 	end := t.parser.ReopenReasoning()
 	t.stepBack(t.output.boundary(t.parser.Output(), end))
 	t.insert(markup)
@@ -134,7 +135,7 @@ func (t *turn) handOver(guard string) bool {
 
 // captureBeforeStepBack keeps an output whose fault is about to be cut away.
 func (t *turn) captureBeforeStepBack(guard string) {
-	if guard == reply.NoAnswer {
+	if guard == telemetry.NoAnswer {
 		t.config.Capture.Keep(&t.parsing, t.parser.Output(), false, t.report.Faults())
 		t.rewinds.capturedAll = true
 	}
@@ -148,15 +149,15 @@ func (t *turn) rescue() bool {
 	case t.parser.Answered() || byClient || t.request.IgnoreEOS || t.guards.handedOver || t.plan.grammar != nil:
 		return false
 	case t.parser.Reasoned():
-		return t.handOver(reply.NoAnswer)
+		return t.handOver(telemetry.NoAnswer)
 	case !t.model.Dialect.HasCalls() && !t.isConstrained():
 		return false
 	}
 	// With no reasoning to close, the turn begins again.
 	t.guards.handedOver = true
-	t.report.Guards.Add(reply.NoAnswer)
-	t.captureBeforeStepBack(reply.NoAnswer)
-	t.abandonLeg(plan{reason: reply.HandOverLeg, mustWrite: true})
+	t.report.Guards.Add(telemetry.NoAnswer)
+	t.captureBeforeStepBack(telemetry.NoAnswer)
+	t.abandonLeg(plan{reason: telemetry.HandOverLeg, mustWrite: true})
 	t.stepBack(0)
 	t.parser, t.rewinds.first = parse.New(t.parsing), nil
 	if t.isConstrained() {
@@ -181,6 +182,6 @@ func (t *turn) checkFormat() {
 	g := &t.guards
 	isWhole := !t.cut && !t.writer.Ended() && t.writer.Calls() == 0 && t.parsing.Start != chat.InAnswer
 	if g.keepsText && isWhole && !jsontext.Value(g.answerText).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
-		t.report.Guards.Add(reply.FormatUnmet)
+		t.report.Guards.Add(telemetry.FormatUnmet)
 	}
 }

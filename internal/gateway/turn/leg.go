@@ -9,7 +9,7 @@ import (
 	"gasket/internal/format/grammar"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
-	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 )
 
 // plan is a leg, apart from its prompt, which is the conversation and the output so far.
@@ -65,11 +65,11 @@ func (t *turn) nextLeg() *engine.Leg {
 func (t *turn) runLeg(ctx context.Context, emit backend.Emit) error {
 	legCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	watchdog := reply.NewWatchdog(t.config.StallTimeout, cancel)
+	watchdog := engine.NewWatchdog(t.config.StallTimeout, cancel)
 	defer watchdog.Stop()
 
 	t.stale = false
-	t.report.Legs = append(t.report.Legs, reply.Leg{Reason: t.plan.reason, Engine: t.replicas.current.Address})
+	t.report.Legs = append(t.report.Legs, telemetry.Leg{Reason: t.plan.reason, Engine: t.replicas.current.Address})
 	progress := legProgress{leg: t.nextLeg(), began: time.Now(), uncounted: t.uncounted}
 	stream, err := t.replicas.current.Start(legCtx, progress.leg)
 	if err == nil {
@@ -82,7 +82,7 @@ func (t *turn) runLeg(ctx context.Context, emit backend.Emit) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case watchdog.Stalled():
-		return t.failOver(reply.Stall(t.replicas.current.Address, t.config.StallTimeout), reply.Stalled, &progress)
+		return t.failOver(engine.Stall(t.replicas.current.Address, t.config.StallTimeout), telemetry.Stalled, &progress)
 	case failed:
 		return t.recoverFrom(failure, &progress)
 	}
@@ -99,7 +99,7 @@ type legProgress struct {
 	cache     cacheUse
 }
 
-func (t *turn) follow(stream engine.Stream, watchdog *reply.Watchdog, progress *legProgress, emit backend.Emit) error {
+func (t *turn) follow(stream engine.Stream, watchdog *engine.Watchdog, progress *legProgress, emit backend.Emit) error {
 	defer t.measure(progress)
 	var queue []backend.Token
 	for {
@@ -152,7 +152,7 @@ func (t *turn) measure(progress *legProgress) {
 	switch cost := (prefill{len(progress.leg.Prompt), leg.Wait, progress.cache}); {
 	case isFirst && t.isNew:
 		t.resumes.addCold(cost)
-	case !isFirst && leg.Reason != reply.FailoverLeg:
+	case !isFirst && leg.Reason != telemetry.FailoverLeg:
 		t.resumes.addResume(cost)
 	}
 }

@@ -5,12 +5,11 @@ import (
 	"strings"
 
 	"gasket/chat"
-	"gasket/internal/gateway/backend"
-
 	"gasket/internal/format/grammar"
 	"gasket/internal/format/parse"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
-	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 )
 
 const (
@@ -49,7 +48,7 @@ func (t *turn) resolve(pause *parse.Pause) bool {
 	if pause.Cause == parse.Broken {
 		return t.rewind(pause, keep, rest)
 	}
-	next := plan{reason: reply.ConstrainedLeg, from: keep, prefill: t.prefillFor(rest)}
+	next := plan{reason: telemetry.ConstrainedLeg, from: keep, prefill: t.prefillFor(rest)}
 	var obstacle string
 	if next.grammar, obstacle = t.grammarFor(rest); next.grammar == nil {
 		t.report.Unconstrained.Add(obstacle)
@@ -59,7 +58,7 @@ func (t *turn) resolve(pause *parse.Pause) bool {
 		}
 	}
 	if len(t.report.Legs) == 0 {
-		next.reason = reply.FirstLeg
+		next.reason = telemetry.FirstLeg
 	}
 	t.resumeAt(keep, next)
 	if next.grammar == nil {
@@ -71,7 +70,7 @@ func (t *turn) resolve(pause *parse.Pause) bool {
 func (t *turn) rewind(pause *parse.Pause, keep int, rest grammar.Rest) bool {
 	r := &t.rewinds
 	isAgain := r.first != nil && r.first.start == pause.Start
-	next, obstacle := plan{reason: reply.RewindLeg, from: keep}, outOfRewinds
+	next, obstacle := plan{reason: telemetry.RewindLeg, from: keep}, outOfRewinds
 	if r.count < maxTurnRewinds && (!isAgain || r.first.rewinds < maxCallRewinds) {
 		next.grammar, obstacle = t.grammarFor(rest)
 	}
@@ -123,7 +122,7 @@ func cloneTokens(tokens []backend.Token) []backend.Token {
 func (t *turn) retryFirstAttempt() {
 	first := t.rewinds.first
 	t.rewinds.first = nil
-	t.abandonLeg(plan{reason: reply.FallbackLeg})
+	t.abandonLeg(plan{reason: telemetry.FallbackLeg})
 	t.stepBack(min(first.from, t.output.count()))
 	t.parser.Retry()
 	t.guards.forgetAnswer()
@@ -143,7 +142,7 @@ func (t *turn) goUnconstrained(reason string) {
 	if t.output.count() > t.plan.from {
 		prefill = ""
 	}
-	t.abandonLeg(plan{reason: reply.FallbackLeg})
+	t.abandonLeg(plan{reason: telemetry.FallbackLeg})
 	t.stepBack(t.output.within(len(t.parser.Output())))
 	t.insert(prefill)
 	t.react()

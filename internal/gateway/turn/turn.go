@@ -13,12 +13,13 @@ import (
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 )
 
 // turn is one reply in the making.
 type turn struct {
 	*job
-	report   *reply.Report
+	report   *telemetry.Report
 	sampling chat.Sampling
 	parser   *parse.Parser
 	writer   *reply.Writer
@@ -55,9 +56,9 @@ type incoming struct {
 	stop []backend.Token
 }
 
-func newTurn(j *job, choice int, report *reply.Report) *turn {
+func newTurn(j *job, choice int, report *telemetry.Report) *turn {
 	t := &turn{
-		job: j, report: report, sampling: j.request.Sampling, plan: plan{reason: reply.FirstLeg},
+		job: j, report: report, sampling: j.request.Sampling, plan: plan{reason: telemetry.FirstLeg},
 		parser: parse.New(j.parsing), output: output{scored: j.request.Logprobs}, usage: chat.Usage{Prompt: len(j.prompt)},
 	}
 	if seed := t.sampling.Seed; seed != nil {
@@ -156,7 +157,7 @@ const maxPadding = 4
 func (t *turn) takeAfterTurn(token backend.Token) {
 	t.report.Discarded++
 	if t.padding++; t.padding > maxPadding || len(bytes.TrimSpace(t.model.Tokenizer.Bytes(token.ID))) > 0 {
-		t.report.Guards.Add(reply.TurnBoundary)
+		t.report.Guards.Add(telemetry.TurnBoundary)
 		t.done = true
 	}
 }
@@ -284,7 +285,7 @@ func (t *turn) cutShort(guard string) {
 
 func (t *turn) finish() {
 	t.usage.Reasoning = t.output.covering(t.parser.Thoughts())
-	if len(t.incoming.tokens) > 0 || t.writer.Ended() || t.report.Guards[reply.TurnBoundary] > 0 {
+	if len(t.incoming.tokens) > 0 || t.writer.Ended() || t.report.Guards[telemetry.TurnBoundary] > 0 {
 		t.report.Discarded += len(t.incoming.tokens) + len(t.incoming.stop)
 	} else if len(t.incoming.stop) > 0 {
 		t.output.add(t.incoming.stop[0], 0)

@@ -20,13 +20,12 @@ import (
 	"go.uber.org/goleak"
 
 	"gasket/chat"
-	"gasket/internal/gateway/backend"
-
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
+	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
-	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/modeltest"
 	"gasket/internal/testing/parsertest"
@@ -39,7 +38,7 @@ type rig struct {
 	*Source
 	engines []*enginetest.Server
 	script  atomic.Pointer[enginetest.Script]
-	report  reply.Report
+	report  telemetry.Report
 }
 
 func newRig(t *testing.T, dialectName string, kind engine.Kind) *rig {
@@ -57,7 +56,7 @@ func newRig(t *testing.T, dialectName string, kind engine.Kind) *rig {
 	}
 	r.Source = New(m, replicas, Config{
 		Strictness: parse.Parameter, LoopGuard: true, ReasoningBudget: -1, MaxHeldBytes: 1 << 20,
-		Log: quiet, Observe: func(report *reply.Report) { r.report = *report },
+		Log: quiet, Observe: func(report *telemetry.Report) { r.report = *report },
 	})
 	var watching sync.WaitGroup
 	watching.Go(func() { replicas.Run(t.Context()) })
@@ -240,7 +239,7 @@ func TestAClientThatLeavesStopsEveryChoice(t *testing.T) {
 	r := newRig(t, "hermes", engine.SGLang)
 	request := noteRequest
 	request.Choices = 3
-	r.config.Observe = func(*reply.Report) {}
+	r.config.Observe = func(*telemetry.Report) {}
 	stalls := func(enginetest.Request) enginetest.Output {
 		return enginetest.Output{Text: "It is at six o'clock.", Fault: enginetest.Stall, FaultAfter: 4}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gasket/internal/httpx/lookup"
+	"gasket/internal/httpx"
 	"gasket/internal/term/escape"
 )
 
@@ -60,7 +60,7 @@ func (c *Client) explain(ctx context.Context, err error) *Error {
 	case errors.Is(err, context.DeadlineExceeded):
 		failure = &Error{Cause: TimedOut, Message: fmt.Sprintf("no whole reply within %v (see --timeout)", c.Timeout)}
 	default:
-		failure = &Error{Cause: Unreachable, Message: lookup.Explain(err).Error()}
+		failure = &Error{Cause: Unreachable, Message: httpx.ExplainLookup(err).Error()}
 	}
 	// A refusal often quotes the key that it refuses.
 	if c.key != "" {

@@ -1,4 +1,4 @@
-package reply
+package pool
 
 import (
 	"github.com/cespare/xxhash/v2"

@@ -11,7 +11,7 @@ import (
 	"unicode"
 
 	"gasket/internal/gateway/engine"
-	"gasket/internal/httpx/lookup"
+	"gasket/internal/httpx"
 )
 
 // Fault is an error in an engine's own words, which may quote the prompt or the output.
@@ -118,5 +118,5 @@ func (c *Client) broken(ctx context.Context, err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return c.Errorf(engine.Failed, "it closed the connection before it had finished")
 	}
-	return c.Errorf(engine.Failed, "%v", lookup.Explain(err))
+	return c.Errorf(engine.Failed, "%v", httpx.ExplainLookup(err))
 }

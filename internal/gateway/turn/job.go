@@ -1,0 +1,91 @@
+package turn
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"gasket/chat"
+	"gasket/internal/format/bundle"
+	"gasket/internal/format/parse"
+	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/engine/pool"
+	"gasket/internal/gateway/reply"
+	"gasket/internal/gateway/telemetry"
+)
+
+// job is what the turns of one request share. It holds no text of the conversation.
+type job struct {
+	*Source
+	request chat.Request
+	prompt  []int32
+	start   chat.Start
+	// mayReason is false if the answer begins at once.
+	mayReason bool
+	// limit is the most tokens that a reply may have.
+	limit    int
+	stopIDs  []int32
+	affinity uint64
+	// isNew is set for the first request of a conversation, which no cache can hold much of.
+	isNew   bool
+	parsing parse.Options
+	opened  time.Time
+}
+
+// newJob takes the room that the context has left after the prompt.
+func (s *Source) newJob(req *chat.Request, prompt *bundle.Prompt, room int, opened time.Time) *job {
+	j := &job{
+		Source: s, request: *req, prompt: prompt.IDs, start: prompt.Start, mayReason: prompt.MayReason,
+		limit: smallestLimit(room, req.MaxTokens, s.model.MaxTokens), affinity: pool.Affinity(req), opened: opened,
+		isNew: !slices.ContainsFunc(req.Messages, func(m chat.Message) bool { return m.Role == chat.Assistant }),
+	}
+	j.request.Messages, j.request.Extra = nil, nil
+	j.request.Sampling = req.Sampling.Or(s.model.Sampling)
+	j.request.SingleCall = req.SingleCall || req.ToolChoice.Mode == chat.ChoiceNamed
+	if !req.IgnoreEOS {
+		j.stopIDs = slices.Concat(s.model.StopIDs, req.StopIDs)
+	}
+	j.parsing = j.parserOptions(req, prompt)
+	return j
+}
+
+func smallestLimit(room int, limits ...int) int {
+	for _, limit := range limits {
+		if limit > 0 {
+			room = min(room, limit)
+		}
+	}
+	return room
+}
+
+func (j *job) parserOptions(req *chat.Request, prompt *bundle.Prompt) parse.Options {
+	d, noCalls := j.model.Dialect, req.ToolChoice.Mode == chat.ChoiceNone
+	options := parse.Options{
+		Dialect: d, Start: prompt.Start, Tools: req.Tools, NoCalls: noCalls, SingleCall: j.request.SingleCall && !req.IgnoreEOS,
+		IsControl: func(text string) bool { _, ok := j.vocabulary.Control[text]; return ok },
+		Endless:   req.IgnoreEOS, Preview: j.config.StreamArguments && req.Streamed, Strictness: j.config.Strictness,
+
+		PauseAtAnswer: j.isConstrained(),
+		PauseAtCall:   len(req.Tools) > 0 && (j.config.AlwaysGrammar || noCalls) && !req.IgnoreEOS,
+		Verbatim:      req.Format.Kind != chat.FormatText,
+		SchemaLimits:  j.config.SchemaLimits,
+	}
+	if req.IgnoreEOS {
+		options.Strictness = parse.Never
+	}
+	options.Follow(req)
+	return options
+}
+
+// isConstrained reports whether the answer must come from a grammar.
+func (j *job) isConstrained() bool {
+	return j.request.ToolChoice.Forced() || j.request.Format.Kind != chat.FormatText
+}
+
+func (j *job) run(ctx context.Context, emit backend.Emit) error {
+	return reply.RunChoices(ctx, j.request.Choices, emit, func(ctx context.Context, choice int, report *telemetry.Report, emit backend.Emit) error {
+		report.Dialect = j.model.Dialect.Name
+		defer j.config.Observe(report)
+		return newTurn(j, choice, report).run(ctx, emit)
+	})
+}
