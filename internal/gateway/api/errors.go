@@ -36,24 +36,24 @@ func Classify(err *chat.Error) ErrorClass {
 	return ErrorClass{http.StatusInternalServerError, "server_error", "server_error", "api_error"}
 }
 
-// Spelling gives an API's own names for the fields that a source names as Chat Completions does.
-type Spelling map[string]string
+// FieldNames gives an API's own names for the fields that a source names as Chat Completions does.
+type FieldNames map[string]string
 
 // Of returns the error as that API's client should read it.
-func (s Spelling) Of(err *chat.Error) *chat.Error {
-	respelt := *err
-	respelt.Param = strings.Replace(err.Param, ".function.parameters", ".parameters", 1)
+func (n FieldNames) Of(err *chat.Error) *chat.Error {
+	renamed := *err
+	renamed.Param = strings.Replace(err.Param, ".function.parameters", ".parameters", 1)
 	field := err.Param
 	if end := strings.IndexAny(field, ".["); end >= 0 {
 		field = field[:end]
 	}
-	if name, ok := s[field]; ok {
-		respelt.Param = name
+	if name, ok := n[field]; ok {
+		renamed.Param = name
 		if rest, opens := strings.CutPrefix(err.Message, field); opens {
-			respelt.Message = name + rest
+			renamed.Message = name + rest
 		}
 	}
-	return &respelt
+	return &renamed
 }
 
 // OpenAIError writes the body with which OpenAI's APIs refuse a request.

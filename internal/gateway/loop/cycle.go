@@ -8,20 +8,20 @@ import (
 const (
 	// rounds is three, so that one copy of a text is no cycle, however long it is.
 	rounds = 3
-	// looks is how often a cycle is looked for within its patience.
-	looks = 32
-	// glance is short enough for the vector code of bytes.Contains.
-	glance = 32
+	// checks is how often a cycle is looked for within its threshold.
+	checks = 32
+	// needleBytes is short enough for the vector code of bytes.Contains.
+	needleBytes = 32
 )
 
 // cycle finds text that ends with the same bytes over and over. It compares bytes, so the cuts between tokens do not matter.
 type cycle struct {
-	// patience is the number of tokens that a cycle must last. A grid of numbers gets gridPatience.
-	patience, gridPatience int
+	// threshold is the number of tokens that a cycle must last. A grid of numbers gets gridThreshold.
+	threshold, gridThreshold int
 	// size bounds text, which is the end of the stream.
 	size int
 	text []byte
-	// strides holds the length in bytes of the latest stretches of patience/looks tokens, as far back as gridPatience.
+	// strides holds the length in bytes of the latest stretches of threshold/checks tokens, as far back as gridThreshold.
 	strides []int
 	// tokens and bytes measure the stretch that is not yet complete.
 	tokens, bytes int
@@ -38,17 +38,17 @@ func (c *cycle) add(token []byte) {
 		c.text = append(c.text[:0], last(c.text, keep-len(token))...)
 	}
 	c.text = append(c.text, token...)
-	if c.tokens++; c.tokens*looks < c.patience {
+	if c.tokens++; c.tokens*checks < c.threshold {
 		return
 	}
-	if len(c.strides) == c.stridesIn(c.gridPatience) {
+	if len(c.strides) == c.stridesIn(c.gridThreshold) {
 		c.strides = slices.Delete(c.strides, 0, 1)
 	}
 	c.strides = append(c.strides, c.bytes)
 	c.tokens, c.bytes, c.due = 0, 0, true
 }
 
-func (c *cycle) stridesIn(tokens int) int { return (tokens*looks + c.patience - 1) / c.patience }
+func (c *cycle) stridesIn(tokens int) int { return (tokens*checks + c.threshold - 1) / c.threshold }
 
 // tail returns what is kept of about the last so many tokens, or nothing if there were fewer.
 func (c *cycle) tail(tokens int) []byte {
@@ -68,8 +68,8 @@ func (c *cycle) goesRound() bool {
 		return false
 	}
 	c.due = false
-	tail := c.tail(c.patience)
-	if len(tail) < glance {
+	tail := c.tail(c.threshold)
+	if len(tail) < needleBytes {
 		return false
 	}
 	// In a cycle, all of the tail but one round also stands a period earlier.
@@ -78,7 +78,7 @@ func (c *cycle) goesRound() bool {
 		return false
 	}
 	if isGrid(last(c.text, period)) {
-		tail = c.tail(c.gridPatience)
+		tail = c.tail(c.gridThreshold)
 	}
 	stretch := last(c.text, max(len(tail), rounds*period))
 	return tail != nil && bytes.Equal(stretch[period:], stretch[:len(stretch)-period])
@@ -88,7 +88,7 @@ func (c *cycle) goesRound() bool {
 func (c *cycle) lastSeen(n int) int {
 	before := func(n int) []byte { return last(c.text[:len(c.text)-1], n+len(c.text)/rounds-1) }
 	// Most text ends with a few bytes that are new, and those are much faster to search for.
-	if n > glance && !bytes.Contains(before(glance), last(c.text, glance)) {
+	if n > needleBytes && !bytes.Contains(before(needleBytes), last(c.text, needleBytes)) {
 		return 0
 	}
 	if at := bytes.LastIndex(before(n), last(c.text, n)); at >= 0 {

@@ -13,13 +13,13 @@ type Guard struct {
 
 // NewReasoning returns a guard for reasoning. It fires on an exact cycle, and on old lines in any order.
 func NewReasoning() *Guard {
-	return &Guard{cycle: cycle{patience: 1500, gridPatience: 8000, size: 32 << 10}, lines: &lines{seen: map[uint32]uint32{}}}
+	return &Guard{cycle: cycle{threshold: 1500, gridThreshold: 8000, size: 32 << 10}, lines: &lines{seen: map[uint32]uint32{}}}
 }
 
 // NewAnswer returns a guard for an answer or a call's arguments. It fires only on an exact cycle,
 // since data may well be made of a few lines in any order.
 func NewAnswer() *Guard {
-	return &Guard{cycle: cycle{patience: 8000, gridPatience: 32000, size: 128 << 10}}
+	return &Guard{cycle: cycle{threshold: 8000, gridThreshold: 32000, size: 128 << 10}}
 }
 
 // Add takes the bytes of the next token. It returns true from the moment of a loop on.

@@ -103,7 +103,7 @@ func (m *Metrics) Reply(r *telemetry.Report) {
 		}
 	}
 	count(m.repairs, r.Repairs)
-	count(m.repairs, r.Concessions)
+	count(m.repairs, r.Workarounds)
 	count(m.rewinds, r.Rewinds)
 	count(m.guards, r.Guards)
 	count(m.failovers, r.Failovers)

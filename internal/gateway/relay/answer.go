@@ -14,19 +14,19 @@ import (
 // as content. Nothing in the first bytes tells that from a plain answer, so the first reply is held until it shows
 // which it is, and later ones are taken to begin the same way.
 
-// habit is how an upstream's content begins.
-type habit int32
+// opening is how an upstream's content begins.
+type opening int32
 
 const (
-	unknown habit = iota
+	unknown opening = iota
 	beginsWithAnswer
 	beginsWithThought
 )
 
-// habits remembers one for requests that leave thinking alone, one for those that ask for it, and one for the rest.
-type habits [3]atomic.Int32
+// openings remembers one for requests that leave thinking alone, one for those that ask for it, and one for the rest.
+type openings [3]atomic.Int32
 
-func (h *habits) of(req *chat.Request) *atomic.Int32 {
+func (h *openings) of(req *chat.Request) *atomic.Int32 {
 	switch {
 	case req.Thinking != nil && !*req.Thinking || req.Effort == "none":
 		return &h[0]
@@ -39,13 +39,13 @@ func (h *habits) of(req *chat.Request) *atomic.Int32 {
 	return &h[2]
 }
 
-// maxUndecided is the most content that is held to learn an upstream's habit.
+// maxUndecided is the most content that is held to learn how an upstream's content begins.
 const maxUndecided = 256 << 10
 
 // answer parses an upstream's content.
 type answer struct {
 	options parse.Options
-	habit   *atomic.Int32
+	opening *atomic.Int32
 	// parser is nil while the content waits in undecided.
 	parser    *parse.Parser
 	undecided []byte
@@ -55,7 +55,7 @@ type answer struct {
 
 func (a *answer) followsReasoning() {
 	a.afterReasoning = true
-	a.habit.Store(int32(beginsWithAnswer))
+	a.opening.Store(int32(beginsWithAnswer))
 }
 
 func (a *answer) feed(text string) []parse.Event {
@@ -64,7 +64,7 @@ func (a *answer) feed(text string) []parse.Event {
 	}
 	reasoning, seen := &a.options.Dialect.Reasoning, len(a.undecided)
 	a.undecided = append(a.undecided, text...)
-	known := habit(a.habit.Load())
+	known := opening(a.opening.Load())
 	switch {
 	case !reasoning.PromptOpens || a.afterReasoning || a.options.Start == chat.InAnswer || known == beginsWithAnswer:
 	case known == beginsWithThought:
@@ -91,7 +91,7 @@ func (a *answer) decideByCloser() []parse.Event {
 		return nil
 	}
 	a.options.Start = chat.InReasoning
-	a.habit.Store(int32(beginsWithThought))
+	a.opening.Store(int32(beginsWithThought))
 	return a.decide()
 }
 
@@ -113,7 +113,7 @@ func (a *answer) parse(text []byte) []parse.Event {
 	a.parser.Feed(text, false)
 	events := a.parser.Events()
 	if hasRepair(events, mend.StrayMarker) && !a.afterReasoning {
-		a.habit.Store(int32(unknown)) // it may have been the closer of reasoning that was taken for the answer
+		a.opening.Store(int32(unknown)) // it may have been the closer of reasoning that was taken for the answer
 	}
 	return events
 }
@@ -136,9 +136,9 @@ func (a *answer) finish(cut bool) []parse.Event {
 	switch {
 	case cut:
 	case wasUndecided:
-		a.habit.Store(int32(beginsWithAnswer))
+		a.opening.Store(int32(beginsWithAnswer))
 	case placeOf(a.parser) == parse.Thinking:
-		a.habit.Store(int32(unknown))
+		a.opening.Store(int32(unknown))
 	}
 	return append(events, a.parser.Events()...)
 }

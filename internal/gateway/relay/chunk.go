@@ -44,22 +44,22 @@ type choice struct {
 }
 
 type delta struct {
-	Content          spoken     `json:"content"`
-	Reasoning        string     `json:"reasoning"`
-	ReasoningContent string     `json:"reasoning_content"`
-	ToolCalls        []toolCall `json:"tool_calls"`
+	Content          deltaContent `json:"content"`
+	Reasoning        string       `json:"reasoning"`
+	ReasoningContent string       `json:"reasoning_content"`
+	ToolCalls        []toolCall   `json:"tool_calls"`
 }
 
-// spoken is a delta's content: a string, or the parts in which Mistral sends thoughts and text.
-type spoken struct{ text, thoughts string }
+// deltaContent is a delta's content: a string, or the parts in which Mistral sends thoughts and text.
+type deltaContent struct{ text, thoughts string }
 
-func (s *spoken) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+func (s *deltaContent) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	if in.PeekKind() != '[' {
 		return json.UnmarshalDecode(in, &s.text)
 	}
 	var parts []struct {
-		Text     string `json:"text"`
-		Thinking spoken `json:"thinking"`
+		Text     string       `json:"text"`
+		Thinking deltaContent `json:"thinking"`
 	}
 	err := json.UnmarshalDecode(in, &parts)
 	var text, thoughts []byte

@@ -42,10 +42,10 @@ func (e *exchange) run(ctx context.Context, emit backend.Emit) error {
 	})
 }
 
-// runChoice asks again, with a concession or on another replica, only while nothing has arrived.
+// runChoice asks again, with a workaround or on another replica, only while nothing has arrived.
 func (e *exchange) runChoice(ctx context.Context, choice int, report *telemetry.Report, emit backend.Emit) (err error) {
 	var failed []*pool.Replica
-	made, reason := e.firstConcessions(), telemetry.FirstLeg
+	applied, reason := e.firstWorkarounds(), telemetry.FirstLeg
 	for {
 		replica, release, pickErr := e.pool.Pick(pool.Affinity(e.request), failed...)
 		if pickErr != nil {
@@ -59,18 +59,18 @@ func (e *exchange) runChoice(ctx context.Context, choice int, report *telemetry.
 			report.Failovers.Add(telemetry.NoOutput)
 		}
 		report.Legs = append(report.Legs, telemetry.Leg{Reason: reason, Engine: replica.Address})
-		spell := func(made concessions) []byte { return e.body(replica.Info.Kind, choice, made) }
-		err = e.relay(ctx, replica, spell(made), newMender(e, choice, made, report), emit)
+		encode := func(applied workarounds) []byte { return e.body(replica.Info.Kind, choice, applied) }
+		err = e.relay(ctx, replica, encode(applied), newMender(e, choice, applied, report), emit)
 		release()
 		if err == nil && replica.Info.Kind == engine.ChatOnly {
-			e.profile.conceded.Or(uint32(made & lasting))
+			e.profile.needed.Or(uint32(applied & permanent))
 		}
 		if err == nil || report.FirstToken > 0 {
 			return err
 		}
-		if next := concede(err, made, spell); next != nil {
-			made, reason = made|next.concession, telemetry.FallbackLeg
-			report.Concessions.Add(next.name)
+		if next := nextWorkaround(err, applied, encode); next != nil {
+			applied, reason = applied|next.workaround, telemetry.FallbackLeg
+			report.Workarounds.Add(next.name)
 			continue
 		}
 		if !isReplicasFault(err) {
@@ -128,8 +128,8 @@ func explain(err error) error {
 func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte, m *mender, emit backend.Emit) error {
 	legCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	patience := stallFactor * e.config.StallTimeout
-	watchdog := engine.NewWatchdog(patience, cancel)
+	timeout := stallFactor * e.config.StallTimeout
+	watchdog := engine.NewWatchdog(timeout, cancel)
 	defer watchdog.Stop()
 	unwatch := replica.WhenDown(cancel)
 	defer unwatch()
@@ -146,7 +146,7 @@ func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case watchdog.Stalled():
-		return engine.Stall(replica.Address, patience)
+		return engine.Stall(replica.Address, timeout)
 	}
 	return &engine.Error{Address: replica.Address, Message: "it went down before it answered"}
 }

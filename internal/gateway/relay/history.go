@@ -9,10 +9,10 @@ import (
 )
 
 // history returns the request's messages as the upstream is to get them.
-func (e *exchange) history(made concessions) []chat.Message {
+func (e *exchange) history(applied workarounds) []chat.Message {
 	messages, cleaner := slices.Clone(e.request.Messages), parse.NewCleaner(e.config.Dialect, e.request)
 	// A part with no URL was a file id, and gasket stores no files.
-	leaveOut := func(part chat.Media) bool { return made&mediaConcessions[part.Kind] != 0 || part.URL == "" }
+	leaveOut := func(part chat.Media) bool { return applied&mediaWorkarounds[part.Kind] != 0 || part.URL == "" }
 	for i := range messages {
 		m := &messages[i]
 		*m = m.WithNotes(leaveOut)
@@ -20,14 +20,14 @@ func (e *exchange) history(made concessions) []chat.Message {
 		if m.Role == chat.Assistant && len(m.Media) == 0 && !isContinued {
 			cleaner.Clean(m)
 		}
-		if made&noOldReasoning != 0 {
+		if applied&noOldReasoning != 0 {
 			m.Reasoning = ""
 		}
 	}
-	if made&mediaFromUser != 0 {
+	if applied&mediaFromUser != 0 {
 		messages = moveMediaToUser(messages)
 	}
-	if made&strictRoles != 0 {
+	if applied&strictRoles != 0 {
 		messages = alternateRoles(messages)
 	}
 	return messages

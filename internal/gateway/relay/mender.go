@@ -26,9 +26,9 @@ const maxText = 256 << 20
 // mender turns one choice of an upstream's stream into events.
 type mender struct {
 	*exchange
-	report *telemetry.Report
-	writer *reply.Writer
-	made   concessions
+	report  *telemetry.Report
+	writer  *reply.Writer
+	applied workarounds
 
 	// thoughts reads the upstream's reasoning, in which calls may have leaked, until its answer begins.
 	thoughts *parse.Parser
@@ -48,10 +48,10 @@ type mender struct {
 	firstToken       time.Time
 }
 
-func newMender(e *exchange, choice int, made concessions, report *telemetry.Report) *mender {
-	m := &mender{exchange: e, made: made, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
+func newMender(e *exchange, choice int, applied workarounds, report *telemetry.Report) *mender {
+	m := &mender{exchange: e, applied: applied, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
 	m.writer = reply.NewWriter(e.request, choice, report, m.loops)
-	m.answer = answer{habit: e.profile.habits.of(e.request), options: m.options(chat.Fresh)}
+	m.answer = answer{opening: e.profile.openings.of(e.request), options: m.options(chat.Fresh)}
 	return m
 }
 
@@ -100,7 +100,7 @@ func (m *mender) take(c *chunk) {
 		m.takeCall(&delta.ToolCalls[i])
 	}
 	// The limit still holds when the upstream could not be told of it.
-	m.stopped = m.stopped || m.made&noLimit != 0 && m.deltas >= m.request.MaxTokens && m.finish == ""
+	m.stopped = m.stopped || m.applied&noLimit != 0 && m.deltas >= m.request.MaxTokens && m.finish == ""
 }
 
 func (m *mender) think(text string) {

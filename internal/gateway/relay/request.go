@@ -75,20 +75,20 @@ type message struct {
 }
 
 type part struct {
-	Type  string `json:"type"`
-	Text  string `json:"text,omitempty"`
-	Image *link  `json:"image_url,omitzero"`
-	Audio *link  `json:"audio_url,omitzero"`
-	Video *link  `json:"video_url,omitzero"`
-	Sound *sound `json:"input_audio,omitzero"`
-	File  *file  `json:"file,omitzero"`
+	Type       string      `json:"type"`
+	Text       string      `json:"text,omitempty"`
+	Image      *link       `json:"image_url,omitzero"`
+	Audio      *link       `json:"audio_url,omitzero"`
+	Video      *link       `json:"video_url,omitzero"`
+	InputAudio *inputAudio `json:"input_audio,omitzero"`
+	File       *file       `json:"file,omitzero"`
 }
 
 type link struct {
 	URL string `json:"url"`
 }
 
-type sound struct {
+type inputAudio struct {
 	Data   string `json:"data"`
 	Format string `json:"format"`
 }
@@ -146,8 +146,8 @@ func marshal[T string | []part | tool](value T) jsontext.Value {
 	return data
 }
 
-// body spells the request for one kind of upstream. Stop strings stay with gasket, which matches them in the answer only.
-func (e *exchange) body(kind engine.Kind, choice int, made concessions) []byte {
+// body encodes the request for one kind of upstream. Stop strings stay with gasket, which matches them in the answer only.
+func (e *exchange) body(kind engine.Kind, choice int, applied workarounds) []byte {
 	req, s := e.request, &e.request.Sampling
 	r := &request{
 		Model: e.model, Stream: true, Unknown: []byte(req.Extra),
@@ -167,37 +167,37 @@ func (e *exchange) body(kind engine.Kind, choice int, made concessions) []byte {
 		r.RepetitionPenalty, r.RepeatPenalty = nil, s.RepetitionPenalty
 	}
 	switch {
-	case made&noLimit != 0:
-	case made&newLimitName != 0:
+	case applied&noLimit != 0:
+	case applied&newLimitName != 0:
 		r.MaxCompletionTokens = req.MaxTokens
 	default:
 		r.MaxTokens = req.MaxTokens
 	}
 	// With running counts, a reply that gasket ends early still has its usage.
-	if r.RunningTimings = kind == engine.LlamaCpp; made&noStreamOptions == 0 {
+	if r.RunningTimings = kind == engine.LlamaCpp; applied&noStreamOptions == 0 {
 		r.StreamOptions = &streamOptions{Usage: true, RunningUsage: kind == engine.VLLM || kind == engine.SGLang}
 	}
 	if req.Ending != chat.NewMessage {
 		r.Continue, r.AddGenerationPrompt = req.Ending == chat.ContinueMessage, new(false)
 	}
-	for _, m := range e.history(made) {
+	for _, m := range e.history(applied) {
 		r.Messages = append(r.Messages, newMessage(&m))
 	}
-	r.setThinking(req, kind, made)
+	r.setThinking(req, kind, applied)
 	r.setTools(req)
 	r.setFormat(req.Format)
 	data, _ := json.Marshal(r, lenientJSON) // its raw parts were read as JSON
 	return data
 }
 
-func (r *request) setThinking(req *chat.Request, kind engine.Kind, made concessions) {
-	if r.ChatTemplateKwargs = []byte(req.TemplateArgs); made&noSwitch == 0 {
+func (r *request) setThinking(req *chat.Request, kind engine.Kind, applied workarounds) {
+	if r.ChatTemplateKwargs = []byte(req.TemplateArgs); applied&noSwitch == 0 {
 		r.ChatTemplateKwargs = templateArgs(req)
 	}
-	if made&noBudget == 0 {
+	if applied&noBudget == 0 {
 		r.ThinkingTokenBudget = req.ThinkingBudget
 	}
-	if made&noEffort != 0 {
+	if applied&noEffort != 0 {
 		return
 	}
 	// Ollama and hosted APIs take no template arguments, and switch thinking off by the effort.
@@ -231,14 +231,14 @@ func newMessage(m *chat.Message) message {
 		Reasoning: m.Reasoning, ReasoningContent: m.Reasoning,
 	}
 	for _, call := range m.Calls {
-		spelt := toolCall{ID: call.ID, Type: "function"}
+		encoded := toolCall{ID: call.ID, Type: "function"}
 		arguments := cmp.Or(call.Arguments, "{}")
 		if value := jsontext.Value(arguments); value.Kind() != '{' || !value.IsValid(lenientJSON) {
 			// Engines refuse a conversation for good over arguments that are not an object.
 			arguments = `{"arguments":` + string(marshal(arguments)) + "}"
 		}
-		spelt.Function.Name, spelt.Function.Arguments = call.Name, marshal(arguments)
-		out.ToolCalls = append(out.ToolCalls, spelt)
+		encoded.Function.Name, encoded.Function.Arguments = call.Name, marshal(arguments)
+		out.ToolCalls = append(out.ToolCalls, encoded)
 	}
 	return out
 }
@@ -274,7 +274,7 @@ func mediaPart(media chat.Media) part {
 	}
 	if inline, ok := strings.CutPrefix(media.URL, "data:audio/"); ok {
 		if format, data, ok := strings.Cut(inline, ";base64,"); ok {
-			return part{Type: "input_audio", Sound: &sound{data, format}}
+			return part{Type: "input_audio", InputAudio: &inputAudio{data, format}}
 		}
 	}
 	return part{Type: "audio_url", Audio: &link{media.URL}}

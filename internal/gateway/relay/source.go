@@ -58,9 +58,9 @@ type server struct {
 
 // profile is what has been learnt of one of the upstream's models.
 type profile struct {
-	habits habits
-	// conceded holds the concessions that every request needs.
-	conceded atomic.Uint32
+	openings openings
+	// needed holds the workarounds that every request needs.
+	needed atomic.Uint32
 }
 
 // maxProfiles bounds the models that are remembered, since clients name them.

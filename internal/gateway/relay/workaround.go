@@ -11,12 +11,12 @@ import (
 	"gasket/internal/gateway/engine/wire"
 )
 
-// concessions is a set of changes to a request that an upstream has refused as it was.
+// workarounds is a set of changes to a request that an upstream has refused as it was.
 // Upstreams differ too much to be told apart by name, so each change is made when a refusal asks for it.
-type concessions uint32
+type workarounds uint32
 
 const (
-	newLimitName concessions = 1 << iota
+	newLimitName workarounds = 1 << iota
 	noLimit
 	noStreamOptions
 	noOldReasoning
@@ -31,21 +31,21 @@ const (
 	noImages
 
 	noMedia = noAudio | noVideo | noFiles | noImages
-	// lasting are those that answer an unknown field, and so hold whatever the request.
-	lasting = newLimitName | noStreamOptions | noOldReasoning | noSwitch | noBudget
+	// permanent are those that answer an unknown field, and so hold whatever the request.
+	permanent = newLimitName | noStreamOptions | noOldReasoning | noSwitch | noBudget
 )
 
-var mediaConcessions = map[chat.MediaKind]concessions{chat.Audio: noAudio, chat.Video: noVideo, chat.File: noFiles, chat.Image: noImages}
+var mediaWorkarounds = map[chat.MediaKind]workarounds{chat.Audio: noAudio, chat.Video: noVideo, chat.File: noFiles, chat.Image: noImages}
 
-// remedy is a concession, its name as a repair in logs and metrics, and the words of a refusal that it may answer.
-type remedy struct {
-	concession concessions
+// retryRule is a workaround, its name as a repair in logs and metrics, and the words of a refusal that it may answer.
+type retryRule struct {
+	workaround workarounds
 	name       string
 	words      *regexp.Regexp
 }
 
-// remedies has those that lose least first.
-var remedies = []remedy{
+// retryRules has those that lose least first.
+var retryRules = []retryRule{
 	{newLimitName, "renamed_limit", regexp.MustCompile(`use .?max_completion_tokens`)},
 	{noLimit, "dropped_limit", regexp.MustCompile(`max_(completion_|new_)?tokens`)},
 	{noStreamOptions, "dropped_stream_options", unknownField("stream_options")},
@@ -73,16 +73,16 @@ func unreadable(kind string) *regexp.Regexp {
 		`|` + kind + `(_url|s| inputs?)? (is|are) (not|only) supported`)
 }
 
-func (e *exchange) firstConcessions() concessions {
-	made := concessions(e.profile.conceded.Load())
+func (e *exchange) firstWorkarounds() workarounds {
+	applied := workarounds(e.profile.needed.Load())
 	if !e.config.TakesMedia() {
-		made |= noMedia
+		applied |= noMedia
 	}
-	return made
+	return applied
 }
 
-// concede returns the first remedy that the refusal asks for and that changes the body, or nil.
-func concede(err error, made concessions, spell func(concessions) []byte) *remedy {
+// nextWorkaround returns the first rule that the refusal asks for and that changes the body, or nil.
+func nextWorkaround(err error, applied workarounds, encode func(workarounds) []byte) *retryRule {
 	const maxWords = 8 << 10
 	// llama.cpp and Ollama answer a template's exception with a 500, and OpenRouter an image for a text model with a 404.
 	statuses := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity, http.StatusInternalServerError}
@@ -90,12 +90,12 @@ func concede(err error, made concessions, spell func(concessions) []byte) *remed
 	if !ok || !slices.Contains(statuses, refusal.Status) {
 		return nil
 	}
-	words, sent := bytes.ToLower(refusal.Body[:min(len(refusal.Body), maxWords)]), spell(made)
-	for i, r := range remedies {
+	words, sent := bytes.ToLower(refusal.Body[:min(len(refusal.Body), maxWords)]), encode(applied)
+	for i, r := range retryRules {
 		// A limit that is only too large for the room that is left gets the same words as a prompt that is too long.
-		asked := r.words.Match(words) || r.concession == noLimit && isOverflow(err)
-		if asked && !bytes.Equal(spell(made|r.concession), sent) {
-			return &remedies[i]
+		asked := r.words.Match(words) || r.workaround == noLimit && isOverflow(err)
+		if asked && !bytes.Equal(encode(applied|r.workaround), sent) {
+			return &retryRules[i]
 		}
 	}
 	return nil

@@ -39,7 +39,7 @@ func (l *Loops) Watch(token []byte, place parse.Place, section parse.EventKind) 
 			l.inReasoning = l.reasoning.Add(token) || l.inReasoning
 			return
 		}
-		// A draft may yet prove to be the turn's call, so it gets the patience of one.
+		// A draft may yet prove to be the turn's call, so it gets the threshold of one.
 		l.reasoning.Pass(token)
 	}
 	l.inAnswer = l.answer.Add(token) || l.inAnswer

@@ -29,28 +29,28 @@ func (s *Server) forward(x *exchange) error {
 	r.Header.Del("Content-Encoding")
 	r.Header.Set("X-Request-Id", x.id)
 	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(&body), int64(body.Len()), nil
-	w := &relay{x: x}
+	w := &handlerWriter{x: x}
 	s.options.Forward.ServeHTTP(w, r)
 	return w.err
 }
 
-// relay is the ResponseWriter of an injected handler. It notes the status, and drops a client that stops reading.
-type relay struct {
+// handlerWriter is the ResponseWriter of an injected handler. It notes the status, and drops a client that stops reading.
+type handlerWriter struct {
 	x   *exchange
 	err error
 }
 
-func (w *relay) Header() http.Header         { return w.x.w.Header() }
-func (w *relay) Unwrap() http.ResponseWriter { return w.x.w }
+func (w *handlerWriter) Header() http.Header         { return w.x.w.Header() }
+func (w *handlerWriter) Unwrap() http.ResponseWriter { return w.x.w }
 
-func (w *relay) WriteHeader(status int) {
+func (w *handlerWriter) WriteHeader(status int) {
 	if w.x.allowWrites(0); status >= http.StatusOK {
 		w.x.status = status
 	}
 	w.x.w.WriteHeader(status)
 }
 
-func (w *relay) Write(p []byte) (int, error) {
+func (w *handlerWriter) Write(p []byte) (int, error) {
 	if w.x.status == 0 {
 		w.WriteHeader(http.StatusOK)
 	}
@@ -132,8 +132,8 @@ func dropEngineHeaders(response *http.Response) error {
 
 // failForward hands err to the server, which gives it the client's shape.
 func failForward(w http.ResponseWriter, err error) {
-	if relay, ok := w.(*relay); ok {
-		relay.err = err
+	if handlerWriter, ok := w.(*handlerWriter); ok {
+		handlerWriter.err = err
 	} else {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 	}

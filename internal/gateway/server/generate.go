@@ -42,7 +42,7 @@ func (s *Server) generate(x *exchange) error {
 		return err
 	}
 	req.Streamed = encoder.Streamed()
-	progress := &progress{start: x.start, open: max(req.Choices, 1)}
+	tracker := &tracker{start: x.start, open: max(req.Choices, 1)}
 	reply, err := s.options.Source.Open(x.r.Context(), req)
 	if err != nil {
 		return err
@@ -50,24 +50,24 @@ func (s *Server) generate(x *exchange) error {
 	encoder.Start(api.Head{ID: x.id, Created: x.start, Model: reply.Model, PromptTokens: reply.PromptTokens, PromptIDs: reply.PromptIDs})
 	x.w.Header().Set("X-Gasket-Mode", string(reply.Mode))
 	x.line.Add(slog.String("mode", string(reply.Mode)), slog.Bool("stream", req.Streamed))
-	defer func() { x.line.Add(progress.attrs()...) }()
+	defer func() { x.line.Add(tracker.attrs()...) }()
 	if req.Streamed {
-		return s.streamReply(x, reply, encoder, progress)
+		return s.streamReply(x, reply, encoder, tracker)
 	}
-	return foldReply(x, reply, encoder, progress)
+	return foldReply(x, reply, encoder, tracker)
 }
 
 // foldReply sends nothing until the reply is whole, so that its status is true.
-func foldReply(x *exchange, reply *backend.Reply, encoder api.Encoder, progress *progress) error {
-	answers := make([]api.Answer, progress.open)
+func foldReply(x *exchange, reply *backend.Reply, encoder api.Encoder, tracker *tracker) error {
+	answers := make([]api.Answer, tracker.open)
 	err := reply.Run(x.r.Context(), func(events []backend.Event) error {
 		for i := range events {
-			progress.note(&events[i])
+			tracker.note(&events[i])
 			answers[events[i].Choice].Add(&events[i])
 		}
 		return nil
 	})
-	if err = progress.outcome(err); err != nil {
+	if err = tracker.outcome(err); err != nil {
 		return err
 	}
 	var b api.Buffer
@@ -75,10 +75,10 @@ func foldReply(x *exchange, reply *backend.Reply, encoder api.Encoder, progress 
 	return x.respond(http.StatusOK, b.Bytes)
 }
 
-func (s *Server) streamReply(x *exchange, reply *backend.Reply, encoder api.Encoder, progress *progress) error {
+func (s *Server) streamReply(x *exchange, reply *backend.Reply, encoder api.Encoder, tracker *tracker) error {
 	ctx, cancel := context.WithCancel(x.r.Context())
 	defer cancel()
-	x.stream = &stream{x: x, encoder: encoder, progress: progress}
+	x.stream = &stream{x: x, encoder: encoder, tracker: tracker}
 	x.stream.watch(func() {
 		if s.guard(x, x.stream.tick) != nil {
 			cancel()
@@ -89,11 +89,11 @@ func (s *Server) streamReply(x *exchange, reply *backend.Reply, encoder api.Enco
 	if x.stream.stop(); x.stream.broken != nil {
 		return x.stream.broken
 	}
-	return progress.outcome(err)
+	return tracker.outcome(err)
 }
 
-// progress follows a reply's events, for the log and to tell a whole reply from a cut one.
-type progress struct {
+// tracker follows a reply's events, for the log and to tell a whole reply from a cut one.
+type tracker struct {
 	start time.Time
 	first time.Duration
 	// open counts the choices that are not done.
@@ -103,24 +103,24 @@ type progress struct {
 	usage  chat.Usage
 }
 
-func (p *progress) note(event *backend.Event) {
-	if p.first == 0 {
-		p.first = time.Since(p.start)
+func (t *tracker) note(event *backend.Event) {
+	if t.first == 0 {
+		t.first = time.Since(t.start)
 	}
 	switch event.Kind {
 	case backend.CallEnd:
-		p.calls++
+		t.calls++
 	case backend.Done:
-		p.open--
-		p.finish = event.Finish
-		api.AddUsage(&p.usage, event.Usage)
+		t.open--
+		t.finish = event.Finish
+		api.AddUsage(&t.usage, event.Usage)
 	}
 }
 
 // outcome returns the reply's error, given that of its Run. The events decide whether it is whole.
-func (p *progress) outcome(err error) error {
+func (t *tracker) outcome(err error) error {
 	switch {
-	case p.open == 0:
+	case t.open == 0:
 		return nil
 	case err == nil:
 		return refusal(chat.ErrEngine, "The reply ended before it was finished.")
@@ -128,18 +128,18 @@ func (p *progress) outcome(err error) error {
 	return err
 }
 
-func (p *progress) attrs() []slog.Attr {
+func (t *tracker) attrs() []slog.Attr {
 	var attrs []slog.Attr
-	if p.first > 0 {
-		attrs = append(attrs, slog.Int64("first_ms", p.first.Milliseconds()))
+	if t.first > 0 {
+		attrs = append(attrs, slog.Int64("first_ms", t.first.Milliseconds()))
 	}
-	if p.finish != "" {
-		attrs = append(attrs, slog.String("finish", string(p.finish)), slog.Int("calls", p.calls),
-			slog.Int("prompt_tokens", p.usage.Prompt), slog.Int("completion_tokens", p.usage.Completion),
-			slog.Int("reasoning_tokens", p.usage.Reasoning))
+	if t.finish != "" {
+		attrs = append(attrs, slog.String("finish", string(t.finish)), slog.Int("calls", t.calls),
+			slog.Int("prompt_tokens", t.usage.Prompt), slog.Int("completion_tokens", t.usage.Completion),
+			slog.Int("reasoning_tokens", t.usage.Reasoning))
 	}
-	if p.usage.CachedKnown {
-		attrs = append(attrs, slog.Int("cached_tokens", p.usage.Cached))
+	if t.usage.CachedKnown {
+		attrs = append(attrs, slog.Int("cached_tokens", t.usage.Cached))
 	}
 	return attrs
 }

@@ -41,8 +41,8 @@ func New(config Config, options Options) *Server {
 
 const (
 	maxHeaderBytes = 64 << 10
-	// farewell is how long clients have to read their error event after the drain deadline.
-	farewell = 2 * time.Second
+	// shutdownGrace is how long clients have to read their error event after the drain deadline.
+	shutdownGrace = 2 * time.Second
 )
 
 var errShuttingDown = &chat.Error{Kind: chat.ErrUnavailable, Message: "gasket is shutting down. Send the request again."}
@@ -78,11 +78,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 	s.drain()
 	abort(errShuttingDown)
-	grace, cancel := context.WithTimeout(context.Background(), farewell)
+	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
 	if server.Shutdown(grace) != nil {
 		_ = server.Close() // Shutdown has closed the listener, whose error is the only one
-		s.waitForRequests(farewell)
+		s.waitForRequests(shutdownGrace)
 	}
 	<-stopped
 	return nil

@@ -13,9 +13,9 @@ import (
 // stream writes a reply's events on the goroutine that produces them. A batch costs one write and nothing else:
 // a timer that ticks at its own pace notices silence and moves the write deadline on.
 type stream struct {
-	x        *exchange
-	encoder  api.Encoder
-	progress *progress
+	x       *exchange
+	encoder api.Encoder
+	tracker *tracker
 
 	mu     sync.Mutex
 	buffer api.Buffer
@@ -53,7 +53,7 @@ func (s *stream) tick() error {
 	}
 	s.x.allowWrites(s.period())
 	s.timer.Reset(s.period())
-	if s.quiet++; s.quiet < ticksOfSilence || s.progress.open == 0 {
+	if s.quiet++; s.quiet < ticksOfSilence || s.tracker.open == 0 {
 		return nil
 	}
 	s.begin()
@@ -67,15 +67,15 @@ func (s *stream) emit(events []backend.Event) error {
 	if s.stopped {
 		return errClientLeft
 	}
-	if s.broken != nil || len(events) == 0 || s.progress.open == 0 {
+	if s.broken != nil || len(events) == 0 || s.tracker.open == 0 {
 		return s.broken
 	}
 	s.begin()
 	for i := range events {
-		s.progress.note(&events[i])
+		s.tracker.note(&events[i])
 		s.encoder.Event(&s.buffer, &events[i])
 	}
-	if s.progress.open > 0 {
+	if s.tracker.open > 0 {
 		return s.send(true)
 	}
 	// The last batch shares its write with the end of the response.
@@ -122,7 +122,7 @@ func (s *stream) stop() {
 
 // fail ends a stopped stream with the API's error event.
 func (s *stream) fail(failure *chat.Error) {
-	if s.progress.open == 0 && len(s.buffer.Bytes) == 0 {
+	if s.tracker.open == 0 && len(s.buffer.Bytes) == 0 {
 		return // the client has its whole reply
 	}
 	s.buffer.Bytes = s.buffer.Bytes[:0] // a panic may have left half an event

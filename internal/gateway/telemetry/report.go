@@ -56,8 +56,8 @@ type Report struct {
 	Repairs, Rewinds, Guards, Failovers backend.Tally
 	// Unconstrained counts the times that a grammar was wanted and the turn went on without.
 	Unconstrained backend.Tally
-	// Concessions counts changes to a request that an upstream had refused. They are repairs to the operator, and no fault of the reply.
-	Concessions backend.Tally
+	// Workarounds counts changes to a request that an upstream had refused. They are repairs to the operator, and no fault of the reply.
+	Workarounds backend.Tally
 }
 
 // Notes returns what the client is told, or nil for a healthy reply.
@@ -92,7 +92,7 @@ func Log(ctx context.Context, reports []Report) {
 		if len(r.Legs) > 0 {
 			engine = r.Legs[len(r.Legs)-1].Engine
 		}
-		totals[0].Merge(r.Concessions)
+		totals[0].Merge(r.Workarounds)
 		for j, tally := range [...]backend.Tally{r.Repairs, r.Rewinds, r.Guards, r.Failovers, r.Unconstrained} {
 			totals[j].Merge(tally)
 		}

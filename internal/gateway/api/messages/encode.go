@@ -193,10 +193,10 @@ func (e *encoder) Fail(b *api.Buffer, err *chat.Error) {
 
 func writeError(b *api.Buffer, err *chat.Error) { errorMember(b.Raw(`{"type":"error"`), err).Raw("}") }
 
-var spelling = api.Spelling{"response_format": "output_config.format", "reasoning_effort": "output_config.effort"}
+var fieldNames = api.FieldNames{"response_format": "output_config.format", "reasoning_effort": "output_config.effort"}
 
 func errorMember(b *api.Buffer, err *chat.Error) *api.Buffer {
-	message := spelling.Of(err).Message
+	message := fieldNames.Of(err).Message
 	switch {
 	case err.Kind != chat.ErrContextOverflow:
 	case err.ContextLength > 0 && err.PromptTokens > 0:

@@ -155,9 +155,9 @@ func (d *decoder) offerDeferred() {
 	}
 }
 
-var spelling = api.Spelling{
+var fieldNames = api.FieldNames{
 	"messages": "input", "response_format": "text.format", "reasoning_effort": "reasoning.effort",
 	"max_tokens": "max_output_tokens", "max_completion_tokens": "max_output_tokens",
 }
 
-func writeError(b *api.Buffer, err *chat.Error) { api.OpenAIError(b, spelling.Of(err)) }
+func writeError(b *api.Buffer, err *chat.Error) { api.OpenAIError(b, fieldNames.Of(err)) }

@@ -41,9 +41,9 @@ type item struct {
 	api.Item
 	tool       api.ToolRef
 	id, status string
-	// place is the members that name the item in an event.
-	place string
-	index int
+	// reference is the members that name the item in an event.
+	reference string
+	index     int
 }
 
 func (e *encoder) Streamed() bool      { return e.streamed }
@@ -60,7 +60,7 @@ func (e *encoder) newItem(source api.Item, index int) *item {
 		prefix = [...]string{api.Function: "fc_", api.Freeform: "ctc_", api.Search: "tsc_"}[it.tool.Kind]
 	}
 	it.id = prefix + e.head.ID + strconv.Itoa(index)
-	it.place = `,"item_id":"` + it.id + `","output_index":` + strconv.Itoa(index)
+	it.reference = `,"item_id":"` + it.id + `","output_index":` + strconv.Itoa(index)
 	return it
 }
 

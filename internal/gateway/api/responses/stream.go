@@ -23,11 +23,11 @@ func (e *encoder) itemEvent(b *api.Buffer, name string) {
 }
 
 func (e *encoder) contentEvent(b *api.Buffer, name string) *api.Buffer {
-	return e.event(b, name).Raw(e.open.place).Raw(`,"content_index":0`)
+	return e.event(b, name).Raw(e.open.reference).Raw(`,"content_index":0`)
 }
 
 func (e *encoder) summaryEvent(b *api.Buffer, name string) *api.Buffer {
-	return e.event(b, name).Raw(e.open.place).Raw(`,"summary_index":0`)
+	return e.event(b, name).Raw(e.open.reference).Raw(`,"summary_index":0`)
 }
 
 func (e *encoder) Begin(b *api.Buffer) {
@@ -64,7 +64,7 @@ func (e *encoder) End(b *api.Buffer) {
 
 // Fail sends two events: the SDKs raise on the first, and Codex reads the second.
 func (e *encoder) Fail(b *api.Buffer, err *chat.Error) {
-	err = spelling.Of(err)
+	err = fieldNames.Of(err)
 	e.event(b, "error").Raw(`,"code":`).String(failureCode(err)).Raw(`,"message":`).String(err.Message).
 		Raw(`,"param":`).StringOrNull(err.Param).Raw(",").ErrorMember(err).CloseEvent()
 	e.responseEvent(b, "response.failed", failed, err)
@@ -137,7 +137,7 @@ func (e *encoder) arguments(b *api.Buffer, text string) {
 	it := e.open
 	it.Text = append(it.Text, text...)
 	if text != "" && it.tool.Kind == api.Function {
-		e.event(b, "response.function_call_arguments.delta").Raw(it.place).Raw(`,"delta":`).String(text).CloseEvent()
+		e.event(b, "response.function_call_arguments.delta").Raw(it.reference).Raw(`,"delta":`).String(text).CloseEvent()
 	}
 }
 
@@ -148,12 +148,12 @@ func (e *encoder) endCall(b *api.Buffer) {
 	}
 	switch it.tool.Kind {
 	case api.Function:
-		e.event(b, "response.function_call_arguments.done").Raw(it.place).Raw(`,"name":`).String(it.tool.Name).
+		e.event(b, "response.function_call_arguments.done").Raw(it.reference).Raw(`,"name":`).String(it.tool.Name).
 			Raw(`,"arguments":`).Text(it.Text).CloseEvent()
 	case api.Freeform:
 		input := api.FreeformInput(it.Text)
-		e.event(b, "response.custom_tool_call_input.delta").Raw(it.place).Raw(`,"delta":`).String(input).CloseEvent()
-		e.event(b, "response.custom_tool_call_input.done").Raw(it.place).Raw(`,"input":`).String(input).CloseEvent()
+		e.event(b, "response.custom_tool_call_input.delta").Raw(it.reference).Raw(`,"delta":`).String(input).CloseEvent()
+		e.event(b, "response.custom_tool_call_input.done").Raw(it.reference).Raw(`,"input":`).String(input).CloseEvent()
 	}
 	e.done(b, completed)
 }

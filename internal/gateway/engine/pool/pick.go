@@ -12,11 +12,11 @@ const (
 	spareLegs   = 4
 )
 
-// standing orders the replicas that are up. Only those of the best standing are picked from.
-type standing uint8
+// rank orders the replicas that are up. Only those of the best rank are picked from.
+type rank uint8
 
 const (
-	sound standing = iota
+	healthy rank = iota
 	ejected
 	avoided
 	out
@@ -29,22 +29,22 @@ func (p *Pool) Pick(key uint64, avoid ...*Replica) (*Replica, func(), error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	best, count, load := out, 0, 0
-	for _, place := range p.places {
-		switch standing := place.standing(avoid); {
-		case standing < best:
-			best, count, load = standing, 1, place.load
-		case standing == best:
-			count, load = count+1, load+place.load
+	for _, member := range p.members {
+		switch rank := member.rank(avoid); {
+		case rank < best:
+			best, count, load = rank, 1, member.load
+		case rank == best:
+			count, load = count+1, load+member.load
 		}
 	}
 	if best == out {
 		return nil, nil, p.ready()
 	}
 	limit := max(load*loadPercent/100/count+1, load/count+spareLegs)
-	var chosen *place
-	for _, place := range p.places {
-		if place.standing(avoid) == best && place.load < limit && (chosen == nil || place.weight(key) > chosen.weight(key)) {
-			chosen = place
+	var chosen *member
+	for _, member := range p.members {
+		if member.rank(avoid) == best && member.load < limit && (chosen == nil || member.weight(key) > chosen.weight(key)) {
+			chosen = member
 		}
 	}
 	chosen.load++
@@ -55,21 +55,21 @@ func (p *Pool) Pick(key uint64, avoid ...*Replica) (*Replica, func(), error) {
 	}), nil
 }
 
-func (place *place) standing(avoid []*Replica) standing {
+func (m *member) rank(avoid []*Replica) rank {
 	switch {
-	case place.replica == nil:
+	case m.replica == nil:
 		return out
-	case slices.ContainsFunc(avoid, func(r *Replica) bool { return r != nil && r.place == place }):
+	case slices.ContainsFunc(avoid, func(r *Replica) bool { return r != nil && r.member == m }):
 		return avoided
-	case place.replica.ejected.Load():
+	case m.replica.ejected.Load():
 		return ejected
 	}
-	return sound
+	return healthy
 }
 
 // weight is the rendezvous score: SplitMix64's finalizer over the key and the address.
-func (place *place) weight(key uint64) uint64 {
-	x := key ^ place.hash
+func (m *member) weight(key uint64) uint64 {
+	x := key ^ m.hash
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31

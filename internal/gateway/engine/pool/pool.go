@@ -36,16 +36,16 @@ type Config struct {
 
 // Pool is a set of engines that run the same model.
 type Pool struct {
-	config Config
-	places []*place
+	config  Config
+	members []*member
 
 	mu sync.Mutex
 	// changed is closed and replaced when a replica comes, goes or is refused.
 	changed chan struct{}
 }
 
-// place is one URL. The pool's mutex guards the fields below recheck.
-type place struct {
+// member is one URL of the pool, whether or not its engine is up. The pool's mutex guards the fields below recheck.
+type member struct {
 	endpoint *connect.Endpoint
 	hash     uint64
 	recheck  chan struct{}
@@ -78,7 +78,7 @@ func New(config Config) (*Pool, error) {
 			return nil, fmt.Errorf("engine %s is given twice", address)
 		}
 		seen[address] = true
-		p.places = append(p.places, &place{
+		p.members = append(p.members, &member{
 			endpoint: endpoint, hash: xxhash.Sum64String(address), recheck: make(chan struct{}, 1),
 			err: &engine.Error{Address: address, Message: "it has not answered yet"},
 		})
@@ -89,8 +89,8 @@ func New(config Config) (*Pool, error) {
 // Run watches the engines until ctx ends.
 func (p *Pool) Run(ctx context.Context) {
 	var watchers sync.WaitGroup
-	for _, place := range p.places {
-		watchers.Go(func() { p.watch(ctx, place) })
+	for _, member := range p.members {
+		watchers.Go(func() { p.watch(ctx, member) })
 	}
 	watchers.Wait()
 }
@@ -103,14 +103,14 @@ func (p *Pool) Ready() error {
 }
 
 func (p *Pool) ready() error {
-	reasons := make([]string, len(p.places))
+	reasons := make([]string, len(p.members))
 	permanent := true
-	for i, place := range p.places {
-		if place.replica != nil {
+	for i, member := range p.members {
+		if member.replica != nil {
 			return nil
 		}
-		reasons[i] = place.err.Error()
-		permanent = permanent && IsPermanent(place.err)
+		reasons[i] = member.err.Error()
+		permanent = permanent && IsPermanent(member.err)
 	}
 	err := errors.New("no engine is ready: " + strings.Join(reasons, "; "))
 	if permanent {
@@ -141,9 +141,9 @@ func (p *Pool) Replicas() []*Replica {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var replicas []*Replica
-	for _, place := range p.places {
-		if place.replica != nil {
-			replicas = append(replicas, place.replica)
+	for _, member := range p.members {
+		if member.replica != nil {
+			replicas = append(replicas, member.replica)
 		}
 	}
 	return replicas

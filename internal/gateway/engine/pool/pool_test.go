@@ -141,7 +141,7 @@ func TestReplicasAgree(t *testing.T) {
 	eventually(t, "the other model is refused", func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		return strings.Contains(p.places[2].err.Error(), "must run one model")
+		return strings.Contains(p.members[2].err.Error(), "must run one model")
 	})
 	if info := p.Info(); info.Name != "scripted" || info.ContextLength != 500 {
 		t.Errorf("%+v", info)
@@ -193,8 +193,8 @@ func TestLoadIsBounded(t *testing.T) {
 		release()
 		release()
 	}
-	if atHome < 50 || atHome > 63 || pick(t, p, 1) != home || home.place.load != 0 {
-		t.Errorf("%d of 100 at home, load %d afterwards", atHome, home.place.load)
+	if atHome < 50 || atHome > 63 || pick(t, p, 1) != home || home.member.load != 0 {
+		t.Errorf("%d of 100 at home, load %d afterwards", atHome, home.member.load)
 	}
 }
 

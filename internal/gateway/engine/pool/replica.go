@@ -19,8 +19,8 @@ type Replica struct {
 	// Grammars holds the kinds of resume on which the engine follows a grammar.
 	Grammars Resumes
 
-	place *place
-	log   *slog.Logger
+	member *member
+	log    *slog.Logger
 	// alive ends, with the reason as its cause, when the engine is found dead or frozen.
 	alive context.Context
 	// progressed is set by every chunk, and cleared by the health check.
@@ -48,10 +48,13 @@ func (r *Replica) Fail(err error) {
 		r.log.Warn("engine failed a request", "error", err)
 	}
 	select {
-	case r.place.recheck <- struct{}{}:
+	case r.member.recheck <- struct{}{}:
 	default:
 	}
 }
+
+// WhenDown calls f if the engine is found dead or frozen, until stop is called.
+func (r *Replica) WhenDown(f func()) (stop func() bool) { return context.AfterFunc(r.alive, f) }
 
 // Start sends a leg. It may wait for its first token for as long as the engine is healthy;
 // if the engine is found dead or frozen before that, the leg fails.

@@ -18,13 +18,13 @@ const (
 	permanentRetry = 15
 )
 
-// watch admits the engine at one place whenever it is up.
-func (p *Pool) watch(ctx context.Context, place *place) {
-	defer place.endpoint.Close()
-	log := p.config.Log.With("engine", place.endpoint.Address())
+// watch admits the engine of one member whenever it is up.
+func (p *Pool) watch(ctx context.Context, member *member) {
+	defer member.endpoint.Close()
+	log := p.config.Log.With("engine", member.endpoint.Address())
 	var logged string
 	for pause := p.config.Interval / 32; ; pause = min(2*pause, p.config.Interval/2) {
-		admitted, err := p.serve(ctx, place, log)
+		admitted, err := p.serve(ctx, member, log)
 		if ctx.Err() != nil {
 			return
 		}
@@ -58,19 +58,19 @@ func report(log *slog.Logger, admitted bool, err error) {
 }
 
 // serve follows one life of an engine, and returns why it ended or could not begin.
-func (p *Pool) serve(ctx context.Context, place *place, log *slog.Logger) (admitted bool, err error) {
-	replica := &Replica{URL: place.endpoint.URL(), Address: place.endpoint.Address(), place: place, log: log}
+func (p *Pool) serve(ctx context.Context, member *member, log *slog.Logger) (admitted bool, err error) {
+	replica := &Replica{URL: member.endpoint.URL(), Address: member.endpoint.Address(), member: member, log: log}
 	alive, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	replica.alive = alive
 	defer func() {
 		err = named(replica.Address, err)
-		p.update(func() { place.replica, place.claim, place.err = nil, nil, err })
+		p.update(func() { member.replica, member.claim, member.err = nil, nil, err })
 		end(err)
 	}()
-	if replica.Engine, replica.Info, err = p.connect(ctx, place); err != nil {
+	if replica.Engine, replica.Info, err = p.connect(ctx, member); err != nil {
 		return false, err
 	}
-	if err := p.claim(place, replica.Info); err != nil {
+	if err := p.claim(member, replica.Info); err != nil {
 		return false, err
 	}
 	// Health is watched from here on, so that an engine that freezes cannot hang its admission.
@@ -95,7 +95,7 @@ func (p *Pool) serve(ctx context.Context, place *place, log *slog.Logger) (admit
 	}
 	info := replica.Info
 	log.Info("engine is ready", "kind", info.Kind, "model", info.Name, "root", info.Root, "context", info.ContextLength)
-	p.update(func() { place.replica = replica })
+	p.update(func() { member.replica = replica })
 	<-ctx.Done()
 	return true, context.Cause(ctx)
 }
@@ -120,12 +120,12 @@ func (p *Pool) update(change func()) {
 	p.changed = make(chan struct{})
 }
 
-func (p *Pool) connect(ctx context.Context, place *place) (engine.Engine, engine.Info, error) {
+func (p *Pool) connect(ctx context.Context, member *member) (engine.Engine, engine.Info, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.config.FrozenAfter)
 	defer cancel()
-	connect := place.endpoint.Connect
+	connect := member.endpoint.Connect
 	if p.config.ChatSuffices {
-		connect = place.endpoint.ConnectChat
+		connect = member.endpoint.ConnectChat
 	}
 	found, info, err := connect(ctx)
 	if err == nil {
@@ -145,16 +145,16 @@ func (p *Pool) explainTimeout(err error) error {
 }
 
 // claim refuses an engine whose model is not that of the others.
-func (p *Pool) claim(place *place, info engine.Info) error {
+func (p *Pool) claim(member *member, info engine.Info) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, other := range p.places {
+	for _, other := range p.members {
 		if theirs := other.claim; theirs != nil && !sameModel(*theirs, info) {
 			return fmt.Errorf("it serves %q (%s), but engine %s serves %q (%s); replicas must run one model",
 				info.Name, info.Root, other.endpoint.Address(), theirs.Name, theirs.Root)
 		}
 	}
-	place.claim = &info
+	member.claim = &info
 	return nil
 }
 
@@ -172,7 +172,7 @@ func (p *Pool) monitor(ctx context.Context, replica *Replica) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-replica.place.recheck:
+		case <-replica.member.recheck:
 			if err := p.checkHealth(ctx, replica); err != nil {
 				return err
 			}
@@ -184,7 +184,7 @@ func (p *Pool) monitor(ctx context.Context, replica *Replica) error {
 		}
 		if ejection.isOver(replica.ejected.Load()) {
 			// The failure may have been a restart, too quick for a health check to see.
-			if _, info, err := p.connect(ctx, replica.place); err == nil && info != replica.Info {
+			if _, info, err := p.connect(ctx, replica.member); err == nil && info != replica.Info {
 				return errors.New("it was started again with other settings")
 			}
 			replica.ejected.Store(false)

@@ -150,22 +150,22 @@ func decodeMeta(meta []byte, chunk *engine.Chunk) (err error) {
 
 // decodeLogprobs reads the entries after those that earlier events had.
 func decodeLogprobs(meta []byte, repeated, top int, chunk *engine.Chunk) {
-	held, place := len(chunk.Logprobs), -repeated
+	held, position := len(chunk.Logprobs), -repeated
 	for entry := range wire.Elements(wire.Member(meta, "output_token_logprobs")) {
-		if place++; place > 0 {
+		if position++; position > 0 {
 			chunk.Logprobs = append(chunk.Logprobs, readToken(entry))
 		}
 	}
-	place = -repeated
+	position = -repeated
 	for entries := range wire.Elements(wire.Member(meta, "output_top_logprobs")) {
-		if place >= 0 && held+place < len(chunk.Logprobs) {
+		if position >= 0 && held+position < len(chunk.Logprobs) {
 			var tokens []backend.Token
 			for entry := range wire.Elements(entries) {
 				tokens = append(tokens, readToken(entry))
 			}
-			chunk.Logprobs[held+place].Top = wire.Likeliest(tokens, top)
+			chunk.Logprobs[held+position].Top = wire.Likeliest(tokens, top)
 		}
-		place++
+		position++
 	}
 }
 

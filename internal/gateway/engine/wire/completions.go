@@ -96,9 +96,9 @@ func decodeLogprobs(logprobs []byte, top int, chunk *engine.Chunk) {
 			chunk.Logprobs = append(chunk.Logprobs, backend.Token{ID: chunk.IDs[i], Logprob: Logprob(value)})
 		}
 	}
-	for place := range Elements(Member(logprobs, "top_logprobs")) {
+	for alternatives := range Elements(Member(logprobs, "top_logprobs")) {
 		var tokens []backend.Token
-		for name, value := range Members(place) {
+		for name, value := range Members(alternatives) {
 			tokens = append(tokens, backend.Token{ID: namedID(name), Logprob: Logprob(value)})
 		}
 		if held < len(chunk.Logprobs) {
