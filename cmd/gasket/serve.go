@@ -18,7 +18,6 @@ import (
 	"gasket/internal/gateway/metrics"
 	"gasket/internal/gateway/server"
 	"gasket/internal/gateway/telemetry"
-	"gasket/internal/gateway/trim"
 	"gasket/internal/httpx/quickconn"
 	"gasket/internal/ops/verify"
 	"gasket/internal/weights/hub"
@@ -73,15 +72,14 @@ func (c *serveCommand) Run(ctx context.Context, term *console) error {
 // serve runs until ctx ends or a part fails. The engines stay until the last reply has been sent.
 func serve(ctx context.Context, front *server.Server, listener net.Listener, source *gateway.Gateway, child *supervise.Server) error {
 	parts, ctx := errgroup.WithContext(ctx)
-	backstage, dismiss := context.WithCancel(context.WithoutCancel(ctx))
+	enginesCtx, stopEngines := context.WithCancel(context.WithoutCancel(ctx))
 	parts.Go(func() error {
-		defer dismiss()
+		defer stopEngines()
 		return front.Serve(ctx, listener)
 	})
-	parts.Go(func() error { return source.Run(backstage) })
-	go trim.Run(backstage)
+	parts.Go(func() error { return source.Run(enginesCtx) })
 	if child != nil {
-		parts.Go(func() error { return child.Run(backstage) })
+		parts.Go(func() error { return child.Run(enginesCtx) })
 	}
 	return parts.Wait()
 }

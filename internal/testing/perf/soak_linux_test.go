@@ -32,7 +32,7 @@ const (
 	// The timeouts are shorter than the defaults, so that they expire many times.
 	soakStallTimeout, soakWriteTimeout = 5 * time.Second, 15 * time.Second
 	soakCacheMiB                       = 2
-	// What the last few requests leave is too little to trim. Go collects it within two minutes, and empties a pool in four.
+	// An idle Go process collects every two minutes, so it empties a pool in four.
 	soakSettling = 5 * time.Minute
 	// The first fault of the last kind comes after 39 s.
 	shortestSoak = time.Minute
@@ -260,7 +260,6 @@ func BenchmarkSoak(b *testing.B) {
 	group.Wait()
 	e2e.CloseIdleConnections()
 
-	// A reading allocates, and must leave gasket quiet enough to give memory back.
 	end, ended := s.footprint(), time.Now()
 	for ; !(end.isBackTo(start, peak) && s.generating() == 0 && s.allUp()); end = s.footprint() {
 		if time.Since(ended) > soakSettling {
