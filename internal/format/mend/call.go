@@ -1,6 +1,7 @@
 package mend
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -81,7 +82,7 @@ func (l *Lexicon) ReadCall(output *scan.Output, tools *reader.Tools, place Place
 		m.Fault = UnclosedCall
 	}
 	m.End, m.Scanned = m.c.At, max(m.Scanned, m.c.At)
-	isWhole := m.Fault == "" && (m.sure || m.Tool != nil && (m.closed || place.Alone && m.onlySpaceIsLeft()))
+	isWhole := m.Fault == "" && (m.sure || m.Tool != nil && m.showsItself())
 	switch {
 	case m.c.Waits():
 		m.Verdict = More
@@ -97,9 +98,24 @@ func (l *Lexicon) ReadCall(output *scan.Output, tools *reader.Tools, place Place
 	return m.Result
 }
 
-func (m *mender) onlySpaceIsLeft() bool {
+// showsItself reports whether a tentative call is more than words that name a tool: ls, or Set to=functions.ls<|return|>
+func (m *mender) showsItself() bool {
+	switch {
+	case m.closed && m.Messages != nil:
+		endsAnswer := m.next(nil).Role == spec.TurnEnd || m.c.AtEnd() && m.c.Stop != "" && m.c.Stop != m.Messages.CallStop
+		return m.Object != nil && (m.beginsLine() || !endsAnswer)
+	case m.closed:
+		return true
+	case !m.place.Alone || m.Object == nil && len(m.Arguments) == 0 && !m.marked:
+		return false
+	}
 	m.c.TakeSpace()
 	return m.c.AtEnd() && !m.c.Cut
+}
+
+func (m *mender) beginsLine() bool {
+	before := m.c.Text[max(0, m.place.At-scan.MaxPadding):m.place.At]
+	return m.place.Alone || bytes.HasSuffix(bytes.TrimRight(before, " \t"), []byte("\n"))
 }
 
 // Tag takes tags without their sigil for markers in a call that opened with one: <invoke name="tide_table">
@@ -228,7 +244,7 @@ func (m *mender) readArguments() Fault {
 			m.closed = true
 		case t.closer && t.Role != spec.ThinkClose || t.Certain && t.Role == spec.Noise:
 			m.drop(&t)
-		case m.Object != nil && (c.Take("}") || c.Take("]") || c.Take(")") || c.Take("```")): // {"days": 5}}}
+		case m.Object != nil && (c.Take("}") || c.Take("]") || c.Take(")") || m.sure && c.Take("```")): // {"days": 5}}}
 			m.Repairs.Note(MendedArguments, true)
 		default:
 			return m.endWithoutCloser(&t, end)

@@ -88,14 +88,16 @@ func (m *mender) readTagged(t *Tag) Fault {
 	}
 	m.Repairs.Note(MisspelledMarker, o.whole && (!o.exact || !t.isRegular())) // <parameter name=days>
 	m.Repairs.Note(MissingOpener, !o.whole)
-	m.sure = m.sure || m.Tool != nil && o.exact && !t.spelt && (m.marked || t.Certain)
-	if m.c.At = o.end; m.parameter().Padded() {
-		m.c.Take("\n")
-	}
+	m.sure = m.sure || m.Tool != nil && o.exact && !t.spelt && (m.marked && m.beginsLine() || t.Certain)
+	m.c.At = o.end
+	isCRLF := m.parameter().Padded() && !m.c.Take("\n") && m.c.Take("\r\n")
 	start := m.c.At
 	end, ok := m.findEnd(o.key)
 	if !ok {
 		return BadArguments
+	}
+	if m.Repairs.Note(MendedArguments, isCRLF); isCRLF && end > start && m.c.Text[end-1] == '\r' { // <parameter=line>\r\nls\r\n
+		end--
 	}
 	return m.add(reader.Argument{Key: o.key, Value: m.c.Text[start:end], Form: t.form, End: end})
 }
@@ -104,7 +106,7 @@ func (m *mender) readTagged(t *Tag) Fault {
 func (m *mender) add(a reader.Argument) Fault {
 	i := slices.IndexFunc(m.Arguments, func(earlier reader.Argument) bool { return earlier.Key == a.Key })
 	switch {
-	case !utf8.Valid(a.Value) || len(m.Arguments) == maxArguments || i >= 0 && !bytes.Equal(m.Arguments[i].Value, a.Value):
+	case !utf8.Valid(a.Value) || !utf8.ValidString(a.Key) || len(m.Arguments) == maxArguments || i >= 0 && !bytes.Equal(m.Arguments[i].Value, a.Value):
 		return BadArguments
 	case i < 0:
 		m.Arguments = append(m.Arguments, a)
@@ -150,7 +152,7 @@ func (m *mender) findEnd(key string) (end int, ok bool) {
 			m.suspect = m.suspect || s.stray > 0
 			return m.endAt(&s, &t)
 		case t.Role.OpensArgument() || t.Role == spec.ValueOpen:
-			m.weighOpener(&s, &t)
+			m.noteOpener(&s, &t)
 		case t.Role.OpensCall() && !t.selfClosed:
 			s.calls++
 		case t.Role.ClosesCall() && s.calls > 0:
@@ -180,7 +182,7 @@ func (m *mender) isMentioned(t *Tag) (mentioned, quoted bool) {
 	return quoted || before == ' ' && !bytes.HasSuffix(bytes.TrimRight(line, " "), []byte("\n")) && next != '\n' && next != '<', quoted
 }
 
-func (m *mender) weighOpener(s *search, t *Tag) {
+func (m *mender) noteOpener(s *search, t *Tag) {
 	o, ok := m.opener(t)
 	mentioned, quoted := m.isMentioned(t)
 	isDue := o.key != s.key && (m.Awaits(o.key) || len(m.Tool.Keys()) == 0 && !m.Has(o.key))
@@ -224,7 +226,7 @@ func (m *mender) closesValue(s *search, t *Tag) bool {
 	switch mentioned, _ := m.isMentioned(t); {
 	case isStructure && !hasPartner:
 		return !t.spelt || isOver || next.spelt || next.Certain
-	case isPadded && next.Exact && (isStructure || !hasPartner && next.Role == spec.CallClose):
+	case isPadded && next.Exact && (isStructure || !hasPartner && next.Role.ClosesCall()):
 		s.offer(t) // the value mentions an opener, or the call's last closer is lost
 	case !hasPartner && !mentioned && !t.spelt && s.stray == 0 && (isPadded || c.At > t.End):
 		s.stray = t.Start
@@ -244,7 +246,8 @@ func (m *mender) closersFrom(at int, afterValue bool) (isOutermost, isOver bool)
 		case c.AtEnd():
 			return isOutermost, !c.Cut || afterValue && c.At > at
 		case isKnown && afterValue && t.Exact && !t.Marker.Inner && (t.Role == spec.WrapClose || !m.HasRole(spec.WrapOpen)):
-			return true, false
+			c.At = t.End
+			return m.Calls.BlockOpen != "" || !reader.SeesCode(c), false
 		case isKnown || t.closer && t.Marker == nil && afterValue:
 			c.At, isOutermost = t.End, isOutermost || t.Certain
 		default:

@@ -137,7 +137,8 @@ func (p *Parser) mendCall() bool {
 		p.dropUpTo(result.Body)
 		p.mode = inProse
 	default:
-		p.pos, p.mode, c.retry, c.forbidden = result.Body, inUnreadableCall, retry{}, !p.options.mayCall()
+		p.pos, p.mode, c.retry = result.Body, inUnreadableCall, retry{}
+		c.forbidden = !p.options.mayCall() && (result.Name != "" || result.Tool != nil)
 	}
 	if result.Scanned-max(goesOnFrom, p.textUntil) > mend.MaxHeld {
 		p.longScans++

@@ -123,6 +123,9 @@ func TestMarkersInsideValuesAreData(t *testing.T) {
 		for _, marker := range markerPattern.FindAllString(inner+d.Reasoning.Open+d.Reasoning.Close, -1) {
 			texts = append(texts, "It writes "+marker+" there.", "The tag `"+marker+"`\nis one.")
 		}
+		if _, rest, isTagged := strings.Cut(inner, "reboot"); isTagged && d.Calls.BlockOpen == "" {
+			texts = append(texts, `END = """`+rest+`"""`)
+		}
 		for _, text := range texts {
 			if d.Calls.Quote != "" && strings.Contains(text, d.Calls.Quote) {
 				continue // the format cannot express it
@@ -143,6 +146,9 @@ func TestQuotedCallsAreText(t *testing.T) {
 		marker := markerPattern.FindString(call)
 		for _, text := range []string{
 			"Like so:\n```xml\n" + call + "\n```\nNothing ran.", "~~~\n" + call + "\n~~~", "````\n```\n" + call + "\n```\n````",
+			"```\n> ```\n" + call + "\n```", "```\n    ```\n" + call + "\n```", "```\n``` bar\n" + call + "\n```",
+			"```markdown\n```bash\nls\n```\n" + call + "\n```", "1. So:\n\n      ```\n" + call + "\n      ``` \n",
+			"```\n" + d.Reasoning.Close + "\n```\nIt ends so.",
 			"It opens with `" + marker + "`.", "Or ``" + marker + "`` twice, `" + d.Reasoning.Close + "`",
 		} {
 			output := parsertest.Write(d, chat.Message{Reasoning: text, Content: text})
@@ -160,6 +166,8 @@ func TestCodeThatNeverClosesQuotesNothing(t *testing.T) {
 		for _, m := range []chat.Message{
 			{Reasoning: "Draft:\n```py\nx = 1", Content: "Here:\n```py\nx = 2\n```"},
 			{Reasoning: "Draft:\n```py\nx = 1", Content: strings.Repeat("Words. ", 700) + "\n```\nx\n```"},
+			{Reasoning: "Draft:\n```py\nx = 1", Content: "Here:\n```\nx = 2\n```\nOr:\n```py\nx = 3\n```"},
+			{Content: "```py\nx = 1\n```py\nx = 2\n```", Calls: []chat.Call{call}},
 			{Reasoning: "The ` key.", Content: "It is the `grave` accent."},
 			{Content: "Run:\n```sh\nls", Calls: []chat.Call{call}},
 		} {

@@ -167,3 +167,44 @@ func TestNoWordsOfAnOldReplyAreLost(t *testing.T) {
 		}
 	})
 }
+
+func TestWordsThatOnlyNameAToolAreText(t *testing.T) {
+	const call = `to=functions.run_shell {"line":"ls"}`
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
+		for _, text := range []string{
+			"list_printers", "Set to=functions.list_printers", "to=functions.list_printers", "Write <function=run_shell><parameter=line> and so on.",
+		} {
+			m := chat.Message{Reasoning: text, Content: text}
+			if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, parsertest.Write(d, m), false); !isIdentity(got, m) {
+				t.Errorf("%q gives %+q", text, got)
+			}
+		}
+	})
+	d := named(t, "harmony")
+	for _, text := range []string{"Set to=functions.list_printers", "The header looks like: " + call} {
+		if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, d.Messages.Answer+text+"<|return|>", false); !isIdentity(got, chat.Message{Content: text}) {
+			t.Errorf("%q gives %+q", text, got)
+		}
+	}
+	for stop, want := range map[string]chat.Finish{"<|return|>": chat.FinishStop, "<|call|>": chat.FinishToolCalls} {
+		p := parse.New(parse.Options{Dialect: d, Tools: contractTools})
+		p.Feed([]byte(d.Messages.Answer+"Like so: "+call), false)
+		if p.Stopped(stop); p.FinishReason() != want {
+			t.Errorf("before %s the turn ends with %s", stop, p.FinishReason())
+		}
+	}
+}
+
+func TestWordsAfterAnOpenerAreKeptWhereCallsAreForbidden(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
+		if d.Messages != nil {
+			return // there a call is a message of its own
+		}
+		markers := markerPattern.FindAllString(parsertest.Calls(d, dryRun), -1)
+		output := "Wrap it in " + markers[0] + " tags, and end it with " + markers[len(markers)-1]
+		got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools, NoCalls: true}, output, false)
+		if !strings.Contains(got.Content, "tags, and end it with") {
+			t.Errorf("%q gives %+q", output, got)
+		}
+	})
+}

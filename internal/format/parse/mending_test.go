@@ -245,3 +245,19 @@ func TestAPreviewNeverShowsACloser(t *testing.T) {
 		}
 	})
 }
+
+func TestMarkupWithWindowsLineBreaksLeavesNoneInAValue(t *testing.T) {
+	d := named(t, "qwen3_xml")
+	mends(t, d, strings.ReplaceAll(parsertest.Calls(d, dryRun), "\n", "\r\n"), dryRun)
+
+	own := chat.Message{Calls: []chat.Call{{Name: "run_shell", Arguments: `{"line":"\r\nls\r"}`}}}
+	if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, parsertest.Write(d, own), false); !isIdentity(got, own) {
+		t.Errorf("a value's own line breaks give %+q", got)
+	}
+}
+
+func TestAKeyThatIsNoTextIsRefused(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
+		refuses(t, d, strings.Replace(parsertest.Calls(d, dryRun), "dry_run", "dry\xe8run", 1), false, "ls -l")
+	})
+}

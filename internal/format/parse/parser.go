@@ -124,6 +124,12 @@ func (p *Parser) Finish(cut bool) {
 	p.run()
 }
 
+// Stopped is Finish for an output whose stop token is known, and was not fed.
+func (p *Parser) Stopped(token string) {
+	p.output.Stop = token
+	p.Finish(false)
+}
+
 // Events returns what was parsed since it was last called.
 func (p *Parser) Events() []Event { return p.queue.take() }
 

@@ -205,7 +205,7 @@ func (p *Parser) resume() {
 
 func (p *Parser) truncate(length int) {
 	o := &p.output
-	o.Text, o.Done, o.Cut = o.Text[:length], false, false
+	o.Text, o.Done, o.Cut, o.Stop = o.Text[:length], false, false, ""
 	o.Controls = slices.DeleteFunc(o.Controls, func(token scan.Span) bool { return token.End > length })
 	p.textUntil, p.quotes.openUntil = min(p.textUntil, length), min(p.quotes.openUntil, length)
 }

@@ -161,7 +161,12 @@ func (p *Parser) takeMarkup(c *scan.Cursor) bool {
 		return mayOpenCall
 	}
 	if code.InCode() {
-		if p.textUntil = p.quotes.closer(&p.output, c.At+1, false); p.textUntil > 0 || p.quotes.waiting {
+		if endsSection && p.text.section == Reasoning {
+			p.textUntil = p.quotes.reasoningCloser(&p.output, c.At+1, t.Marker.Text)
+		} else {
+			p.textUntil = p.quotes.closer(&p.output, c.At+1, false)
+		}
+		if p.textUntil > 0 || p.quotes.waiting {
 			return false
 		}
 	}

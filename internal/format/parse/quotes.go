@@ -1,6 +1,8 @@
 package parse
 
 import (
+	"bytes"
+
 	"gasket/internal/format/mend"
 	"gasket/internal/format/reader"
 	"gasket/internal/format/scan"
@@ -35,9 +37,7 @@ func (q *quotes) closer(output *scan.Output, from int, isCall bool) int {
 		return 0
 	}
 	if !q.waiting {
-		q.ahead = q.code
-		q.ahead.Step(' ')
-		q.ahead.At = from
+		q.lookFrom(from)
 	}
 	for q.waiting = false; q.ahead.At-from < mend.MaxHeld && q.ahead.At <= len(output.Text); {
 		next := byte('\n')
@@ -60,4 +60,41 @@ func (q *quotes) closer(output *scan.Output, from int, isCall bool) int {
 	}
 	q.openUntil = q.ahead.At
 	return 0
+}
+
+func (q *quotes) lookFrom(at int) {
+	q.ahead = q.code
+	q.ahead.Step(' ')
+	q.ahead.At = at
+}
+
+// reasoningCloser is closer for the marker that ends the reasoning. A fence that the reasoning left open seems to close at
+// the answer's first fence, and the output then ends inside another, with no second marker outside code.
+func (q *quotes) reasoningCloser(output *scan.Output, from int, marker string) int {
+	closed := q.closer(output, from, false)
+	if closed == 0 || !q.code.InFence() {
+		return closed
+	}
+	held, after := output.Text[:min(len(output.Text), closed+mend.MaxHeld)], reader.Markdown{At: closed}
+	for {
+		n := bytes.Index(held[after.At:], []byte(marker))
+		if n < 0 {
+			break
+		}
+		if after.Advance(held, after.At+n+1); !after.InCode() {
+			return closed
+		}
+	}
+	if len(held) == closed+mend.MaxHeld || output.Cut {
+		return closed
+	}
+	if q.waiting = !output.Done; q.waiting {
+		q.lookFrom(from)
+		return 0
+	}
+	after.Advance(held, len(held))
+	if after.Step('\n'); after.InFence() {
+		return 0
+	}
+	return closed
 }

@@ -179,12 +179,16 @@ func (r *CallReader) readTail(c *scan.Cursor) bool {
 		return marker != nil && marker.Role.EndsMessage() || c.AtEnd()
 	}
 	// A closer may have come too early.
-	return r.Call.Object != nil || !r.Call.LacksRequired()
+	return r.Call.Object != nil || !r.Call.LacksRequired() && (s.Calls.Style != spec.TaggedArguments || !SeesCode(c))
 }
+
+// SeesCode reports whether punctuation comes next with which no prose begins. After a call's closer, it shows that the
+// closer may be part of a value: </tool_call>"""
+func SeesCode(c *scan.Cursor) bool { return strings.IndexByte("\"'`\\,;)]}", c.Peek()) >= 0 }
 
 // add records the value that has just been read.
 func (r *CallReader) add(text []byte, end int) bool {
-	if !utf8.Valid(text) || r.Call.Has(r.value.key) || len(r.Call.Arguments) == maxArguments {
+	if !utf8.Valid(text) || !utf8.ValidString(r.value.key) || r.Call.Has(r.value.key) || len(r.Call.Arguments) == maxArguments {
 		return false
 	}
 	r.Call.Arguments = append(r.Call.Arguments, Argument{Key: r.value.key, Value: text, Form: r.value.form, End: end})

@@ -14,19 +14,43 @@ type Markdown struct {
 	At       int
 	previous byte
 	line     lineStart
+	margin   margin
 
 	// run counts the backticks or tildes just read, and runLine is what stood before them.
 	run           int
 	runLine       lineStart
+	runMargin     margin
 	runAfterBlank bool
 
 	// opener is the length of the run that opened code, or 0.
-	opener     int
-	openerByte byte
+	opener       int
+	openerByte   byte
+	openerMargin margin
+	// nested counts the fences with a language that are open inside it, and closing is set after a run that closes one if its line ends there.
+	nested  int
+	closing bool
 	// A fence is still on its firstLine. A loose opener has a blank after it, as a stray backtick has.
 	fence, firstLine, loose bool
 	// dangling is set after a fence that opened in mid-line. It quotes nothing, but its closer opens nothing either.
 	dangling bool
+}
+
+// margin is the width and the quote markers of a line's start.
+type margin struct{ width, quotes int }
+
+// holds reports whether a run at other stands at the level of a fence that opened at m, and not in its text.
+func (m margin) holds(other margin) bool { return other.quotes <= m.quotes && other.width < m.width+4 }
+
+func (m margin) then(c byte) margin {
+	switch c {
+	case '\n':
+		return margin{}
+	case '\t':
+		m.width += 3
+	case '>':
+		m.quotes++
+	}
+	return margin{m.width + 1, m.quotes}
 }
 
 // lineStart is what a line holds so far.
@@ -78,7 +102,7 @@ func (m *Markdown) InFence() bool { return m.opener > 0 && m.fence }
 // Advance reads text up to an offset.
 func (m *Markdown) Advance(text []byte, to int) {
 	for m.At < to {
-		if m.Step(text[m.At]); m.line == midLine && m.run == 0 {
+		if m.Step(text[m.At]); m.line == midLine && m.run == 0 && !m.closing {
 			at := m.At
 			for at < to && text[at] != '\n' && text[at] != '`' && text[at] != '~' {
 				at++
@@ -93,10 +117,13 @@ func (m *Markdown) Step(c byte) (end CodeEnd) {
 	if m.run > 0 && c != m.previous {
 		end = m.endRun(c)
 	}
+	if m.closing && !scan.IsBlank(c) {
+		end = m.closeFence(c)
+	}
 	switch {
 	case c == '`' || c == '~':
 		if m.run == 0 {
-			m.runLine, m.runAfterBlank = m.line, scan.IsBlank(m.previous)
+			m.runLine, m.runMargin, m.runAfterBlank = m.line, m.margin, scan.IsBlank(m.previous)
 		}
 		m.run++
 	case c == '\n' && m.opener > 0 && !m.fence:
@@ -104,7 +131,7 @@ func (m *Markdown) Step(c byte) (end CodeEnd) {
 			end = Abandoned
 		}
 	}
-	m.previous, m.line, m.firstLine = c, m.line.then(c), m.firstLine && c != '\n'
+	m.previous, m.line, m.margin, m.firstLine = c, m.line.then(c), m.margin.then(c), m.firstLine && c != '\n'
 	m.At++
 	return end
 }
@@ -128,6 +155,7 @@ func (m *Markdown) endRun(next byte) (end CodeEnd) {
 	}
 	if fence || mark == '`' {
 		m.opener, m.openerByte, m.fence, m.firstLine, m.loose = run, mark, fence, true, scan.IsBlank(next)
+		m.openerMargin, m.nested = m.runMargin, 0
 	}
 	return end
 }
@@ -136,10 +164,14 @@ func (m *Markdown) closedBy(run int, mark, next byte) CodeEnd {
 	switch {
 	case mark != m.openerByte || run < m.opener:
 		return StillOpen
+	case m.fence && m.runLine == indented && !m.openerMargin.holds(m.runMargin):
+		return StillOpen
 	case m.fence && m.runLine == indented && scan.IsLetter(next):
+		m.nested++
 		return Reopened
 	case m.fence && m.runLine == indented:
-		return Closed
+		m.closing = true
+		return StillOpen
 	case run != m.opener || !m.firstLine:
 		return StillOpen
 	case m.loose && m.runAfterBlank && (scan.IsLetter(next) || scan.IsDigit(next) || next == '<'):
@@ -148,13 +180,26 @@ func (m *Markdown) closedBy(run int, mark, next byte) CodeEnd {
 	return Closed
 }
 
+// closeFence judges a closing run by the first byte after it that is no blank. A marker may follow it as a line break does.
+func (m *Markdown) closeFence(next byte) CodeEnd {
+	switch m.closing = false; {
+	case next != '\n' && next != '<':
+	case m.nested > 0:
+		m.nested--
+	default:
+		m.opener = 0
+		return Closed
+	}
+	return StillOpen
+}
+
 // OpenCode returns a short text that leaves the same code open as text does.
 func OpenCode(text string) string {
 	var m Markdown
 	m.Advance([]byte(text+"."), len(text)+1)
 	opener := strings.Repeat(string(rune(m.openerByte)), m.opener)
 	if m.InFence() {
-		return opener + "\n"
+		return strings.Repeat(">", m.openerMargin.quotes) + strings.Repeat(" ", m.openerMargin.width-m.openerMargin.quotes) + opener + "\n"
 	}
 	return opener
 }

@@ -62,6 +62,9 @@ func (r *CallReader) seesSigil(c *scan.Cursor) bool {
 	return sigil != "" && c.Sees(sigil) && !c.Spelt(sigil, scan.Span{Start: c.At, End: c.At + len(sigil)})
 }
 
+// maxKey bounds a key in JSON, which is read again as each token comes. The mender takes a longer one.
+const maxKey = 1024
+
 // readKey reads an object up to its next value, or to its end.
 func (r *CallReader) readKey(c *scan.Cursor) (state, bool) {
 	quote := r.syntax.Calls.Quote
@@ -82,7 +85,7 @@ func (r *CallReader) readKey(c *scan.Cursor) (state, bool) {
 			return 0, false
 		}
 	} else if c.Take(`"`) {
-		c.TakeWhile(len(c.Text), func(b byte) bool { return b != '"' && b != '\n' })
+		c.TakeWhile(maxKey, func(b byte) bool { return b != '"' && b != '\n' })
 		if c.Take(`"`) && jsontext.Value(c.Text[start:c.At]).IsValid() {
 			key = []byte(lenient.Unquote(c.Text[start:c.At]))
 		}

@@ -29,6 +29,8 @@ type Output struct {
 	IsControl func(text string) bool
 	// Done is set when Text is complete, and Cut if the token limit made it so.
 	Done, Cut bool
+	// Stop is the stop token that followed Text, where that is known.
+	Stop string
 }
 
 // Bytes returns the text of a span.

@@ -262,8 +262,11 @@ func (t *turn) attachTokens(event *backend.Event, end int) {
 // endOutput handles the end of a leg that gasket did not end itself.
 func (t *turn) endOutput() {
 	isCut := t.incoming.end == engine.OutOfTokens
-	t.feedPartial()
-	t.parser.Finish(isCut)
+	if t.feedPartial(); len(t.incoming.stop) > 0 && !isCut {
+		t.parser.Stopped(string(t.model.Tokenizer.Bytes(t.incoming.stop[0].ID)))
+	} else {
+		t.parser.Finish(isCut)
+	}
 	for t.write(); t.parser.Paused() != nil && t.failure == nil; t.write() {
 		if t.resolve(t.parser.Paused()) {
 			t.react()
