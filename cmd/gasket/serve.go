@@ -15,6 +15,7 @@ import (
 	"gasket/internal/gateway"
 	"gasket/internal/gateway/capture"
 	"gasket/internal/gateway/engine/supervise"
+	"gasket/internal/gateway/engine/wire"
 	"gasket/internal/gateway/metrics"
 	"gasket/internal/gateway/server"
 	"gasket/internal/gateway/telemetry"
@@ -64,7 +65,7 @@ func (c *serveCommand) Run(ctx context.Context, term *console) error {
 	counts.WatchReplicas(source.ReplicasUp)
 	front := server.New(c.Server, server.Options{
 		Source: source, Logger: log, Metrics: counts.Handler(), Observe: counts.Request,
-		Forward: server.NewForwarder(source.EngineURL, config.Pool.Key),
+		Forward: wire.NewForwarder(source.EngineURL, config.Pool.Key),
 	})
 	return serve(ctx, front, quickconn.Listener(listener), source, child)
 }

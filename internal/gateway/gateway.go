@@ -171,7 +171,7 @@ func (g *Gateway) takesMedia(m *bundle.Model) bool {
 func (g *Gateway) EngineURL() (string, error) {
 	replica, release, err := g.pool.Pick(g.forwarded.Add(1))
 	if err != nil {
-		return "", backend.Unavailable(err)
+		return "", err
 	}
 	release()
 	return replica.URL, nil

@@ -91,8 +91,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Metrics serves /metrics.
 	Metrics http.Handler
-	// Forward serves the engine's own routes that gasket passes on. See NewForwarder.
-	Forward http.Handler
+	// Forward serves the engine's own routes that gasket passes on. It returns an error only if it has written nothing.
+	Forward func(http.ResponseWriter, *http.Request) error
 	// Observe is told of each request when it ends. The route is one of a fixed set of paths, or "other".
 	// A stream that failed after its 200 has the status of its error, and a client that left has 499.
 	Observe func(route string, status int, elapsed time.Duration)

@@ -102,7 +102,7 @@ func (s *Server) metrics(x *exchange) error {
 	if s.options.Metrics == nil {
 		return errNoRoute
 	}
-	s.options.Metrics.ServeHTTP(&handlerWriter{x: x}, x.r)
+	s.options.Metrics.ServeHTTP(handlerWriter{x}, x.r)
 	return nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/gateway/api"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/engine/wire"
 	"gasket/internal/testing/apitest"
 )
 
@@ -181,7 +182,7 @@ func TestForwarding(t *testing.T) {
 	}))
 	defer engine.Close()
 	r := start(t, hello, func(s *setup) {
-		s.Forward = NewForwarder(func() (string, error) { return engine.URL + "/base/v1/", nil }, "engine-key")
+		s.Forward = wire.NewForwarder(func() (string, error) { return engine.URL + "/base/v1/", nil }, "engine-key")
 	})
 	for _, path := range []string{"/v1/completions", "/v1/embeddings"} {
 		resp := r.send("POST "+path+"?key=client-key", zipped(`{"prompt": 1}`), "Content-Encoding", "gzip",
@@ -200,6 +201,6 @@ func TestForwarding(t *testing.T) {
 
 	engine.Close()
 	contains(t, r.send("POST /v1/completions", "{}").json(http.StatusBadGateway).Text("error.message"), engine.Listener.Addr().String())
-	r = start(t, hello, func(s *setup) { s.Forward = NewForwarder(func() (string, error) { return "", io.EOF }, "") })
+	r = start(t, hello, func(s *setup) { s.Forward = wire.NewForwarder(func() (string, error) { return "", io.EOF }, "") })
 	r.send("POST /v1/completions", "{}").json(http.StatusServiceUnavailable)
 }

@@ -10,10 +10,10 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
+	"gasket/internal/httpx"
 	"gasket/internal/httpx/sse"
 )
 
@@ -21,8 +21,6 @@ const (
 	maxReplyBytes = 64 << 20
 	maxEventBytes = 16 << 20
 	maxErrorBytes = 64 << 10
-	// A benchmark that reconnects for every request measures its own handshakes.
-	maxIdleConnections = 4096
 )
 
 // API names a wire format.
@@ -64,12 +62,9 @@ type Client struct {
 
 // New takes a server's address, with or without /v1. One that ends in an API's route selects that API.
 func New(address, key string) (*Client, error) {
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	parsed, err := url.Parse(address)
+	parsed, ok := httpx.ParseURL(address)
 	switch {
-	case err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
+	case !ok:
 		return nil, errors.New("a server's URL must look like http://127.0.0.1:8000/v1")
 	case parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "":
 		return nil, errors.New("a server's URL is printed and saved, so it cannot hold a password or a query: use --api-key")
@@ -88,14 +83,11 @@ func New(address, key string) (*Client, error) {
 }
 
 func newTransport() http.RoundTripper {
-	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		MaxIdleConnsPerHost: maxIdleConnections,
-		IdleConnTimeout:     time.Minute,
-		TLSHandshakeTimeout: 30 * time.Second,
-		// A compressor would hold tokens back.
-		DisableCompression: true,
-	}
+	transport := httpx.NewTransport()
+	// A benchmark that reconnects for every request measures its own handshakes, and it may begin thousands at once.
+	transport.MaxIdleConnsPerHost, transport.IdleConnTimeout, transport.TLSHandshakeTimeout = 4096, time.Minute, 30*time.Second
+	transport.ForceAttemptHTTP2 = true
+	return transport
 }
 
 // URL returns the base of the server's API routes.

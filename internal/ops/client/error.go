@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -53,11 +54,13 @@ func (c *Client) explain(ctx context.Context, err error) *Error {
 		return nil
 	}
 	failure, known := errors.AsType[*Error](err)
+	socket, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case ctx.Err() != nil:
 		failure = &Error{Cause: Cancelled, Message: "stopped before the reply ended"}
 	case known:
-	case errors.Is(err, context.DeadlineExceeded):
+	// A dial has a deadline of its own, which --timeout does not lift.
+	case errors.Is(err, context.DeadlineExceeded) && socket == nil:
 		failure = &Error{Cause: TimedOut, Message: fmt.Sprintf("no whole reply within %v (see --timeout)", c.Timeout)}
 	default:
 		failure = &Error{Cause: Unreachable, Message: httpx.ExplainLookup(err).Error()}

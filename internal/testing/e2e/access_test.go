@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os/exec"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -115,4 +116,31 @@ func TestTheDefaultAddressIsLoopback(t *testing.T) {
 		t.Fatal(err)
 	}
 	mustHold(t, string(help), `--listen="127.0.0.1:8400"`)
+}
+
+func TestLegsAndForwardedRequestsGoThroughTheProxy(t *testing.T) {
+	tokenizer := modeltest.Small(t, "deepseek_v4").Tokenizer
+	engine := enginetest.New(t, enginetest.Config{Tokenizer: tokenizer, Stops: []string{"<｜end▁of▁sentence｜>"}, Script: briefAnswer})
+	target, err := url.Parse(engine.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var proxied sync.Map
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		proxied.Store(r.In.URL.Path, true)
+		r.SetURL(target)
+	}})
+	t.Cleanup(proxy.Close)
+	t.Setenv("HTTP_PROXY", proxy.URL)
+	t.Setenv("NO_PROXY", "none.invalid")
+	// 0.0.0.0 is this machine, but not loopback, which no proxy is used for.
+	g := Serve(t, "--model", modeltest.SmallFolder(t, "deepseek_v4"), "--engine", "0.0.0.0:"+target.Port())
+	proxied.Clear()
+	g.request(t, chatAPI.path, anyBody("Colour?")).want(http.StatusOK, "Blue.")
+	g.request(t, "/v1/embeddings", "{}")
+	for _, path := range []string{"/v1/completions", "/v1/embeddings"} {
+		if _, ok := proxied.Load(path); !ok {
+			t.Errorf("%s did not go through the proxy", path)
+		}
+	}
 }

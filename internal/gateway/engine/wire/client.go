@@ -7,26 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/internal/gateway/engine"
-	"gasket/internal/httpx/quickconn"
+	"gasket/internal/httpx"
 )
 
-const (
-	dialTimeout = 10 * time.Second
-	// idleTimeout is below uvicorn's five seconds, so that a connection is not reused as it closes.
-	idleTimeout  = 4 * time.Second
-	maxIdleConns = 256
-	maxReply     = 16 << 20
-)
+const maxReply = 16 << 20
 
 // Client talks to one engine, and follows no redirect.
 type Client struct {
@@ -39,37 +31,27 @@ type Client struct {
 
 // NewClient takes an engine's URL, with or without /v1, and the key to send it, if any.
 func NewClient(rawURL, key string) (*Client, error) {
-	if !strings.Contains(rawURL, "://") {
-		rawURL = "http://" + rawURL
+	root, err := parseRoot(rawURL)
+	if err != nil {
+		return nil, err
 	}
-	root, err := url.Parse(rawURL)
-	// The URL may hold a password, so the errors do not repeat it.
-	switch {
-	case err != nil || root.Hostname() == "" || root.Scheme != "http" && root.Scheme != "https":
-		return nil, errors.New("an engine's URL must look like http://127.0.0.1:8000")
-	case root.RawQuery != "" || root.Fragment != "":
-		return nil, fmt.Errorf("the URL of engine %s must have no query or fragment", root.Host)
-	}
-	root.Path, root.RawPath = strings.TrimSuffix(strings.TrimRight(root.Path, "/"), "/v1"), ""
-	client := &Client{URL: root.String(), key: key, transport: &http.Transport{
-		Proxy:               http.ProxyFromEnvironment, // It never applies to loopback.
-		DialContext:         dial,
-		TLSHandshakeTimeout: dialTimeout,
-		IdleConnTimeout:     idleTimeout,
-		MaxIdleConnsPerHost: maxIdleConns,
-		DisableCompression:  true,
-	}}
+	client := &Client{URL: root.String(), key: key, transport: httpx.NewTransport()}
 	root.User = nil
 	client.Address = root.String()
 	return client, nil
 }
 
-func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
+// parseRoot returns an engine's URL without /v1. It may hold a password, so the errors do not repeat it.
+func parseRoot(rawURL string) (*url.URL, error) {
+	root, ok := httpx.ParseURL(rawURL)
+	switch {
+	case !ok:
+		return nil, errors.New("an engine's URL must look like http://127.0.0.1:8000")
+	case root.RawQuery != "" || root.Fragment != "":
+		return nil, fmt.Errorf("the URL of engine %s must have no query or fragment", root.Host)
 	}
-	return quickconn.Wrap(conn), nil
+	root.Path, root.RawPath = strings.TrimSuffix(strings.TrimRight(root.Path, "/"), "/v1"), ""
+	return root, nil
 }
 
 // CloseIdle closes the connections that no request is using.
@@ -174,11 +156,16 @@ func (c *Client) send(ctx context.Context, method, path string, body *payload, c
 		// This is not sent. It lets net/http try again when an idle connection turns out to be closed.
 		request.Header["Idempotency-Key"] = nil
 	}
-	if user := request.URL.User; c.key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.key)
+	authorize(request, c.key, request.URL.User)
+	return c.transport.RoundTrip(request)
+}
+
+// authorize adds the engine's key or, with none, the credentials in its URL.
+func authorize(request *http.Request, key string, user *url.Userinfo) {
+	if key != "" {
+		request.Header.Set("Authorization", "Bearer "+key)
 	} else if user != nil {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
-	return c.transport.RoundTrip(request)
 }

@@ -1,0 +1,5 @@
+// Package httpx is the HTTP plumbing that the gateway and the operator's tools share: the transport, the parser of a
+// server's URL, and in the folders below it a reader of event streams (sse) and cheaper socket calls (quickconn).
+//
+// Of gasket's packages it may import only codec.
+package httpx
