@@ -1,70 +1,11 @@
-// Package pyjson writes JSON as Python's json.dumps(ensure_ascii=False) does,
+// Package pyjson writes strings and numbers as Python's json.dumps(ensure_ascii=False) does,
 // since that is the spelling that models saw in training.
 package pyjson
 
 import (
-	"bytes"
-	"errors"
-	"io"
 	"math"
 	"strconv"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
-
-// Append writes the JSON value raw with ", " and ": ", its keys in order and its numbers respelled.
-// A repeated key is written each time. On an error dst comes back as it was.
-func Append(dst []byte, raw jsontext.Value) ([]byte, error) {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	out := dst
-	for {
-		if kind, count := dec.StackIndex(dec.StackDepth()); dec.StackDepth() > 0 && count > 0 {
-			switch next := dec.PeekKind(); {
-			case next == '}' || next == ']':
-			case kind == '{' && count%2 == 1:
-				out = append(out, ": "...)
-			default:
-				out = append(out, ", "...)
-			}
-		}
-		var err error
-		if out, err = appendToken(out, dec); err != nil {
-			if errors.Is(err, io.EOF) {
-				err = io.ErrUnexpectedEOF
-			}
-			return dst, err
-		}
-		if dec.StackDepth() == 0 {
-			break
-		}
-	}
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return dst, errors.New("text follows the JSON value")
-	}
-	return out, nil
-}
-
-func appendToken(dst []byte, dec *jsontext.Decoder) ([]byte, error) {
-	if kind := dec.PeekKind(); kind != '"' && kind != '0' {
-		token, err := dec.ReadToken()
-		if err != nil {
-			return dst, err
-		}
-		return append(dst, token.String()...), nil
-	}
-	raw, err := dec.ReadValue()
-	switch {
-	case err != nil:
-		return dst, err
-	case raw[0] != '"':
-		return AppendNumber(dst, string(raw)), nil
-	case bytes.IndexByte(raw, '\\') < 0 && utf8.Valid(raw):
-		return append(dst, raw...), nil
-	}
-	text, _ := jsontext.AppendUnquote(nil, raw) // Its only complaint is bad UTF-8, which it replaces.
-	return AppendString(dst, string(text)), nil
-}
 
 // AppendString writes s between quotes.
 func AppendString(dst []byte, s string) []byte {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gasket/internal/codec/jsontree"
 	"gasket/internal/format/grammar/gbnf"
 	"gasket/internal/format/schema"
 )
@@ -155,7 +156,7 @@ func (v *values) constants(shape *schema.Shape, types schema.Types) []gbnf.Expr 
 	}
 	for _, constant := range shape.Enum {
 		if constant.Type&types&^schema.String != 0 {
-			options = append(options, v.constant(constant))
+			options = append(options, v.constant(constant.Value))
 		}
 	}
 	if options == nil || !v.affords(len(gbnf.Alt(options...).String())) {
@@ -189,13 +190,13 @@ func closed(words []string, closer gbnf.Expr) gbnf.Expr {
 	return oneOf(branches)
 }
 
-func (v *values) constant(value *schema.Value) gbnf.Expr {
+func (v *values) constant(value *jsontree.Value) gbnf.Expr {
 	switch {
-	case value.Type == schema.String && v.quote != "":
+	case value.Is(jsontree.String) && v.quote != "":
 		return gbnf.Seq(v.markup(v.quote), gbnf.Text(value.Text), v.markup(v.quote))
-	case value.Type == schema.String:
+	case value.Is(jsontree.String):
 		return gbnf.Text(jsonString(value.Text))
-	case value.Type != schema.Array && value.Type != schema.Object:
+	case !value.Is(jsontree.Array | jsontree.Object):
 		return gbnf.Text(value.Text)
 	}
 	var parts []gbnf.Expr
@@ -203,12 +204,12 @@ func (v *values) constant(value *schema.Value) gbnf.Expr {
 		if i > 0 {
 			parts = append(parts, v.comma())
 		}
-		if value.Type == schema.Object {
-			parts = append(parts, v.label(v.key(value.Keys[i])))
+		if value.Is(jsontree.Object) {
+			parts = append(parts, v.label(v.key(item.Key)))
 		}
 		parts = append(parts, v.share("constant", v.constant(item)))
 	}
-	if value.Type == schema.Array {
+	if value.Is(jsontree.Array) {
 		return v.enclosed("[", gbnf.Seq(parts...), "]")
 	}
 	return v.enclosed("{", gbnf.Seq(parts...), "}")

@@ -2,8 +2,10 @@ package prompt
 
 import (
 	"slices"
+	"strings"
 
 	"gasket/chat"
+	"gasket/internal/codec/jsontree"
 	"gasket/internal/format/origin"
 )
 
@@ -138,4 +140,24 @@ func listedTools(req *chat.Request) []chat.Tool {
 		return req.Tools
 	}
 	return slices.DeleteFunc(slices.Clone(req.Tools), deferred)
+}
+
+// argumentsNode reads the arguments of a call in a history. Whatever is not an object
+// becomes one string argument, as in DeepSeek's encoders, so that none of it is lost.
+func argumentsNode(arguments string) *jsontree.Value {
+	if node := jsontree.Parse(arguments); node.Is(jsontree.Object) {
+		return node
+	}
+	if strings.TrimSpace(arguments) == "" {
+		return jsontree.NewObject()
+	}
+	return jsontree.NewObject(jsontree.NewString("arguments", arguments))
+}
+
+// schemaNode reads a schema, which is {} where there is none.
+func schemaNode(schema []byte) *jsontree.Value {
+	if node := jsontree.Parse(string(schema)); node.Is(^jsontree.Null) {
+		return node
+	}
+	return jsontree.NewObject()
 }

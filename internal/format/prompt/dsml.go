@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"gasket/chat"
+	"gasket/internal/codec/jsontree"
 )
 
 // The control tokens of DeepSeek's formats. The bars are U+FF5C.
@@ -19,7 +20,7 @@ const (
 type dsmlSyntax struct {
 	// open and close begin the tags, and block names the one around all calls.
 	open, close, block string
-	json               jsonStyle
+	json               jsontree.Style
 	// blankLine is set where a call with no arguments holds an empty line.
 	blankLine bool
 }
@@ -43,8 +44,8 @@ func (d *dsmlDraft) trusted(pieces ...string) {
 	}
 }
 
-func (d *dsmlDraft) value(value jsonNode) {
-	d.scratch = d.json.append(d.scratch[:0], value)
+func (d *dsmlDraft) value(value *jsontree.Value) {
+	d.scratch = d.json.Append(d.scratch[:0], value)
 	d.Untrusted(string(d.scratch))
 }
 
@@ -53,7 +54,7 @@ func dsmlTools(req *chat.Request) (tools []chat.Tool, declared bool) {
 	return listedTools(req), len(req.Tools) > 0 && req.ToolChoice.Mode != chat.ChoiceNone
 }
 
-func (d *dsmlDraft) responseFormat(schema jsonNode) {
+func (d *dsmlDraft) responseFormat(schema *jsontree.Value) {
 	d.Trusted("\n\n## Response Format:\n\nYou MUST strictly adhere to the following schema to reply:\n")
 	d.value(schema)
 }
@@ -98,15 +99,15 @@ func (d *dsmlDraft) reply(i int, keepReasoning bool) {
 func (d *dsmlDraft) call(call chat.Call) {
 	d.Trusted(d.open)
 	d.between(`invoke name="`, call.Name, "\">\n")
-	arguments := argumentsNode(call.Arguments).items
+	arguments := argumentsNode(call.Arguments).Items
 	if len(arguments) == 0 && d.blankLine {
 		d.Trusted("\n")
 	}
 	for _, argument := range arguments {
 		d.Trusted(d.open)
-		d.between(`parameter name="`, argument.key, `" string="`)
-		if argument.isString() {
-			d.between(`true">`, argument.text, "")
+		d.between(`parameter name="`, argument.Key, `" string="`)
+		if argument.Is(jsontree.String) {
+			d.between(`true">`, argument.Text, "")
 		} else {
 			d.Trusted(`false">`)
 			d.value(argument)

@@ -4,13 +4,14 @@ import (
 	"strings"
 
 	"gasket/chat"
+	"gasket/internal/codec/jsontree"
 	"gasket/internal/format/origin"
 )
 
 // DeepSeekV32 is the format of DeepSeek V3.2, as the encoder in the model's repository writes it.
 func DeepSeekV32(Files) (Renderer, error) { return dsmlV32Renderer{}, nil }
 
-var dsmlV32Syntax = &dsmlSyntax{open: "<｜DSML｜", close: "</｜DSML｜", block: "function_calls", json: pythonJSON, blankLine: true}
+var dsmlV32Syntax = &dsmlSyntax{open: "<｜DSML｜", close: "</｜DSML｜", block: "function_calls", json: jsontree.Python, blankLine: true}
 
 // dsmlV32Tools is DeepSeek's fixed text.
 var dsmlV32Tools = dsmlV32Syntax.spell(`
@@ -64,7 +65,7 @@ func (r dsmlV32Renderer) Render(req *chat.Request) (origin.Text, error) {
 	}
 	switch req.Format.Kind {
 	case chat.FormatJSONObject:
-		d.responseFormat(jsonObject(jsonString("type", "json_object")))
+		d.responseFormat(jsontree.NewObject(jsontree.NewString("type", "json_object")))
 	case chat.FormatJSONSchema:
 		d.responseFormat(schemaNode(req.Format.Schema))
 	}
@@ -78,14 +79,14 @@ type dsmlV32Draft struct{ *dsmlDraft }
 func (d dsmlV32Draft) tools(tools []chat.Tool) {
 	d.Trusted(dsmlV32Tools)
 	for _, tool := range tools {
-		members := []jsonNode{jsonString("name", tool.Name)}
+		members := []*jsontree.Value{jsontree.NewString("name", tool.Name)}
 		if tool.Description != "" {
-			members = append(members, jsonString("description", tool.Description))
+			members = append(members, jsontree.NewString("description", tool.Description))
 		}
 		if len(tool.Parameters) > 0 {
-			members = append(members, schemaNode(tool.Parameters).named("parameters"))
+			members = append(members, schemaNode(tool.Parameters).Named("parameters"))
 		}
-		d.value(jsonObject(members...))
+		d.value(jsontree.NewObject(members...))
 		d.Trusted("\n")
 	}
 	d.Trusted("</functions>\n")

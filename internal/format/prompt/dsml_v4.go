@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gasket/chat"
+	"gasket/internal/codec/jsontree"
 	"gasket/internal/format/origin"
 )
 
@@ -16,8 +17,8 @@ func DeepSeekV4(Files) (Renderer, error) { return dsmlV4Renderer{}, nil }
 func DeepSeekV41(Files) (Renderer, error) { return dsmlV41Renderer{}, nil }
 
 var (
-	dsmlV4Syntax  = &dsmlSyntax{open: "<｜DSML｜", close: "</｜DSML｜", block: "tool_calls", json: spacedSerdeJSON}
-	dsmlV41Syntax = &dsmlSyntax{open: "<｜DSML｜ ", close: "</｜DSML｜ ", block: "calls", json: pythonJSON, blankLine: true}
+	dsmlV4Syntax  = &dsmlSyntax{open: "<｜DSML｜", close: "</｜DSML｜", block: "tool_calls", json: jsontree.SpacedSerde}
+	dsmlV41Syntax = &dsmlSyntax{open: "<｜DSML｜ ", close: "</｜DSML｜ ", block: "calls", json: jsontree.Python, blankLine: true}
 
 	dsmlV4Tools, dsmlV41Tools = dsmlV4Syntax.spell(dsmlToolsText), dsmlV41Syntax.spell(dsmlToolsText)
 )
@@ -108,8 +109,8 @@ type dsmlV4Draft struct{ *dsmlDraft }
 func (d dsmlV4Draft) tools(introduction string, tools []chat.Tool) {
 	d.Trusted(introduction)
 	for _, tool := range tools {
-		d.value(jsonObject(jsonString("name", tool.Name), jsonString("description", tool.Description),
-			schemaNode(tool.Parameters).named("parameters")))
+		d.value(jsontree.NewObject(jsontree.NewString("name", tool.Name), jsontree.NewString("description", tool.Description),
+			schemaNode(tool.Parameters).Named("parameters")))
 		d.Trusted("\n")
 	}
 	d.Trusted("\nYou MUST strictly follow the above defined tool name and parameter schemas to invoke tool calls.\n")
@@ -217,7 +218,7 @@ func (r dsmlV41Renderer) Render(req *chat.Request) (origin.Text, error) {
 	}
 	switch format {
 	case chat.FormatJSONObject:
-		d.responseFormat(jsonObject(jsonString("type", "json_object")))
+		d.responseFormat(jsontree.NewObject(jsontree.NewString("type", "json_object")))
 	case chat.FormatJSONSchema:
 		d.responseFormat(schemaNode(req.Format.Schema))
 	}

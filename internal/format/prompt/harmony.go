@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gasket/chat"
+	"gasket/internal/codec/jsontree"
 	"gasket/internal/format/origin"
 )
 
@@ -53,10 +54,10 @@ func harmonyEffort(req *chat.Request) string {
 type harmonyDraft struct{ *draft }
 
 func (d harmonyDraft) system(req *chat.Request, now time.Time, hasTools bool) {
-	args := parseJSONNode(string(req.TemplateArgs))
+	args := jsontree.Parse(string(req.TemplateArgs))
 	setting := func(name, standard string) string {
-		if arg := args.get(name); arg.isString() {
-			return arg.text
+		if arg := args.Get(name); arg.Is(jsontree.String) {
+			return arg.Text
 		}
 		return standard
 	}
@@ -83,7 +84,7 @@ func (d harmonyDraft) developer(instructions []string, tools []chat.Tool, format
 	}
 	if format.Kind == chat.FormatJSONSchema {
 		sections = append(sections, "# Response Formats", "## "+cmp.Or(format.Name, "response"),
-			harmonyComment(format.Description)+oldSerdeJSON.text(schemaNode(format.Schema)))
+			harmonyComment(format.Description)+jsontree.OldSerde.Text(schemaNode(format.Schema)))
 	}
 	if len(sections) > 0 {
 		d.between("<|start|>developer<|message|>", strings.Join(sections, "\n\n"), "<|end|>")

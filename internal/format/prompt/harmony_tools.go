@@ -2,9 +2,11 @@ package prompt
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 
 	"gasket/chat"
+	"gasket/internal/codec/jsontree"
 )
 
 // harmonyNamespace declares tools in Harmony's imitation of TypeScript. Its oddities, such as a description that
@@ -14,7 +16,7 @@ func harmonyNamespace(tools []chat.Tool) string {
 	w.write("namespace functions {\n\n")
 	for _, tool := range tools {
 		w.write(harmonyComment(tool.Description), "type ", tool.Name, " = (")
-		if schema := parseJSONNode(string(tool.Parameters)); schema.exists() && schema.kind != 'n' {
+		if schema := jsontree.Parse(string(tool.Parameters)); schema.Is(^jsontree.Null) {
 			w.write("_: ")
 			w.schema(schema, "")
 		}
@@ -44,23 +46,23 @@ func (w *harmonyTypes) write(pieces ...string) {
 	}
 }
 
-func (w *harmonyTypes) comment(indent string, text jsonNode) {
-	if text.isString() {
-		w.write(indent, "// ", text.text, "\n")
+func (w *harmonyTypes) comment(indent string, text *jsontree.Value) {
+	if text.Is(jsontree.String) {
+		w.write(indent, "// ", text.Text, "\n")
 	}
 }
 
-func (w *harmonyTypes) schema(schema jsonNode, indent string) {
-	if variants := schema.get("oneOf"); variants.kind == '[' {
-		for _, variant := range variants.items {
+func (w *harmonyTypes) schema(schema *jsontree.Value, indent string) {
+	if variants := schema.Get("oneOf"); variants.Is(jsontree.Array) {
+		for _, variant := range variants.Items {
 			w.write("\n")
 			// Only here does the default of an enum keep its JSON quotes.
-			w.variant(variant, indent, variant.get("description"), harmonyDefault(variant, oldSerdeJSON.text))
+			w.variant(variant, indent, variant.Get("description"), harmonyDefault(variant, jsontree.OldSerde.Text))
 		}
 		return
 	}
-	kind := schema.get("type")
-	if names := kind.texts(); len(names) > 0 {
+	kind := cmp.Or(schema.Get("type"), &jsontree.Value{})
+	if names := kind.Strings(); len(names) > 0 {
 		for i, name := range names {
 			if name == "integer" {
 				names[i] = "number"
@@ -69,19 +71,19 @@ func (w *harmonyTypes) schema(schema jsonNode, indent string) {
 		w.write(strings.Join(names, " | "))
 		return
 	}
-	switch items, choices := schema.get("items"), schema.get("enum").texts(); {
-	case kind.text == "object":
+	switch items, choices := schema.Get("items"), schema.Get("enum").Strings(); {
+	case kind.Text == "object":
 		w.object(schema, indent)
-	case kind.text == "string" && len(choices) > 0:
+	case kind.Text == "string" && len(choices) > 0:
 		w.write(`"`, strings.Join(choices, `" | "`), `"`)
-	case kind.text == "string", kind.text == "number", kind.text == "boolean":
-		w.write(kind.text)
-	case kind.text == "integer":
+	case kind.Text == "string", kind.Text == "number", kind.Text == "boolean":
+		w.write(kind.Text)
+	case kind.Text == "integer":
 		w.write("number")
-	case kind.text == "array" && items.exists():
+	case kind.Text == "array" && items != nil:
 		w.schema(items, indent)
 		w.write("[]")
-	case kind.text == "array":
+	case kind.Text == "array":
 		w.write("Array<any>")
 	default:
 		w.write("any")
@@ -89,26 +91,26 @@ func (w *harmonyTypes) schema(schema jsonNode, indent string) {
 }
 
 // nullable writes a schema, and adds null if it allows that and the word occurs nowhere in what was written.
-func (w *harmonyTypes) nullable(schema jsonNode, indent string) {
+func (w *harmonyTypes) nullable(schema *jsontree.Value, indent string) {
 	start := w.Len()
 	w.schema(schema, indent)
-	if schema.get("nullable").kind == 't' && !bytes.Contains(w.Bytes()[start:], []byte("null")) {
+	if schema.Get("nullable").IsTrue() && !bytes.Contains(w.Bytes()[start:], []byte("null")) {
 		w.write(" | null")
 	}
 }
 
-func (w *harmonyTypes) object(schema jsonNode, indent string) {
-	w.comment(indent, schema.get("description"))
+func (w *harmonyTypes) object(schema *jsontree.Value, indent string) {
+	w.comment(indent, schema.Get("description"))
 	w.write("{\n")
 	required := map[string]bool{}
-	for _, name := range schema.get("required").texts() {
+	for _, name := range schema.Get("required").Strings() {
 		required[name] = true
 	}
-	if properties := schema.get("properties"); properties.kind == '{' {
-		for _, property := range properties.items {
-			label := property.key + "?:"
-			if required[property.key] {
-				label = property.key + ":"
+	if properties := schema.Get("properties"); properties.Is(jsontree.Object) {
+		for _, property := range properties.Items {
+			label := property.Key + "?:"
+			if required[property.Key] {
+				label = property.Key + ":"
 			}
 			w.property(property, label, indent)
 		}
@@ -116,39 +118,39 @@ func (w *harmonyTypes) object(schema jsonNode, indent string) {
 	w.write(indent, "}")
 }
 
-func (w *harmonyTypes) property(schema jsonNode, label, indent string) {
-	if title := schema.get("title"); title.isString() {
-		w.write(indent, "// ", title.text, "\n", indent, "//\n")
+func (w *harmonyTypes) property(schema *jsontree.Value, label, indent string) {
+	if title := schema.Get("title"); title.Is(jsontree.String) {
+		w.write(indent, "// ", title.Text, "\n", indent, "//\n")
 	}
-	variants := schema.get("oneOf")
-	if !variants.exists() {
-		w.comment(indent, schema.get("description"))
+	variants := schema.Get("oneOf")
+	if variants == nil {
+		w.comment(indent, schema.Get("description"))
 	}
-	if examples := schema.get("examples"); len(examples.elements()) > 0 {
+	if examples := schema.Get("examples"); len(examples.Elements()) > 0 {
 		w.write(indent, "// Examples:\n")
-		for _, example := range examples.texts() {
+		for _, example := range examples.Strings() {
 			w.write(indent, `// - "`, example, "\"\n")
 		}
 	}
-	if variants.kind == '[' {
-		w.union(schema, variants.items, label, indent)
+	if variants.Is(jsontree.Array) {
+		w.union(schema, variants.Items, label, indent)
 		return
 	}
 	w.write(indent, label, " ")
 	w.nullable(schema, indent+"    ")
 	w.write(",")
-	if note := harmonyDefault(schema, harmonyBare); note != "" && !variants.exists() {
+	if note := harmonyDefault(schema, harmonyBare); note != "" && variants == nil {
 		w.write(" // ", note)
 	}
 	w.write("\n")
 }
 
 // union writes a property that is one of several schemas.
-func (w *harmonyTypes) union(schema jsonNode, variants []jsonNode, label, indent string) {
-	description := schema.get("description")
-	repeats := func(variant jsonNode) bool {
-		own := variant.get("description")
-		return description.isString() && own.isString() && own.text == description.text
+func (w *harmonyTypes) union(schema *jsontree.Value, variants []*jsontree.Value, label, indent string) {
+	description := schema.Get("description")
+	repeats := func(variant *jsontree.Value) bool {
+		own := variant.Get("description")
+		return description.Is(jsontree.String) && own.Is(jsontree.String) && own.Text == description.Text
 	}
 	if len(variants) == 0 || !repeats(variants[0]) {
 		w.comment(indent, description)
@@ -158,9 +160,9 @@ func (w *harmonyTypes) union(schema jsonNode, variants []jsonNode, label, indent
 	}
 	w.write(indent, label, "\n")
 	for i, variant := range variants {
-		own := variant.get("description")
-		if repeats(variant) || i == 0 && description.isString() {
-			own = jsonNode{}
+		own := variant.Get("description")
+		if repeats(variant) || i == 0 && description.Is(jsontree.String) {
+			own = nil
 		}
 		w.variant(variant, indent, own, harmonyDefault(variant, harmonyBare))
 		w.write("\n")
@@ -168,12 +170,12 @@ func (w *harmonyTypes) union(schema jsonNode, variants []jsonNode, label, indent
 	w.write(indent, ",\n")
 }
 
-func (w *harmonyTypes) variant(schema jsonNode, indent string, description jsonNode, defaultNote string) {
+func (w *harmonyTypes) variant(schema *jsontree.Value, indent string, description *jsontree.Value, defaultNote string) {
 	w.write(indent, " | ")
 	w.nullable(schema, indent+"   ")
 	separator := " // "
-	if description.isString() {
-		w.write(separator, description.text)
+	if description.Is(jsontree.String) {
+		w.write(separator, description.Text)
 		separator = " "
 	}
 	if defaultNote != "" {
@@ -182,17 +184,17 @@ func (w *harmonyTypes) variant(schema jsonNode, indent string, description jsonN
 }
 
 // harmonyDefault words the default of a schema, if it has one. spellChoice spells a string of an enum.
-func harmonyDefault(schema jsonNode, spellChoice func(jsonNode) string) string {
-	switch value := schema.get("default"); {
-	case !value.exists():
+func harmonyDefault(schema *jsontree.Value, spellChoice func(*jsontree.Value) string) string {
+	switch value := schema.Get("default"); {
+	case value == nil:
 		return ""
-	case !value.isString():
-		return "default: " + oldSerdeJSON.text(value)
-	case len(schema.get("enum").elements()) > 0:
+	case !value.Is(jsontree.String):
+		return "default: " + jsontree.OldSerde.Text(value)
+	case len(schema.Get("enum").Elements()) > 0:
 		return "default: " + spellChoice(value)
 	default:
-		return `default: "` + value.text + `"`
+		return `default: "` + value.Text + `"`
 	}
 }
 
-func harmonyBare(value jsonNode) string { return value.text }
+func harmonyBare(value *jsontree.Value) string { return value.Text }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"gasket/chat"
+	"gasket/internal/codec/jsontree"
 	"gasket/internal/format/origin"
 )
 
@@ -77,13 +78,13 @@ func (d inklingDraft) tools(token string, tools []chat.Tool) {
 	if len(tools) == 0 {
 		return
 	}
-	list := jsonNode{kind: '['}
+	list := &jsontree.Value{Kind: jsontree.Array}
 	for _, tool := range tools {
-		list.items = append(list.items, jsonObject(jsonString("description", tool.Description), jsonString("name", tool.Name),
-			schemaNode(tool.Parameters).named("parameters"), jsonString("type", "function")))
+		list.Items = append(list.Items, jsontree.NewObject(jsontree.NewString("description", tool.Description), jsontree.NewString("name", tool.Name),
+			schemaNode(tool.Parameters).Named("parameters"), jsontree.NewString("type", "function")))
 	}
-	list.sortKeys(true)
-	d.between("<|message_system|>tool_declare"+token, serdeJSON.text(list), inklingEnd)
+	list.SortKeys(true)
+	d.between("<|message_system|>tool_declare"+token, jsontree.Serde.Text(list), inklingEnd)
 }
 
 func (d inklingDraft) assistant(m *chat.Message, open bool) {
@@ -102,10 +103,10 @@ func (d inklingDraft) assistant(m *chat.Message, open bool) {
 		d.Trusted(inklingEnd)
 	}
 	for _, call := range m.Calls {
-		arguments := argumentsNode(call.Arguments).named("args")
-		arguments.sortKeys(false)
+		arguments := argumentsNode(call.Arguments).Named("args")
+		arguments.SortKeys(false)
 		d.between("<|message_model|>", call.Name, "")
-		d.between("<|content_invoke_tool_json|>", oldSerdeJSON.text(jsonObject(jsonString("name", call.Name), arguments)), inklingEnd)
+		d.between("<|content_invoke_tool_json|>", jsontree.OldSerde.Text(jsontree.NewObject(jsontree.NewString("name", call.Name), arguments)), inklingEnd)
 	}
 	d.Trusted("<|content_model_end_sampling|>")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"gasket/chat"
+	"gasket/internal/codec/jsontree"
 )
 
 // Reasoner is a Renderer that can say what its prompts ask of the model's reasoning. All in this package can.
@@ -27,11 +28,11 @@ func IsBuiltIn(r Renderer) bool {
 // fields. on is nil, and effort empty, where it leaves that to the model. Asking for an effort switches
 // reasoning on, and the effort "none" switches it off. An effort that was given as a number comes as its digits.
 func Thinking(req *chat.Request) (on *bool, effort string) {
-	args := parseJSONNode(string(req.TemplateArgs))
-	on = cmp.Or(args.get("enable_thinking").boolean(), args.get("thinking").boolean(), req.Thinking)
+	args := jsontree.Parse(string(req.TemplateArgs))
+	on = cmp.Or(boolean(args.Get("enable_thinking")), boolean(args.Get("thinking")), req.Thinking)
 	effort = req.Effort
-	if arg := args.get("reasoning_effort"); arg.isString() || arg.kind == '0' {
-		effort = arg.text
+	if arg := args.Get("reasoning_effort"); arg.Is(jsontree.String | jsontree.Number) {
+		effort = arg.Text
 	}
 	switch effort {
 	case "":
@@ -42,9 +43,9 @@ func Thinking(req *chat.Request) (on *bool, effort string) {
 	return cmp.Or(on, new(true)), effort
 }
 
-func (n jsonNode) boolean() *bool {
-	if n.kind != 't' && n.kind != 'f' {
+func boolean(v *jsontree.Value) *bool {
+	if !v.Is(jsontree.Boolean) {
 		return nil
 	}
-	return new(n.kind == 't')
+	return new(v.IsTrue())
 }

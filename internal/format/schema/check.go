@@ -8,6 +8,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+
+	"gasket/internal/codec/jsontree"
 )
 
 // A check may visit baseSteps subschemas, and stepsPerByte more for each byte of the value.
@@ -41,8 +43,8 @@ func (s *Schema) check(raw []byte, nodes []*Node) error {
 	if s == nil || len(s.raw) == 0 {
 		return nil
 	}
-	value, err := parseValue(raw)
-	if err != nil {
+	value := jsontree.Parse(string(raw))
+	if value == nil {
 		return errNotJSON
 	}
 	s.mu.Lock()
@@ -51,9 +53,10 @@ func (s *Schema) check(raw []byte, nodes []*Node) error {
 		s.checker = newChecker(s.load())
 	}
 	s.checker.steps = baseSteps + stepsPerByte*len(raw)
-	plain := value.plain()
+	var err error
+	instance := plain(value)
 	for _, node := range nodes {
-		if err = s.checker.compile(node).Validate(plain); err == nil || s.checker.steps < 0 {
+		if err = s.checker.compile(node).Validate(instance); err == nil || s.checker.steps < 0 {
 			return nil
 		}
 	}
@@ -178,7 +181,7 @@ func (c *checker) fill(out *jsonschema.Schema, node *Node) {
 	out.OneOf, out.Not = c.list(node.oneOf), c.optional(node.others["not"])
 	out.If, out.Then, out.Else = c.optional(node.others["if"]), c.optional(node.others["then"]), c.optional(node.others["else"])
 	out.UnevaluatedProperties = c.optional(node.others["unevaluatedProperties"])
-	out.MaxContains = node.source.get("maxContains").count()
+	out.MaxContains = count(node.source.Get("maxContains"))
 }
 
 func (c *checker) fillScalar(out *jsonschema.Schema, node *Node) {
@@ -193,7 +196,7 @@ func (c *checker) fillScalar(out *jsonschema.Schema, node *Node) {
 	}
 	out.Minimum, out.ExclusiveMinimum = own.Min.keywords()
 	out.Maximum, out.ExclusiveMaximum = own.Max.keywords()
-	if step := node.source.get("multipleOf").number(); step != nil && step.Sign() > 0 {
+	if step := number(node.source.Get("multipleOf")); step != nil && step.Sign() > 0 {
 		out.MultipleOf = step
 	}
 }
@@ -208,12 +211,12 @@ func (c *checker) fillObject(out *jsonschema.Schema, node *Node) {
 	if own.Additional != nil {
 		out.AdditionalProperties = c.compile(own.Additional)
 	}
-	out.MinProperties, out.MaxProperties = node.source.get("minProperties").count(), node.source.get("maxProperties").count()
+	out.MinProperties, out.MaxProperties = count(node.source.Get("minProperties")), count(node.source.Get("maxProperties"))
 	out.PropertyNames, out.DependentSchemas = c.optional(node.others["propertyNames"]), c.byKey(node.dependents)
 	out.DependentRequired = map[string][]string{}
 	for _, keyword := range []string{"dependencies", "dependentRequired"} {
-		for key, needed := range node.source.get(keyword).members {
-			out.DependentRequired[key] = append(out.DependentRequired[key], needed.strings()...)
+		for key, needed := range node.source.Get(keyword).Members {
+			out.DependentRequired[key] = append(out.DependentRequired[key], distinct(needed)...)
 		}
 	}
 }
@@ -221,8 +224,8 @@ func (c *checker) fillObject(out *jsonschema.Schema, node *Node) {
 func (c *checker) fillArray(out *jsonschema.Schema, node *Node) {
 	out.PrefixItems, out.Items2020 = c.list(node.own.Prefix), c.optional(node.own.Items)
 	out.MinItems, out.MaxItems = node.own.Count.ends()
-	out.UniqueItems = node.source.get("uniqueItems").isTrue()
-	out.Contains, out.MinContains = c.optional(node.others["contains"]), node.source.get("minContains").count()
+	out.UniqueItems = node.source.Get("uniqueItems").IsTrue()
+	out.Contains, out.MinContains = c.optional(node.others["contains"]), count(node.source.Get("minContains"))
 }
 
 func validatorTypes(types Types) *jsonschema.Types {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/internal/codec/jsontree"
 )
 
 // maxDepth bounds nesting, counted through references.
@@ -15,7 +17,7 @@ const maxDepth = 1000
 // Node is one subschema. A nil Node allows anything.
 type Node struct {
 	// source holds the keywords. It is nil for a node that only joins others.
-	source *Value
+	source *jsontree.Value
 	// own is what the node asks by itself, apart from the nodes below.
 	own Shape
 
@@ -44,10 +46,10 @@ const (
 
 // graph is the part of a schema that can be reached from its root.
 type graph struct {
-	document *Value
+	document *jsontree.Value
 	root     *Node
-	nodes    map[*Value]*Node
-	anchors  map[string]*Value
+	nodes    map[*jsontree.Value]*Node
+	anchors  map[string]*jsontree.Value
 	limit    int
 	// lossy is set once anything has been left out, and oversized if that was for its size.
 	lossy, oversized bool
@@ -56,15 +58,13 @@ type graph struct {
 }
 
 func newGraph(raw jsontext.Value, limits Limits) *graph {
-	g := &graph{nodes: map[*Value]*Node{}, limit: limits.expansion(), work: 10 * DefaultExpansion}
-	if document, err := parseValue(raw); err == nil {
-		g.document = document
-		g.root = g.node(document, 0)
-	}
+	g := &graph{nodes: map[*jsontree.Value]*Node{}, limit: limits.expansion(), work: 10 * DefaultExpansion}
+	g.document = jsontree.Parse(string(raw))
+	g.root = g.node(g.document, 0)
 	return g
 }
 
-func (g *graph) node(source *Value, depth int) *Node {
+func (g *graph) node(source *jsontree.Value, depth int) *Node {
 	if node, ok := g.nodes[source]; ok || source == nil {
 		return node
 	}
@@ -72,15 +72,15 @@ func (g *graph) node(source *Value, depth int) *Node {
 		g.lossy, g.oversized = true, true
 		return nil
 	}
-	if !source.is(Object | Boolean) {
+	if !source.Is(jsontree.Object | jsontree.Boolean) {
 		g.lossy = true
 		return nil
 	}
 	node := &Node{source: source, own: *anyShapes[0]}
 	g.nodes[source] = node
-	if source.is(Object) {
+	if source.Is(jsontree.Object) {
 		reader{g, node, depth}.read()
-	} else if !source.isTrue() {
+	} else if !source.IsTrue() {
 		node.own.Types = 0
 	}
 	return node
@@ -93,9 +93,9 @@ type reader struct {
 	depth int
 }
 
-func (r reader) get(keyword string) *Value { return r.node.source.get(keyword) }
+func (r reader) get(keyword string) *jsontree.Value { return r.node.source.Get(keyword) }
 
-func (r reader) child(source *Value) *Node {
+func (r reader) child(source *jsontree.Value) *Node {
 	child := r.graph.node(source, r.depth+1)
 	if child != nil {
 		r.node.children = append(r.node.children, child)
@@ -103,9 +103,9 @@ func (r reader) child(source *Value) *Node {
 	return child
 }
 
-func (r reader) list(source *Value) []*Node {
+func (r reader) list(source *jsontree.Value) []*Node {
 	var nodes []*Node
-	for _, item := range source.elements() {
+	for _, item := range source.Elements() {
 		nodes = append(nodes, r.child(item))
 	}
 	return nodes
@@ -116,21 +116,21 @@ func (r reader) read() {
 	r.readObject()
 	r.readArray()
 	node := r.node
-	if ref := r.get("$ref"); ref.is(String) {
+	if ref := r.get("$ref"); ref.Is(jsontree.String) {
 		target := r.graph.resolve(ref.Text)
 		r.graph.lossy = r.graph.lossy || target == nil
 		node.all = append(node.all, r.child(target))
 	}
 	node.all = append(node.all, r.list(r.get("allOf"))...)
 	node.anyOf, node.oneOf = r.list(r.get("anyOf")), r.list(r.get("oneOf"))
-	node.nullable = r.get("nullable").isTrue()
-	for keyword, value := range node.source.members {
+	node.nullable = r.get("nullable").IsTrue()
+	for keyword, value := range node.source.Members {
 		switch keyword {
 		case "not", "if", "then", "else", "contains", "propertyNames", "unevaluatedProperties":
 			put(&node.others, keyword, r.child(value))
 		case "dependencies", "dependentSchemas":
-			for key, dependent := range value.members {
-				if !dependent.is(Array) {
+			for key, dependent := range value.Members {
+				if !dependent.Is(jsontree.Array) {
 					put(&node.dependents, key, r.child(dependent))
 				}
 			}
@@ -149,8 +149,8 @@ func put(nodes *map[string]*Node, key string, node *Node) {
 
 func (r reader) readScalars() {
 	own := &r.node.own
-	names := r.get("type").strings()
-	if name := r.get("type"); name.is(String) {
+	names := r.get("type").Strings()
+	if name := r.get("type"); name.Is(jsontree.String) {
 		names = []string{name.Text}
 	}
 	if len(names) > 0 {
@@ -160,15 +160,17 @@ func (r reader) readScalars() {
 			r.graph.lossy = r.graph.lossy || typeNamed(name) == Any
 		}
 	}
-	own.Enum = r.get("enum").elements()
-	if constant := r.get("const"); constant != nil {
-		own.Enum = []*Value{constant}
+	for _, value := range r.get("enum").Elements() {
+		own.Enum = append(own.Enum, constant(value))
+	}
+	if value := r.get("const"); value != nil {
+		own.Enum = []Constant{constant(value)}
 	}
 	own.Length = span(r.get("minLength"), r.get("maxLength"))
-	if pattern := r.get("pattern"); pattern.is(String) {
+	if pattern := r.get("pattern"); pattern.Is(jsontree.String) {
 		own.Pattern = goPattern(pattern.Text)
 	}
-	if format := r.get("format"); format.is(String) {
+	if format := r.get("format"); format.Is(jsontree.String) {
 		own.Format = format.Text
 	}
 	own.Min = bound(r.get("minimum"), r.get("exclusiveMinimum"), +1)
@@ -177,13 +179,13 @@ func (r reader) readScalars() {
 
 func (r reader) readObject() {
 	own := &r.node.own
-	for key, source := range r.get("properties").members {
+	for key, source := range r.get("properties").Members {
 		own.Keys = append(own.Keys, key)
 		put(&own.properties, key, r.child(source))
 	}
-	own.Listed = r.get("properties").is(Object)
-	own.Required = r.get("required").strings()
-	for text, source := range r.get("patternProperties").members {
+	own.Listed = r.get("properties").Is(jsontree.Object)
+	own.Required = distinct(r.get("required"))
+	for text, source := range r.get("patternProperties").Members {
 		pattern, err := regexp.Compile(goPattern(text))
 		if err != nil {
 			// Which keys are additional is now unknown.
@@ -198,27 +200,27 @@ func (r reader) readObject() {
 func (r reader) readArray() {
 	own := &r.node.own
 	prefix, rest := r.get("prefixItems"), r.get("items")
-	if rest.is(Array) {
+	if rest.Is(jsontree.Array) {
 		prefix, rest = rest, r.get("additionalItems")
 	}
 	own.Prefix, own.Items = r.list(prefix), r.child(rest)
 	own.Count = span(r.get("minItems"), r.get("maxItems"))
 }
 
-func span(least, most *Value) Span {
+func span(least, most *jsontree.Value) Span {
 	result := Span{Max: Unbounded}
-	if n := least.count(); n != nil {
+	if n := count(least); n != nil {
 		result.Min = *n
 	}
-	if n := most.count(); n != nil {
+	if n := count(most); n != nil {
 		result.Max = *n
 	}
 	return result
 }
 
 // bound reads both draft 4's boolean exclusiveMinimum and the later number.
-func bound(inclusive, exclusive *Value, inward int) Bound {
-	return Bound{inclusive.number(), exclusive.isTrue()}.tighter(Bound{exclusive.number(), true}, inward)
+func bound(inclusive, exclusive *jsontree.Value, inward int) Bound {
+	return Bound{number(inclusive), exclusive.IsTrue()}.tighter(Bound{number(exclusive), true}, inward)
 }
 
 var escapes = regexp.MustCompile(`\\(?:u[0-9a-fA-F]{4}|.)`)
@@ -234,7 +236,7 @@ func goPattern(pattern string) string {
 }
 
 // resolve returns nil unless the reference points into the document.
-func (g *graph) resolve(ref string) *Value {
+func (g *graph) resolve(ref string) *jsontree.Value {
 	base, fragment, _ := strings.Cut(ref, "#")
 	fragment, err := url.PathUnescape(fragment)
 	if err != nil {
@@ -248,28 +250,28 @@ func (g *graph) resolve(ref string) *Value {
 		return g.anchor("#" + fragment)
 	}
 	for _, step := range strings.Split(fragment, "/")[1:] {
-		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(value.elements()) {
+		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(value.Elements()) {
 			value = value.Items[i]
 		} else {
-			value = value.get(strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~"))
+			value = value.Get(strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~"))
 		}
 	}
 	return value
 }
 
-func (g *graph) anchor(name string) *Value {
+func (g *graph) anchor(name string) *jsontree.Value {
 	if g.anchors == nil {
-		g.anchors = map[string]*Value{}
+		g.anchors = map[string]*jsontree.Value{}
 		g.findAnchors(g.document)
 	}
 	return g.anchors[name]
 }
 
-func (g *graph) findAnchors(value *Value) {
-	if id := value.get("$id"); id.is(String) {
+func (g *graph) findAnchors(value *jsontree.Value) {
+	if id := value.Get("$id"); id.Is(jsontree.String) {
 		g.anchors[strings.TrimSuffix(id.Text, "#")] = value
 	}
-	if anchor := value.get("$anchor"); anchor.is(String) {
+	if anchor := value.Get("$anchor"); anchor.Is(jsontree.String) {
 		g.anchors["#"+anchor.Text] = value
 	}
 	for _, item := range value.Items {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"gasket/internal/codec/jsontree"
 )
 
 func parse(text string) *Schema { return New([]byte(text), Limits{}) }
@@ -183,7 +185,7 @@ func FuzzSchema(f *testing.F) {
 		s := holding(text)
 		_ = Measure(s.raw, Limits{})
 		s.Types("x")
-		if _, err := parseValue([]byte(value)); err != nil {
+		if jsontree.Parse(value) == nil {
 			return
 		}
 		if s.CheckArgument("x", []byte(value)) != nil && s.Check([]byte(`{"x":`+value+`}`)) == nil && !strings.Contains(text, "$ref") {

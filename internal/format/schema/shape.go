@@ -19,7 +19,7 @@ const maxShapes = 256
 type Shape struct {
 	Types Types
 	// Enum, unless empty, lists the only values.
-	Enum []*Value
+	Enum []Constant
 
 	// Length, Pattern (in Go's syntax) and Format apply to a string.
 	Length          Span
@@ -168,7 +168,7 @@ func (s *Shape) size() int { return 1 + len(s.Enum) + len(s.Keys) + len(s.Requir
 // settle makes a shape's types and values agree. It returns no shape if nothing is left.
 func settle(shape Shape) []*Shape {
 	if len(shape.Enum) > 0 {
-		shape.Enum = slices.DeleteFunc(slices.Clone(shape.Enum), func(v *Value) bool { return !v.is(shape.Types) })
+		shape.Enum = slices.DeleteFunc(slices.Clone(shape.Enum), func(c Constant) bool { return c.Type&shape.Types == 0 })
 		shape.Types = 0
 		for _, value := range shape.Enum {
 			if shape.Types |= value.Type; value.Type == Number {
@@ -196,7 +196,7 @@ func merge(a, b *Shape) []*Shape {
 	}
 	if len(a.Enum) > 0 && len(b.Enum) > 0 {
 		shared := identities(b.Enum)
-		merged.Enum = slices.DeleteFunc(slices.Clone(a.Enum), func(v *Value) bool { return !shared[identity(v.plain())] })
+		merged.Enum = slices.DeleteFunc(slices.Clone(a.Enum), func(c Constant) bool { return !shared[identity(plain(c.Value))] })
 		if len(merged.Enum) == 0 {
 			return nil
 		}
@@ -210,10 +210,10 @@ func merge(a, b *Shape) []*Shape {
 	return settle(merged)
 }
 
-func identities(values []*Value) map[string]bool {
+func identities(values []Constant) map[string]bool {
 	set := make(map[string]bool, len(values))
 	for _, value := range values {
-		set[identity(value.plain())] = true
+		set[identity(plain(value.Value))] = true
 	}
 	return set
 }

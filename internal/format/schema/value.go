@@ -1,154 +1,39 @@
 package schema
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"io"
 	"math/big"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"gasket/internal/codec/jsontree"
 )
 
-// Value is a JSON value that keeps the order of its keys and every digit of its numbers.
-type Value struct {
-	// Type is a single type.
+// Constant is a value of an enum. Its Type is a single one, which is Integer for 1.0 too.
+type Constant struct {
+	*jsontree.Value
 	Type Types
-	// Text is the content of a string, or the spelling of another scalar.
-	Text string
-	// Items are the elements of an array, or the values of an object's Keys.
-	Keys  []string
-	Items []*Value
-
-	index map[string]int
 }
 
-var errTrailingText = errors.New("text follows the value")
-
-func parseValue(raw []byte) (*Value, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw),
-		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	value, err := readValue(decoder)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errTrailingText
-	}
-	return value, nil
+var typeOfKind = map[jsontree.Kind]Types{
+	jsontree.String: String, jsontree.Number: Integer, jsontree.Boolean: Boolean,
+	jsontree.Null: Null, jsontree.Array: Array, jsontree.Object: Object,
 }
 
-// readValue recurses only as deep as the decoder's own limit on nesting.
-func readValue(decoder *jsontext.Decoder) (*Value, error) {
-	token, err := decoder.ReadToken()
-	if err != nil {
-		return nil, err
+func constant(v *jsontree.Value) Constant {
+	if v.Is(jsontree.Number) && strings.ContainsAny(v.Text, ".eE") && !number(v).IsInt() {
+		return Constant{v, Number}
 	}
-	switch token.Kind() {
-	case '"':
-		return &Value{Type: String, Text: token.String()}, nil
-	case 't', 'f':
-		return &Value{Type: Boolean, Text: token.String()}, nil
-	case 'n':
-		return &Value{Type: Null, Text: "null"}, nil
-	case '0':
-		value := &Value{Type: Integer, Text: token.String()}
-		if strings.ContainsAny(value.Text, ".eE") && !value.number().IsInt() {
-			value.Type = Number
-		}
-		return value, nil
-	case '[':
-		return readMembers(decoder, &Value{Type: Array}, ']')
-	}
-	return readMembers(decoder, &Value{Type: Object}, '}')
+	return Constant{v, typeOfKind[v.Kind]}
 }
 
-func readMembers(decoder *jsontext.Decoder, value *Value, end jsontext.Kind) (*Value, error) {
-	for decoder.PeekKind() != end {
-		if value.Type == Object {
-			key, err := decoder.ReadToken()
-			if err != nil {
-				return nil, err
-			}
-			value.Keys = append(value.Keys, key.String())
-		}
-		item, err := readValue(decoder)
-		if err != nil {
-			return nil, err
-		}
-		value.Items = append(value.Items, item)
-	}
-	_, err := decoder.ReadToken()
-	return value, err
-}
-
-func (v *Value) is(types Types) bool { return v != nil && v.Type&types != 0 }
-
-func (v *Value) isTrue() bool { return v.is(Boolean) && v.Text == "true" }
-
-// get returns the last member of that name, or nil.
-func (v *Value) get(key string) *Value {
-	if !v.is(Object) {
-		return nil
-	}
-	const worthIndexing = 16
-	if len(v.Keys) < worthIndexing {
-		for i, name := range slices.Backward(v.Keys) {
-			if name == key {
-				return v.Items[i]
-			}
-		}
-		return nil
-	}
-	if v.index == nil {
-		v.index = make(map[string]int, len(v.Keys))
-		for i, name := range v.Keys {
-			v.index[name] = i
-		}
-	}
-	if i, ok := v.index[key]; ok {
-		return v.Items[i]
-	}
-	return nil
-}
-
-// elements returns nothing unless v is an array.
-func (v *Value) elements() []*Value {
-	if !v.is(Array) {
-		return nil
-	}
-	return v.Items
-}
-
-// members visits each key of an object once.
-func (v *Value) members(yield func(string, *Value) bool) {
-	if !v.is(Object) {
-		return
-	}
-	for i, key := range v.Keys {
-		if v.get(key) == v.Items[i] && !yield(key, v.Items[i]) {
-			return
-		}
-	}
-}
-
-// strings returns the distinct strings of an array.
-func (v *Value) strings() []string {
-	var list []string
-	for _, item := range v.elements() {
-		if item.is(String) {
-			list = append(list, item.Text)
-		}
-	}
-	return union(list, nil)
-}
+// distinct returns the distinct strings of an array.
+func distinct(v *jsontree.Value) []string { return union(v.Strings(), nil) }
 
 // number returns nil unless v is a number.
-func (v *Value) number() *big.Rat {
-	if !v.is(Integer | Number) {
+func number(v *jsontree.Value) *big.Rat {
+	if !v.Is(jsontree.Number) {
 		return nil
 	}
 	number, _ := new(big.Rat).SetString(affordable(v.Text))
@@ -156,8 +41,8 @@ func (v *Value) number() *big.Rat {
 }
 
 // count returns nil unless v is a whole number that could be a length.
-func (v *Value) count() *int {
-	number := v.number()
+func count(v *jsontree.Value) *int {
+	number := number(v)
 	if number == nil || !number.IsInt() || number.Sign() < 0 || number.Num().BitLen() > 31 {
 		return nil
 	}
@@ -176,24 +61,24 @@ func affordable(number string) string {
 }
 
 // plain returns the value as the validator takes it.
-func (v *Value) plain() any {
-	switch v.Type {
-	case String:
+func plain(v *jsontree.Value) any {
+	switch v.Kind {
+	case jsontree.String:
 		return v.Text
-	case Boolean:
-		return v.isTrue()
-	case Null:
+	case jsontree.Boolean:
+		return v.IsTrue()
+	case jsontree.Null:
 		return nil
-	case Array:
+	case jsontree.Array:
 		items := make([]any, len(v.Items))
 		for i, item := range v.Items {
-			items[i] = item.plain()
+			items[i] = plain(item)
 		}
 		return items
-	case Object:
-		members := make(map[string]any, len(v.Keys))
-		for i, key := range v.Keys {
-			members[key] = v.Items[i].plain()
+	case jsontree.Object:
+		members := make(map[string]any, len(v.Items))
+		for _, member := range v.Items {
+			members[member.Key] = plain(member)
 		}
 		return members
 	}
