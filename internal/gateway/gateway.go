@@ -38,7 +38,7 @@ type Config struct {
 	Turn     turn.Config
 }
 
-// Gateway is the chat.Source of a server.
+// Gateway is the backend.Source of a server.
 type Gateway struct {
 	config Config
 	pool   *pool.Pool

@@ -57,10 +57,12 @@ func refusal(kind chat.ErrorKind, format string, args ...any) *chat.Error {
 	return &chat.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
-func (s *Server) serve(w http.ResponseWriter, r *http.Request, loopback bool) {
+func (s *Server) serve(w http.ResponseWriter, r *http.Request, path string, loopback bool) {
 	x := &exchange{w: w, control: http.NewResponseController(w), config: &s.config, id: rand.Text(), start: time.Now()}
 	x.r = r.WithContext(requestlog.With(r.Context(), &x.line))
-	x.path, x.route = findRoute(r)
+	if x.path, x.route = path, routes[path]; x.route.api == nil {
+		x.route.api = guessAPI(r)
+	}
 	// OpenAI's SDKs read the first, and Anthropic's the second.
 	w.Header()["X-Request-Id"], w.Header()["Request-Id"] = []string{x.id}, []string{x.id}
 	if x.bodyRead = r.ContentLength == 0; !x.bodyRead {

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -43,21 +45,31 @@ var routes = map[string]route{
 	"/metrics":                  {method: http.MethodGet, handle: (*Server).metrics, polled: true},
 }
 
-func findRoute(r *http.Request) (path string, found route) {
-	path = strings.TrimSuffix(r.URL.Path, "/")
-	if strings.HasPrefix(path, "/v1/models/") {
-		path = modelPath
+// noRedirect escapes what ServeMux would clean away by a redirect. A model's id may be a path, as in /v1/models//data/model.
+var noRedirect = strings.NewReplacer("//", "/%2F", ".", "%2E")
+
+// handler leaves methods to dispatch, since a refusal comes after the check of the caller, and in the API's own shape.
+func (s *Server) handler(loopback bool) http.Handler {
+	mux := http.NewServeMux()
+	handle := func(pattern, path string) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, path, loopback) })
 	}
-	found, ok := routes[path]
-	if !ok {
-		path = otherPath
+	handle("/", otherPath)
+	for path := range routes {
+		handle(strings.Replace(path, "{id}", "{id...}", 1), path)
 	}
-	if found.api == nil {
-		if found.api = &completions.API; r.Header.Get("Anthropic-Version") != "" {
-			found.api = &messages.API
-		}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.URL = &url.URL{Path: cmp.Or(strings.TrimSuffix(r.URL.Path, "/"), "/"), RawQuery: r.URL.RawQuery}
+		r.URL.RawPath = noRedirect.Replace(r.URL.EscapedPath())
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func guessAPI(r *http.Request) *api.API {
+	if r.Header.Get("Anthropic-Version") != "" {
+		return &messages.API
 	}
-	return path, found
+	return &completions.API
 }
 
 func (s *Server) dispatch(x *exchange, loopback bool) error {

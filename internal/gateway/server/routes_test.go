@@ -204,3 +204,17 @@ func TestForwarding(t *testing.T) {
 	r = start(t, hello, func(s *setup) { s.Forward = wire.NewForwarder(func() (string, error) { return "", io.EOF }, "") })
 	r.send("POST /v1/completions", "{}").json(http.StatusServiceUnavailable)
 }
+
+func TestOddPathsAreNeverRedirected(t *testing.T) {
+	r := start(t, hello)
+	r.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	for path, status := range map[string]int{
+		"/health/": 200, "/v1/models/": 200, "/v1/models//data/model": 200, "/v1/models/%2Fdata%2Fmodel": 200, "/v1/models/../model-3.5": 200,
+		"/": 404, "//health": 404, "/health//": 404, "/v1/../health": 404, "/v1///models": 404, "/v1/messages/": 405,
+	} {
+		if got := r.send("GET "+path, ""); got.StatusCode != status || got.Header.Get("Content-Type") != "application/json" {
+			t.Errorf("%s: got %s and %v, want %d", path, got.Status, got.Header, status)
+		}
+	}
+	apitest.Equal(t, r.send("DELETE /v1/models/any", "").Header.Get("Allow"), http.MethodGet)
+}

@@ -14,7 +14,7 @@ import (
 	"gasket/chat"
 )
 
-// Server answers clients from a chat.Source.
+// Server answers clients from a backend.Source.
 type Server struct {
 	config  Config
 	options Options
@@ -61,7 +61,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	requests, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(errShuttingDown)
 	server := &http.Server{
-		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, loopback) }),
+		Handler:           s.handler(loopback),
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		ReadHeaderTimeout: s.config.HeaderTimeout,
 		IdleTimeout:       s.config.IdleTimeout,
