@@ -57,6 +57,7 @@ func run(ctx context.Context, args []string, term *console) int {
 		kong.Description("A gateway that renders, parses and recovers the output of open-weight reasoning models."),
 		kong.DefaultEnvars("GASKET"),
 		kong.Vars{"version": "gasket " + buildVersion()},
+		serverDefaults(),
 		kong.Writers(term.out, term.err),
 		kong.Exit(func(int) { exited = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),

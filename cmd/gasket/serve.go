@@ -63,7 +63,7 @@ func (c *serveCommand) Run(ctx context.Context, term *console) error {
 		return usageError{err}
 	}
 	counts.WatchReplicas(source.ReplicasUp)
-	front := server.New(c.Server, server.Options{
+	front := server.New(c.serverConfig(), server.Options{
 		Source: source, Logger: log, Metrics: counts.Handler(), Observe: counts.Request,
 		Forward: wire.NewForwarder(source.EngineURL, config.Pool.Key),
 	})

@@ -2,14 +2,19 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"time"
+
+	"github.com/alecthomas/kong"
 
 	"gasket/internal/format/parse"
 	"gasket/internal/format/schema"
 	"gasket/internal/format/spec"
 	"gasket/internal/gateway"
+	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/api/jsonread"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/server"
@@ -17,33 +22,94 @@ import (
 )
 
 type serveCommand struct {
-	modelFlags
+	engineFlags   `group:"Engines"`
+	modelFlags    `group:"Model and prompt"`
+	accessFlags   `group:"Access"`
+	recoveryFlags `group:"Tool calls and reasoning"`
+	logFlags      `group:"Log and capture"`
+	timeoutFlags  `group:"Timeouts"`
+	limitFlags    `group:"Limits"`
 
+	EngineArgs []string `arg:"" optional:"" passthrough:"partial" name:"llama-server-args" help:"Arguments for llama-server, after --."`
+}
+
+type engineFlags struct {
 	Engine      []string `placeholder:"URL" help:"A vLLM, SGLang or llama.cpp server, or for chat mode any Chat Completions server; repeat it for replicas. With none, gasket runs llama-server on the model's GGUF."`
 	EngineKey   string   `placeholder:"KEY" help:"Send this key to the engines."`
 	LlamaServer string   `placeholder:"PATH" help:"The program to run when there is no --engine, in place of llama-server on PATH."`
-	Listen      string   `default:"127.0.0.1:8400" help:"The address to serve on."`
 	Mode        string   `default:"auto" enum:"auto,raw,chat" help:"raw renders and parses tokens, chat relays to the engine's chat route, and auto is raw wherever that works."`
+}
 
-	Strict          string        `default:"function" enum:"off,function,parameter" help:"Rewind on nothing (off), on a call that cannot be read (function), or also on an undeclared name or a failed schema (parameter)."`
-	Grammar         string        `default:"rewind" enum:"rewind,always" help:"Constrain a call only after it broke (rewind), or from its start (always)."`
-	StreamArguments bool          `help:"Send a call's arguments as they come. Such a call cannot be rewound."`
-	LoopGuard       bool          `default:"true" negatable:"" help:"Stop reasoning, answers and calls that go round. Without it, a block of calls still ends the turn."`
-	ReasoningBudget int           `default:"-1" help:"Tokens of reasoning for requests that set no budget; -1 is no limit."`
-	AnswerReserve   float64       `default:"0" help:"The share of a request's token limit to keep for the answer, such as 0.25."`
-	StallTimeout    time.Duration `default:"60s" help:"The longest wait between two tokens before a turn moves to another replica; 0 is no limit."`
+type accessFlags struct {
+	Listen      string   `default:"127.0.0.1:8400" help:"The address to serve on."`
+	APIKey      string   `name:"api-key" placeholder:"KEY" help:"Demand this key, as a Bearer token or x-api-key, on every route but /health."`
+	AllowOrigin []string `placeholder:"ORIGIN" help:"Let web pages of this origin, such as https://chat.example.com, call gasket. * allows all."`
+	AllowHost   []string `placeholder:"NAME" help:"Accept this Host name on a loopback listener that has no key. * allows all."`
+}
 
-	MaxHeldMiB         int `name:"max-held-mib" env:"GASKET_MAX_HELD_MIB" default:"16" help:"The largest call that is held; a longer one ends the reply with length."`
-	MaxSchemaExpansion int `default:"100000" help:"The most subschemas that a schema may have once each $$ref is written out."`
+type recoveryFlags struct {
+	Strict          string  `default:"function" enum:"off,function,parameter" help:"Rewind on nothing (off), on a call that cannot be read (function), or also on an undeclared name or a failed schema (parameter)."`
+	Grammar         string  `default:"rewind" enum:"rewind,always" help:"Constrain a call only after it broke (rewind), or from its start (always)."`
+	StreamArguments bool    `help:"Send a call's arguments as they come. Such a call cannot be rewound."`
+	LoopGuard       bool    `default:"true" negatable:"" help:"Stop reasoning, answers and calls that go round. Without it, a block of calls still ends the turn."`
+	ReasoningBudget int     `default:"-1" help:"Tokens of reasoning for requests that set no budget; -1 is no limit."`
+	AnswerReserve   float64 `default:"0" help:"The share of a request's token limit to keep for the answer, such as 0.25."`
+}
 
-	Capture       string `placeholder:"FILE" help:"Append each faulty raw output to this file, as a line for gasket parse."`
-	CaptureMaxMiB int64  `name:"capture-max-mib" env:"GASKET_CAPTURE_MAX_MIB" default:"100" help:"The size at which the capture file stops growing."`
+type logFlags struct {
 	LogFormat     string `default:"text" enum:"text,json" help:"The format of the log, on standard error: text or json."`
 	LogLevel      string `default:"info" enum:"debug,info,warn,error" help:"The least level that is logged."`
+	Capture       string `placeholder:"FILE" help:"Append each faulty raw output to this file, as a line for gasket parse."`
+	CaptureMaxMiB int64  `name:"capture-max-mib" env:"GASKET_CAPTURE_MAX_MIB" default:"100" help:"The size at which the capture file stops growing."`
+}
 
-	Server server.Config `embed:""`
+type timeoutFlags struct {
+	HeaderTimeout time.Duration `default:"${headerTimeout}" help:"Time a client has to send its headers."`
+	BodyTimeout   time.Duration `default:"${bodyTimeout}" help:"Time a client has to send its body."`
+	WriteTimeout  time.Duration `default:"${writeTimeout}" help:"Time after which a client that does not read its reply is dropped."`
+	IdleTimeout   time.Duration `default:"${idleTimeout}" help:"Time after which an unused connection is closed."`
+	KeepAlive     time.Duration `default:"${keepAlive}" help:"Longest silence in a streamed reply."`
+	StallTimeout  time.Duration `default:"60s" help:"The longest wait between two tokens before a turn moves to another replica; 0 is no limit."`
+	DrainTimeout  time.Duration `default:"${drainTimeout}" help:"Time that open requests have to finish after SIGTERM."`
+}
 
-	EngineArgs []string `arg:"" optional:"" passthrough:"partial" name:"llama-server-args" help:"Arguments for llama-server, after --."`
+type limitFlags struct {
+	MaxRequests        int   `default:"${maxRequests}" help:"Most requests served at once; any more get a 429."`
+	MaxBodyMiB         int64 `name:"max-body-mib" env:"GASKET_MAX_BODY_MIB" default:"${maxBodyMiB}" help:"Largest request body, before and after gzip."`
+	MaxNesting         int   `default:"${maxNesting}" help:"Deepest nesting of a request's JSON."`
+	MaxItems           int   `default:"${maxItems}" help:"Most messages, parts, calls and tools in a request, all together."`
+	MaxValues          int   `default:"${maxValues}" help:"Most JSON values in a request's schemas, template variables and past arguments, all together."`
+	MaxChoices         int   `default:"${maxChoices}" help:"Largest n of a request."`
+	MaxStops           int   `default:"${maxStops}" help:"Most stop strings in a request."`
+	MaxStopBytes       int   `default:"${maxStopBytes}" help:"Longest stop string, in bytes."`
+	MaxTopLogprobs     int   `default:"${maxTopLogprobs}" help:"Largest top_logprobs of a request."`
+	MaxSchemaExpansion int   `default:"100000" help:"The most subschemas that a schema may have once each $$ref is written out."`
+	MaxHeldMiB         int   `name:"max-held-mib" env:"GASKET_MAX_HELD_MIB" default:"16" help:"The largest call that is held; a longer one ends the reply with length."`
+}
+
+// serverDefaults fills the tags above with the defaults that the server states.
+func serverDefaults() kong.Vars {
+	d := server.DefaultConfig()
+	seconds := func(d time.Duration) string { return fmt.Sprintf("%gs", d.Seconds()) }
+	return kong.Vars{
+		"headerTimeout": seconds(d.HeaderTimeout), "bodyTimeout": seconds(d.BodyTimeout), "writeTimeout": seconds(d.WriteTimeout),
+		"idleTimeout": seconds(d.IdleTimeout), "keepAlive": seconds(d.KeepAlive), "drainTimeout": seconds(d.DrainTimeout),
+		"maxRequests": fmt.Sprint(d.MaxRequests), "maxBodyMiB": fmt.Sprint(d.MaxBodyMiB), "maxNesting": fmt.Sprint(d.MaxNesting),
+		"maxItems": fmt.Sprint(d.MaxItems), "maxValues": fmt.Sprint(d.MaxValues), "maxChoices": fmt.Sprint(d.MaxChoices),
+		"maxStops": fmt.Sprint(d.MaxStops), "maxStopBytes": fmt.Sprint(d.MaxStopBytes), "maxTopLogprobs": fmt.Sprint(d.MaxTopLogprobs),
+	}
+}
+
+func (c *serveCommand) serverConfig() server.Config {
+	return server.Config{
+		APIKey: c.APIKey, AllowOrigin: c.AllowOrigin, AllowHost: c.AllowHost, MaxBodyMiB: c.MaxBodyMiB, MaxRequests: c.MaxRequests,
+		Limits: api.Limits{
+			Limits: jsonread.Limits{MaxNesting: c.MaxNesting, MaxItems: c.MaxItems}, MaxValues: c.MaxValues,
+			MaxChoices: c.MaxChoices, MaxStops: c.MaxStops, MaxStopBytes: c.MaxStopBytes, MaxTopLogprobs: c.MaxTopLogprobs,
+		},
+		HeaderTimeout: c.HeaderTimeout, BodyTimeout: c.BodyTimeout, WriteTimeout: c.WriteTimeout,
+		IdleTimeout: c.IdleTimeout, KeepAlive: c.KeepAlive, DrainTimeout: c.DrainTimeout,
+	}
 }
 
 var strictness = map[string]parse.Strictness{"off": parse.Off, "function": parse.Function, "parameter": parse.Parameter}
@@ -54,7 +120,7 @@ func (c *serveCommand) gatewayConfig() (gateway.Config, error) {
 	if err != nil {
 		return gateway.Config{}, err
 	}
-	if err := errors.Join(c.check(), c.Server.Validate()); err != nil {
+	if err := errors.Join(c.check(), c.serverConfig().Validate()); err != nil {
 		return gateway.Config{}, usageError{err}
 	}
 	config := gateway.Config{

@@ -1,5 +1,5 @@
 // Package api holds what the client APIs in the packages below it have in common.
-// Each of those turns one wire format into a chat.Request, and chat.Events back into it.
+// Each of those turns one wire format into a chat.Request, and backend.Events back into it.
 package api
 
 import (
@@ -52,15 +52,13 @@ type Head struct {
 
 // Limits bound what a request may ask for.
 type Limits struct {
-	jsonread.Limits `embed:""`
-	MaxValues       int `default:"1000000" help:"Most JSON values in a request's schemas, template variables and past arguments, all together."`
-	MaxChoices      int `default:"128" help:"Largest n of a request."`
-	MaxStops        int `default:"64" help:"Most stop strings in a request."`
-	MaxStopBytes    int `default:"1024" help:"Longest stop string, in bytes."`
-	MaxTopLogprobs  int `default:"20" help:"Largest top_logprobs of a request."`
+	jsonread.Limits
+	// MaxValues counts the JSON values in schemas, template variables and past arguments, all together.
+	MaxValues                                          int
+	MaxChoices, MaxStops, MaxStopBytes, MaxTopLogprobs int
 }
 
-// DefaultLimits returns the defaults of the flags.
+// DefaultLimits returns the limits of an operator who sets none.
 func DefaultLimits() Limits {
 	return Limits{
 		Limits:    jsonread.Limits{MaxNesting: 128, MaxItems: 200_000},

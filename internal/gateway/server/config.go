@@ -10,41 +10,33 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/alecthomas/kong"
-
 	"gasket/internal/gateway/api"
 	"gasket/internal/gateway/backend"
 )
 
-// Config holds the server's flags.
+// Config says who may call the server, and bounds what they may ask. docs/limits.md describes each field.
 type Config struct {
-	APIKey      string   `name:"api-key" placeholder:"KEY" help:"Demand this key, as a Bearer token or x-api-key, on every route but /health."`
-	AllowOrigin []string `placeholder:"ORIGIN" help:"Let web pages of this origin, such as https://chat.example.com, call gasket. * allows all."`
-	AllowHost   []string `placeholder:"NAME" help:"Accept this Host name on a loopback listener that has no key. * allows all."`
+	APIKey                 string
+	AllowOrigin, AllowHost []string
 
-	MaxBodyMiB  int64 `name:"max-body-mib" env:"GASKET_MAX_BODY_MIB" default:"64" help:"Largest request body, before and after gzip."`
-	MaxRequests int   `default:"4096" help:"Most requests served at once; any more get a 429."`
-	api.Limits  `embed:""`
+	MaxBodyMiB  int64
+	MaxRequests int
+	api.Limits
 
-	HeaderTimeout time.Duration `default:"10s" help:"Time a client has to send its headers."`
-	BodyTimeout   time.Duration `default:"60s" help:"Time a client has to send its body."`
-	WriteTimeout  time.Duration `default:"60s" help:"Time after which a client that does not read its reply is dropped."`
-	IdleTimeout   time.Duration `default:"120s" help:"Time after which an unused connection is closed."`
-	KeepAlive     time.Duration `default:"10s" help:"Longest silence in a streamed reply."`
-	DrainTimeout  time.Duration `default:"25s" help:"Time that open requests have to finish after SIGTERM."`
+	HeaderTimeout, BodyTimeout, WriteTimeout, IdleTimeout, KeepAlive, DrainTimeout time.Duration
 }
 
-// DefaultConfig returns the defaults of the flags.
+// DefaultConfig returns the limits and timeouts of an operator who sets none.
 func DefaultConfig() Config {
-	var config Config
-	if err := kong.ApplyDefaults(&config); err != nil {
-		panic(err) // the tags above are wrong
+	return Config{
+		MaxBodyMiB: 64, MaxRequests: 4096, Limits: api.DefaultLimits(),
+		HeaderTimeout: 10 * time.Second, BodyTimeout: time.Minute, WriteTimeout: time.Minute,
+		IdleTimeout: 2 * time.Minute, KeepAlive: 10 * time.Second, DrainTimeout: 25 * time.Second,
 	}
-	return config
 }
 
 // Validate names a flag whose value cannot work.
-func (c *Config) Validate() error {
+func (c Config) Validate() error {
 	for _, flag := range []struct {
 		name  string
 		value int64
@@ -77,7 +69,7 @@ func (c *Config) Validate() error {
 }
 
 // key is the API key as a header can carry it. One that was read from a file often ends with a line break.
-func (c *Config) key() string { return strings.TrimSpace(c.APIKey) }
+func (c Config) key() string { return strings.TrimSpace(c.APIKey) }
 
 const (
 	// maxNesting keeps the recursion over a request far from the stack's limit, which no recover can catch.

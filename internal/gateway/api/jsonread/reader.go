@@ -31,9 +31,9 @@ type Reader struct {
 
 // Limits bound a document.
 type Limits struct {
-	MaxNesting int `default:"128" help:"Deepest nesting of a request's JSON."`
+	MaxNesting int
 	// MaxItems counts the elements that Array yields, each of which takes far more room decoded than sent.
-	MaxItems int `default:"200000" help:"Most messages, parts, calls and tools in a request, all together."`
+	MaxItems int
 }
 
 // step is one level of the way to the current value: a member's name, or else an element's index.
