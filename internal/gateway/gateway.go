@@ -1,5 +1,3 @@
-// Package gateway joins a model to its engines. It finds out what they serve as they come up,
-// and gives each request to the raw turn or to the chat upstream.
 package gateway
 
 import (

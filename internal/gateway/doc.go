@@ -1,0 +1,16 @@
+// Package gateway joins a model to its engines. It finds out what they serve as they come up,
+// and gives each request to a raw turn or to the chat relay.
+//
+// The folders below it are the rest of gasket serve, in the order that a request meets them:
+//
+//   - server: routes, access, limits and event streams.
+//   - api: Chat Completions, Responses and Messages, to and from a chat.Request.
+//   - backend: the interface and the events between the server and a source of replies.
+//   - turn: the source for raw mode, which renders, parses, rewinds and fails over.
+//   - relay: the source for chat mode, which mends what a Chat Completions server sends.
+//   - engine: the clients of vLLM, SGLang and llama.cpp, and the pool of replicas.
+//   - reply, loop: from the parser's events to the client's, and the detection of loops.
+//   - telemetry, requestlog, metrics, capture: what a reply took, and where that is written.
+//
+// They may import chat, format, weights, httpx, codec and term, and never ops or testing. Flags belong to cmd.
+package gateway
