@@ -14,8 +14,8 @@ import (
 	"gasket/internal/codec/textfile"
 	"gasket/internal/format/bpe"
 	"gasket/internal/format/bundle"
-	"gasket/internal/ops/bench/measure"
 	"gasket/internal/ops/bench/result"
+	"gasket/internal/ops/bench/run"
 	"gasket/internal/ops/client"
 	"gasket/internal/weights/checkpoint"
 	"gasket/internal/weights/hub"
@@ -49,8 +49,8 @@ type benchFlags struct {
 // benchmark is a run whose flags have been checked and whose servers are ready.
 type benchmark struct {
 	result.Result
-	setup   measure.Setup
-	targets []*measure.Target
+	setup   run.Setup
+	targets []*run.Target
 }
 
 // begin checks all that needs no server. The input is the file that the prompts come from, if any.
@@ -65,7 +65,7 @@ func (f *benchFlags) begin(ctx context.Context, term *console, input string, oth
 	}
 	b := &benchmark{
 		Result: result.Result{FormatVersion: result.FormatVersion, Version: buildVersion(), Timestamp: time.Now().UTC().Truncate(time.Second)},
-		setup: measure.Setup{
+		setup: run.Setup{
 			Extra: extra, Bandwidth: f.MemoryBandwidth * 1e9, ActiveParameters: f.ActiveParameters * 1e9,
 			IgnoreIdentity: f.IgnoreIdentity, SkipCoherence: f.SkipCoherence,
 		},
@@ -125,7 +125,7 @@ func (f *benchFlags) connect(ctx context.Context, b *benchmark) error {
 		if c.API != client.Chat {
 			return usageError{errors.New("bench uses Chat Completions: give the server's base URL")}
 		}
-		target, err := measure.Prepare(ctx, c, cmp.Or(models[i], c.Model), b.setup)
+		target, err := run.Prepare(ctx, c, cmp.Or(models[i], c.Model), b.setup)
 		if err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ func scriptedURL(t *testing.T, handler http.Handler) string {
 
 func runTool(ctx context.Context, line string) (code int, stdout, stderr string) {
 	var out, complaints strings.Builder
-	code = run(ctx, strings.Fields(line), &console{strings.NewReader(""), &out, &complaints})
+	code = execute(ctx, strings.Fields(line), &console{strings.NewReader(""), &out, &complaints})
 	return code, out.String(), complaints.String()
 }
 

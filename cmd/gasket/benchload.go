@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"gasket/internal/ops/bench/dataset"
-	"gasket/internal/ops/bench/load"
+	"gasket/internal/ops/bench/data"
 	"gasket/internal/ops/bench/result"
+	"gasket/internal/ops/bench/run"
 	"gasket/internal/term/progress"
 )
 
@@ -49,9 +49,9 @@ func (c *loadCommand) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
-	plan := &load.Plan{LoadWorkload: workload, Seed: c.Seed, Requests: sample.Requests}
+	plan := &run.LoadPlan{LoadWorkload: workload, Seed: c.Seed, Requests: sample.Requests}
 	plan.Prompts = cmp.Or(c.NumPrompts, len(sample.Requests))
-	plan.Rounds = load.Rounds(len(c.BaseURL), plan.Prompts, plan.Concurrency)
+	plan.Rounds = run.Rounds(len(c.BaseURL), plan.Prompts, plan.Concurrency)
 	b.Workload.Load, b.Workload.Text = &plan.LoadWorkload, sample.Digest()
 	if err := c.connect(ctx, b); err != nil {
 		return err
@@ -64,7 +64,7 @@ func (c *loadCommand) Run(ctx context.Context, term *console) error {
 	}
 	bar := progress.Start(term.err, "requests", int64(plan.Prompts*len(b.targets)), progress.Count)
 	plan.Finished = func() { bar.Add(1) }
-	load.Run(ctx, plan, b.targets)
+	run.Load(ctx, plan, b.targets)
 	bar.Done()
 	return c.finish(b, ctx.Err(), term)
 }
@@ -94,7 +94,7 @@ func (c *loadCommand) workload() (result.LoadWorkload, error) {
 		notNegative("--max-prompt-tokens", c.MaxPromptTokens), notNegative("--max-seconds", c.MaxSeconds))
 }
 
-func (c *loadCommand) readDataset(ctx context.Context, term *console) (*dataset.Sample, error) {
+func (c *loadCommand) readDataset(ctx context.Context, term *console) (*data.Dataset, error) {
 	file, err := os.Open(c.Dataset)
 	if err != nil {
 		return nil, err
@@ -106,8 +106,8 @@ func (c *loadCommand) readDataset(ctx context.Context, term *console) (*dataset.
 	}
 	bar := progress.Start(term.err, "dataset", info.Size(), progress.Bytes)
 	defer bar.Done()
-	options := dataset.Options{Count: cmp.Or(c.NumPrompts, defaultLoadPrompts), Seed: c.Seed, MaxPromptTokens: c.MaxPromptTokens}
-	sample, err := dataset.Read(ctx, io.TeeReader(file, bar), options)
+	options := data.DatasetOptions{Count: cmp.Or(c.NumPrompts, defaultLoadPrompts), Seed: c.Seed, MaxPromptTokens: c.MaxPromptTokens}
+	sample, err := data.ReadDataset(ctx, io.TeeReader(file, bar), options)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.Dataset, err)
 	}

@@ -7,9 +7,9 @@ import (
 	"os"
 	"os/exec"
 
-	"gasket/internal/ops/bench/corpus"
+	"gasket/internal/ops/bench/data"
 	"gasket/internal/ops/bench/result"
-	"gasket/internal/ops/bench/sweep"
+	"gasket/internal/ops/bench/run"
 	"gasket/internal/term/progress"
 )
 
@@ -52,7 +52,7 @@ func (c *sweepCommand) Run(ctx context.Context, term *console) error {
 	}
 	plan := c.plan()
 	if c.BookURL != "" {
-		if plan.Corpus, err = corpus.Open(ctx, c.BookURL); err != nil {
+		if plan.Corpus, err = data.OpenCorpus(ctx, c.BookURL); err != nil {
 			return err
 		}
 	}
@@ -60,7 +60,7 @@ func (c *sweepCommand) Run(ctx context.Context, term *console) error {
 	switch c.EmitProgress {
 	case "":
 	case "-":
-		plan.Events = sweep.NewEvents(term.out, "gasket "+b.Version)
+		plan.Events = run.NewEvents(term.out, "gasket "+b.Version)
 		term = &console{in: term.in, out: term.err, err: term.err}
 	default:
 		file, err := os.Create(c.EmitProgress)
@@ -68,20 +68,20 @@ func (c *sweepCommand) Run(ctx context.Context, term *console) error {
 			return err
 		}
 		defer file.Close() //nolint:errcheck // Progress is not worth failing a sweep for.
-		plan.Events = sweep.NewEvents(file, "gasket "+b.Version)
+		plan.Events = run.NewEvents(file, "gasket "+b.Version)
 	}
 	if err = c.connect(ctx, b); err == nil {
 		err = c.measure(ctx, plan, b, term)
 	}
 	plan.Events.Complete(err)
-	if c.NoResultsOnFail && errors.Is(err, sweep.ErrRequestFailed) {
+	if c.NoResultsOnFail && errors.Is(err, run.ErrRequestFailed) {
 		return err
 	}
 	return c.finish(b, err, term)
 }
 
-func (c *sweepCommand) plan() *sweep.Plan {
-	return &sweep.Plan{
+func (c *sweepCommand) plan() *run.SweepPlan {
+	return &run.SweepPlan{
 		SweepWorkload: result.SweepWorkload{
 			PP: c.PP, TG: c.TG, Depth: c.Depth, Concurrency: c.Concurrency, ExactTG: c.ExactTG,
 			AdaptPrompt: c.AdaptPrompt, PrefixCaching: c.EnablePrefixCaching, LatencyMode: c.LatencyMode,
@@ -91,7 +91,7 @@ func (c *sweepCommand) plan() *sweep.Plan {
 	}
 }
 
-func (c *sweepCommand) measure(ctx context.Context, plan *sweep.Plan, b *benchmark, term *console) error {
+func (c *sweepCommand) measure(ctx context.Context, plan *run.SweepPlan, b *benchmark, term *console) error {
 	bar := progress.Start(term.err, "runs", int64(plan.Steps()*len(b.targets)), progress.Count)
 	defer bar.Done()
 	plan.AfterRun = func(ctx context.Context) error {
@@ -103,5 +103,5 @@ func (c *sweepCommand) measure(ctx context.Context, plan *sweep.Plan, b *benchma
 		command.Stdout, command.Stderr = term.err, term.err
 		return command.Run()
 	}
-	return sweep.Run(ctx, plan, b.targets)
+	return run.Sweep(ctx, plan, b.targets)
 }

@@ -9,7 +9,7 @@ import (
 func runParse(t *testing.T, stdin string, args ...string) (code int, stdout, stderr string) {
 	t.Helper()
 	var out, complaints strings.Builder
-	code = run(t.Context(), append([]string{"parse"}, args...), &console{strings.NewReader(stdin), &out, &complaints})
+	code = execute(t.Context(), append([]string{"parse"}, args...), &console{strings.NewReader(stdin), &out, &complaints})
 	return code, out.String(), complaints.String()
 }
 

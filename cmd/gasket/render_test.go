@@ -16,7 +16,7 @@ const helloRequest = `{"messages": [{"role": "user", "content": "Hi"}]}`
 func runRender(t *testing.T, stdin string, args ...string) (code int, stdout, stderr string) {
 	t.Helper()
 	var out, complaints strings.Builder
-	code = run(t.Context(), append([]string{"render"}, args...), &console{strings.NewReader(stdin), &out, &complaints})
+	code = execute(t.Context(), append([]string{"render"}, args...), &console{strings.NewReader(stdin), &out, &complaints})
 	return code, out.String(), complaints.String()
 }
 

@@ -19,9 +19,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"gasket/internal/gateway/engine/supervise"
-	"gasket/internal/ops/bench/corpus"
+	"gasket/internal/ops/bench/data"
 	"gasket/internal/ops/bench/result"
-	"gasket/internal/ops/bench/stats"
 	"gasket/internal/ops/client"
 	"gasket/internal/testing/testenv"
 )
@@ -89,7 +88,7 @@ func BenchmarkBenchy(b *testing.B) {
 	const rounds = 4
 	engine := realEngine(b)
 	book := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, corpus.Corpus{}.Passage(rand.New(rand.NewPCG(1, 1)), 200_000))
+		_, _ = io.WriteString(w, data.Corpus{}.Passage(rand.New(rand.NewPCG(1, 1)), 200_000))
 	}))
 	defer book.Close()
 	flags := append(strings.Fields("--model smollm2-135m --pp 256 --tg 32 --exact-tg --depth 0 256 --runs 2 --no-warmup --no-cache --skip-coherence"),
@@ -109,8 +108,8 @@ func BenchmarkBenchy(b *testing.B) {
 			b.Errorf("%s is withheld in every run: the machine is too busy", name)
 			continue
 		}
-		agree := math.Abs(stats.Mean(ours)-stats.Mean(theirs)) <= stats.Deviation(ours)+stats.Deviation(theirs)
+		agree := math.Abs(result.Mean(ours)-result.Mean(theirs)) <= result.Deviation(ours)+result.Deviation(theirs)
 		fmt.Printf("| %s | %.1f ± %.1f | %.1f ± %.1f | %.2f | %v |\n", name,
-			stats.Mean(ours), stats.Deviation(ours), stats.Mean(theirs), stats.Deviation(theirs), stats.Mean(ours)/stats.Mean(theirs), agree)
+			result.Mean(ours), result.Deviation(ours), result.Mean(theirs), result.Deviation(theirs), result.Mean(ours)/result.Mean(theirs), agree)
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"gasket/internal/ops/bench/result"
-	"gasket/internal/ops/bench/stats"
 	"gasket/internal/testing/clienttest"
 )
 
@@ -138,7 +137,7 @@ func BenchmarkStreams(b *testing.B) {
 	if target.Load.OutputTokens != streams*streamTokens {
 		b.Fatalf("%d tokens came: %+v", target.Load.OutputTokens, target.Load.Errors)
 	}
-	whole := stats.Mean(server.replies)
+	whole := result.Mean(server.replies)
 	if whole > 1.05*(seconds+1)*1000 {
 		b.Errorf("the server could not keep its pace, and took %.0f ms a reply: the machine is too busy", whole)
 	} else {

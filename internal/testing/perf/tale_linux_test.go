@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"gasket/internal/ops/bench/corpus"
+	"gasket/internal/ops/bench/data"
 	"gasket/internal/testing/e2e"
 	"gasket/internal/testing/enginetest"
 )
@@ -33,7 +33,7 @@ func taleOf(number int, long bool) tale {
 			count = 3000
 		}
 		var text strings.Builder
-		for _, word := range strings.Fields(corpus.Corpus{}.Passage(random, 15*count))[:count] {
+		for _, word := range strings.Fields(data.Corpus{}.Passage(random, 15*count))[:count] {
 			// The rare characters take several tokens each, so that a replica can die inside one.
 			text.WriteString(word + []string{" ", " ", " ", " ", " 𠮷🫩 ", fmt.Sprintf(" %d ", number)}[random.IntN(6)])
 		}

@@ -17,7 +17,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/format/bpe"
-	"gasket/internal/ops/bench/corpus"
+	"gasket/internal/ops/bench/data"
 	"gasket/internal/testing/chattest"
 	"gasket/internal/testing/e2e"
 	"gasket/internal/testing/enginetest"
@@ -97,8 +97,8 @@ func newAuthor(t *bpe.Tokenizer) *author {
 // firstTokens cuts text after about n tokens.
 func (a *author) firstTokens(text string, n int) string {
 	for size := 5 * n; ; size *= 2 {
-		if ids := a.tokenizer.EncodePlain(text[:corpus.WordStart(text, size)]); len(ids) > n || size > len(text) {
-			return text[:corpus.WordStart(text, len(a.tokenizer.Decode(ids[:n])))]
+		if ids := a.tokenizer.EncodePlain(text[:data.WordStart(text, size)]); len(ids) > n || size > len(text) {
+			return text[:data.WordStart(text, len(a.tokenizer.Decode(ids[:n])))]
 		}
 	}
 }
@@ -106,13 +106,13 @@ func (a *author) firstTokens(text string, n int) string {
 func (a *author) code(tokens int) string { return a.codeBytes(len(a.firstTokens(a.unread, tokens))) }
 
 func (a *author) codeBytes(size int) string {
-	text := a.unread[:corpus.WordStart(a.unread, size)]
+	text := a.unread[:data.WordStart(a.unread, size)]
 	a.unread = a.unread[len(text):]
 	return text
 }
 
 func (a *author) prose(tokens int) string {
-	return strings.TrimSpace(a.firstTokens(corpus.Corpus{}.Passage(a.random, 8*tokens), tokens))
+	return strings.TrimSpace(a.firstTokens(data.Corpus{}.Passage(a.random, 8*tokens), tokens))
 }
 
 func (a *author) tools(n int) (tools []chat.Tool) {

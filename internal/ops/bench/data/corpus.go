@@ -1,5 +1,5 @@
-// Package corpus supplies the text of a sweep's prompts: a book, or prose of its own that never runs out.
-package corpus
+// Package data supplies the prompts of the benchmarks: a corpus for a sweep, and a dataset for a load.
+package data
 
 import (
 	"context"
@@ -24,12 +24,12 @@ const (
 	minBookBytes = 200
 )
 
-// Corpus is a source of passages. The zero Corpus writes its own.
+// Corpus is a book to take passages from. The zero Corpus writes prose of its own, which never runs out.
 type Corpus struct{ book string }
 
-// Open reads a book from a file or an HTTP address.
-func Open(ctx context.Context, source string) (Corpus, error) {
-	data, err := read(ctx, source)
+// OpenCorpus reads a book from a file or an HTTP address.
+func OpenCorpus(ctx context.Context, source string) (Corpus, error) {
+	data, err := readBook(ctx, source)
 	// Copies that differ only in their line ends are the same workload.
 	book := strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))) + "\n"
 	switch {
@@ -47,10 +47,10 @@ func Open(ctx context.Context, source string) (Corpus, error) {
 	return Corpus{book}, nil
 }
 
-func read(ctx context.Context, source string) ([]byte, error) {
+func readBook(ctx context.Context, source string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	in, err := open(ctx, source)
+	in, err := openBook(ctx, source)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func read(ctx context.Context, source string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(textfile.NewReader(in), maxBookBytes+1))
 }
 
-func open(ctx context.Context, source string) (io.ReadCloser, error) {
+func openBook(ctx context.Context, source string) (io.ReadCloser, error) {
 	if !strings.HasPrefix(source, "http://") && !strings.HasPrefix(source, "https://") {
 		return os.Open(source)
 	}

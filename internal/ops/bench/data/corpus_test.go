@@ -1,4 +1,4 @@
-package corpus
+package data
 
 import (
 	"math/rand/v2"
@@ -26,7 +26,7 @@ func openText(t *testing.T, text string) (Corpus, error) {
 	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	return Open(t.Context(), path)
+	return OpenCorpus(t.Context(), path)
 }
 
 func TestABookInAnyScriptGivesWholeCharacters(t *testing.T) {

@@ -1,5 +1,4 @@
-// Package dataset samples requests from a ShareGPT file or from JSON Lines, in one pass and in little memory.
-package dataset
+package data
 
 import (
 	"bufio"
@@ -24,23 +23,23 @@ const (
 	readSize      = 64 << 10
 )
 
-// Options say which entries to take.
-type Options struct {
+// DatasetOptions say which entries to take.
+type DatasetOptions struct {
 	Count int
 	Seed  uint64
 	// MaxPromptTokens passes over recorded conversations with a longer prompt. Zero is no limit.
 	MaxPromptTokens int
 }
 
-// Sample is a random choice of a file's entries, in random order.
-type Sample struct {
+// Dataset is a random choice of a file's entries, in random order.
+type Dataset struct {
 	Requests []*Request
 	// Skipped counts the entries that had no prompt, or too long a one.
 	Entries, Skipped int
 }
 
-// Read samples a JSON array of entries, or a series of them.
-func Read(ctx context.Context, in io.Reader, options Options) (*Sample, error) {
+// ReadDataset samples a ShareGPT file or JSON Lines, in one pass and in little memory.
+func ReadDataset(ctx context.Context, in io.Reader, options DatasetOptions) (*Dataset, error) {
 	buffered := bufio.NewReaderSize(in, readSize)
 	if err := sniff(buffered); err != nil {
 		return nil, err
@@ -81,9 +80,9 @@ func sniff(in *bufio.Reader) error {
 type reader struct {
 	source  *lineCounter
 	decoder *jsontext.Decoder
-	options Options
+	options DatasetOptions
 	random  *rand.Rand
-	sample  Sample
+	sample  Dataset
 }
 
 func (r *reader) readAll(ctx context.Context) error {

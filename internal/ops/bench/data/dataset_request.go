@@ -1,4 +1,4 @@
-package dataset
+package data
 
 import (
 	"fmt"
@@ -55,7 +55,7 @@ func (r *Request) prompt() []byte {
 }
 
 // Digest identifies the requests, however their file was laid out.
-func (s *Sample) Digest() string {
+func (s *Dataset) Digest() string {
 	var digests []byte
 	for _, request := range s.Requests {
 		body := encode(request.Fields(""))

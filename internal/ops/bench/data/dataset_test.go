@@ -1,4 +1,4 @@
-package dataset
+package data
 
 import (
 	"fmt"
@@ -10,9 +10,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-func read(t *testing.T, file string, options Options) *Sample {
+func read(t *testing.T, file string, options DatasetOptions) *Dataset {
 	t.Helper()
-	sample, err := Read(t.Context(), strings.NewReader(file), options)
+	sample, err := ReadDataset(t.Context(), strings.NewReader(file), options)
 	if err != nil {
 		t.Fatalf("%q: %v", file, err)
 	}
@@ -24,19 +24,19 @@ const recorded = `{"id": "x", "conversations": [{"from": "human", "value": "Hél
 func TestEverySpellingOfAConversationGivesTheSameRequest(t *testing.T) {
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(recorded)
 	openAI := strings.NewReplacer("conversations", "messages", "from", "role", "value", "content", "human", "user", "gpt", "assistant")
-	want := read(t, recorded, Options{Count: 9}).Digest()
+	want := read(t, recorded, DatasetOptions{Count: 9}).Digest()
 	for _, file := range []string{
 		"[" + recorded + "]", "\ufeff[\r\n" + strings.ReplaceAll(recorded, ", ", ",\r\n") + "\r\n]\r\n", "\n" + recorded + "\r\n\r\n", wide,
 		strings.Replace(recorded, "conversations", "messages", 1), openAI.Replace(recorded), strings.Replace(recorded, "é", `\u00e9`, 1),
 		`{"prompt": "Héllo?", "max_tokens": 6}`, `{"prompt": " "} {"prompt": "Héllo?", "max_tokens": 6.0, "max_completion_tokens": null}`,
 		`{"custom_id": "1", "url": "/v1/chat/completions", "body": {"model": "m", "max_completion_tokens": 6, "messages": [{"content": "Héllo?", "role": "user"}]}}`,
 	} {
-		sample := read(t, file, Options{Count: 9})
+		sample := read(t, file, DatasetOptions{Count: 9})
 		if request := sample.Requests[0]; sample.Digest() != want || request.MaxTokens != 6 {
 			t.Errorf("%q: %s, limit %d", file, request.Fields(""), request.MaxTokens)
 		}
 	}
-	if other := read(t, strings.Replace(recorded, "?", "!", 1), Options{Count: 9}); other.Digest() == want {
+	if other := read(t, strings.Replace(recorded, "?", "!", 1), DatasetOptions{Count: 9}); other.Digest() == want {
 		t.Error("another prompt has the same digest")
 	}
 }
@@ -44,7 +44,7 @@ func TestEverySpellingOfAConversationGivesTheSameRequest(t *testing.T) {
 func TestARequestKeepsItsFields(t *testing.T) {
 	const line = `{"model": "m", "n": 4, "stream": false, "tools": [1], "messages": [{"role": "user", "content": [{"type": "text", "text": "a"}]},
 		{"role": "assistant", "tool_calls": [2]}, {"role": "tool", "tool_call_id": "c", "content": "b"}]}`
-	got := string(encode(read(t, line, Options{Count: 1}).Requests[0].Fields("No. 1. ")))
+	got := string(encode(read(t, line, DatasetOptions{Count: 1}).Requests[0].Fields("No. 1. ")))
 	const want = `{"messages":[{"role":"user","content":[{"text":"No. 1. ","type":"text"},{"type":"text","text":"a"}]},` +
 		`{"role":"assistant","tool_calls":[2]},{"role":"tool","content":"b","tool_call_id":"c"}],"tools":[1]}`
 	if got != want {
@@ -56,7 +56,7 @@ func TestEntriesWithNoUsablePromptArePassedOver(t *testing.T) {
 	file := recorded + `{"conversations": []} {"conversations": [{"from": "human", "value": "alone"}]}` +
 		strings.Replace(recorded, "Héllo?", " ", 1) + strings.Replace(recorded, "Héllo?", strings.Repeat("long ", 99), 1) +
 		strings.Replace(recorded, "Héllo?", `half \ud83d`, 1)
-	if sample := read(t, file, Options{Count: 9, MaxPromptTokens: 100}); sample.Entries != 6 || sample.Skipped != 4 || len(sample.Requests) != 2 {
+	if sample := read(t, file, DatasetOptions{Count: 9, MaxPromptTokens: 100}); sample.Entries != 6 || sample.Skipped != 4 || len(sample.Requests) != 2 {
 		t.Errorf("%+v", sample)
 	}
 }
@@ -81,7 +81,7 @@ func TestAnErrorGivesItsLine(t *testing.T) {
 		`{"prompt": "a", "max_tokens": 6.5}`: "line 1: 6.5 is not a number of tokens",
 		"[]":                                 "it has no entries",
 	} {
-		if _, err := Read(t.Context(), strings.NewReader(file), Options{Count: 1}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ReadDataset(t.Context(), strings.NewReader(file), DatasetOptions{Count: 1}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -94,7 +94,7 @@ func TestTheSeedChoosesAFairSample(t *testing.T) {
 	}
 	var chosen [10]int
 	for seed := range uint64(300) {
-		for _, request := range read(t, file, Options{Count: 3, Seed: seed}).Requests {
+		for _, request := range read(t, file, DatasetOptions{Count: 3, Seed: seed}).Requests {
 			chosen[request.MaxTokens]++
 		}
 	}
@@ -103,7 +103,7 @@ func TestTheSeedChoosesAFairSample(t *testing.T) {
 			t.Errorf("entry %d was chosen %d times of an expected 90", entry, times)
 		}
 	}
-	first, again := read(t, file, Options{Count: 3, Seed: 5}), read(t, file, Options{Count: 3, Seed: 5})
+	first, again := read(t, file, DatasetOptions{Count: 3, Seed: 5}), read(t, file, DatasetOptions{Count: 3, Seed: 5})
 	if first.Digest() != again.Digest() {
 		t.Error("one seed gave two samples")
 	}
@@ -127,7 +127,7 @@ func TestALargeFileIsNotHeldInMemory(t *testing.T) {
 	for range 100 {
 		parts = append(parts, strings.NewReader(","), strings.NewReader(entry))
 	}
-	sample, err := Read(t.Context(), io.MultiReader(append(parts, heapWatcher{&atEnd}, strings.NewReader("]"))...), Options{Count: 100})
+	sample, err := ReadDataset(t.Context(), io.MultiReader(append(parts, heapWatcher{&atEnd}, strings.NewReader("]"))...), DatasetOptions{Count: 100})
 	if err != nil || sample.Entries != 101 || atEnd > atStart+2<<20 {
 		t.Errorf("%v; the heap grew from %d to %d bytes over 6 MB", err, atStart, atEnd)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/go-analyze/charts"
 
 	"gasket/internal/ops/bench/result"
-	"gasket/internal/ops/bench/stats"
 )
 
 // chart gives the drawing library only words of our own, because it is not trusted to escape any others.
@@ -159,7 +158,7 @@ func (d *document) distribution(r *result.Result, title string, figuresOf func(*
 		slices.Sort(sorted)
 		values := c.line(result.Label(i))
 		for percent := 0; percent < len(values) && len(sorted) > 0; percent++ {
-			values[percent] = stats.Percentile(sorted, float64(percent))
+			values[percent] = result.Percentile(sorted, float64(percent))
 		}
 	}
 	return c

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-
-	"gasket/internal/ops/bench/stats"
 )
 
 // Verdict says how far a figure can be trusted.
@@ -89,7 +87,7 @@ func (f *Figure) kept() (values []float64) {
 // WithPercentiles adds them to a figure that has values.
 func (f *Figure) WithPercentiles() *Figure {
 	if values := f.Sorted(); len(values) > 0 {
-		f.Percentiles = &Percentiles{stats.Percentile(values, 50), stats.Percentile(values, 90), stats.Percentile(values, 99)}
+		f.Percentiles = &Percentiles{Percentile(values, 50), Percentile(values, 90), Percentile(values, 99)}
 	}
 	return f
 }
@@ -132,7 +130,7 @@ func (t *Tally) Figure() *Figure {
 	case t.spoiled > 0:
 		figure.Doubt(Flag("%d of %d measurements are left out: %s", t.spoiled, t.spoiled+len(kept), t.firstSpoiled))
 	}
-	figure.Mean, figure.Std = new(stats.Mean(kept)), new(stats.Deviation(kept))
+	figure.Mean, figure.Std = new(Mean(kept)), new(Deviation(kept))
 	return figure.Doubt(t.doubts...)
 }
 

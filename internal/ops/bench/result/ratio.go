@@ -3,8 +3,6 @@ package result
 import (
 	"fmt"
 	"slices"
-
-	"gasket/internal/ops/bench/stats"
 )
 
 // Ratio is the mean of one target's figure over the first target's.
@@ -82,7 +80,7 @@ func ratio(a, b compared, label string, paired bool) Ratio {
 	runsA, runsB := a.runs(), b.runs()
 	// Pairs stand for the means only if neither side lacks a value that the other has.
 	paired = paired && slices.EqualFunc(runsA.Values, runsB.Values, func(x, y *float64) bool { return (x == nil) == (y == nil) })
-	if factor, known := stats.RatioSpread(runsA.kept(), runsB.kept(), paired); known {
+	if factor, known := ratioSpread(runsA.kept(), runsB.kept(), paired); known {
 		r.Interval = &[2]float64{*r.Value / factor, *r.Value * factor}
 	}
 	return r
@@ -94,7 +92,7 @@ func (c compared) runs() *Figure {
 	for group := range slices.Chunk(c.Values, max(1, c.group)) {
 		var mean *float64
 		if kept := (&Figure{Values: group}).kept(); len(kept) > 0 {
-			mean = new(stats.Mean(kept))
+			mean = new(Mean(kept))
 		}
 		runs.Values = append(runs.Values, mean)
 	}

@@ -1,5 +1,4 @@
-// Package stats holds the arithmetic of the benchmarks.
-package stats
+package result
 
 import "math"
 
@@ -34,9 +33,9 @@ func Percentile(sorted []float64, percent float64) float64 {
 	return sorted[below] + (rank-float64(below))*(sorted[below+1]-sorted[below])
 }
 
-// RatioSpread returns the factor by which mean(b)/mean(a) is uncertain either way, at 95% confidence.
+// ratioSpread returns the factor by which mean(b)/mean(a) is uncertain either way, at 95% confidence.
 // Paired values were measured side by side, so what they share cancels. It needs two values of each.
-func RatioSpread(a, b []float64, paired bool) (factor float64, known bool) {
+func ratioSpread(a, b []float64, paired bool) (factor float64, known bool) {
 	if len(a) < 2 || len(b) < 2 || Mean(a) <= 0 || Mean(b) <= 0 {
 		return 0, false
 	}

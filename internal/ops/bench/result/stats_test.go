@@ -1,4 +1,4 @@
-package stats
+package result
 
 import (
 	"math"
@@ -34,7 +34,7 @@ func TestAnIntervalHoldsTheTruth95TimesIn100(t *testing.T) {
 				a = append(a, shared*(100+5*random.NormFloat64()))
 				b = append(b, shared*truth*(100+5*random.NormFloat64()))
 			}
-			factor, _ := RatioSpread(a, b, paired)
+			factor, _ := ratioSpread(a, b, paired)
 			if ratio := Mean(b) / Mean(a); ratio/factor < truth && truth < ratio*factor {
 				held++
 			}

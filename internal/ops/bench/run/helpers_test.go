@@ -1,24 +1,22 @@
-// Package benchtest holds what the tests of both benchmarks share.
-package benchtest
+package run
 
 import (
 	"math"
 	"strings"
 	"testing"
 
-	"gasket/internal/ops/bench/measure"
 	"gasket/internal/ops/bench/result"
 	"gasket/internal/ops/client"
 	"gasket/internal/testing/clienttest"
 )
 
-// Targets prepares a target for each server.
-func Targets(t *testing.T, setup measure.Setup, servers ...*clienttest.Server) (targets []*measure.Target) {
+// prepare returns a target for each server.
+func prepare(t *testing.T, setup Setup, servers ...*clienttest.Server) (targets []*Target) {
 	t.Helper()
 	setup.SkipCoherence = true
 	for _, server := range servers {
 		c := server.Client(t, client.Chat)
-		target, err := measure.Prepare(t.Context(), c, c.Model, setup)
+		target, err := Prepare(t.Context(), c, c.Model, setup)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -27,11 +25,11 @@ func Targets(t *testing.T, setup measure.Setup, servers ...*clienttest.Server) (
 	return targets
 }
 
-// Words is the scripted server's tokenizer.
-func Words(text string) int { return len(strings.Fields(text)) }
+// countWords is the scripted server's tokenizer.
+func countWords(text string) int { return len(strings.Fields(text)) }
 
-// Want is what a figure should be.
-type Want struct {
+// expectation is what a figure should be.
+type expectation struct {
 	Verdict result.Verdict
 	// Reason is part of one of the reasons.
 	Reason string
@@ -39,17 +37,21 @@ type Want struct {
 	Mean float64
 }
 
-// Valid wants a figure with no doubts.
-func Valid(mean float64) Want { return Want{Verdict: result.Valid, Mean: mean} }
+// valid wants a figure with no doubts.
+func valid(mean float64) expectation { return expectation{Verdict: result.Valid, Mean: mean} }
 
-// Flagged wants a figure with a doubt.
-func Flagged(mean float64, reason string) Want { return Want{result.Flagged, reason, mean} }
+// flagged wants a figure with a doubt.
+func flagged(mean float64, reason string) expectation {
+	return expectation{result.Flagged, reason, mean}
+}
 
-// Withheld wants no figure.
-func Withheld(reason string) Want { return Want{Verdict: result.Withheld, Reason: reason} }
+// withheld wants no figure.
+func withheld(reason string) expectation {
+	return expectation{Verdict: result.Withheld, Reason: reason}
+}
 
 // Check fails the test unless the figure is as wanted.
-func (w Want) Check(t *testing.T, name string, f *result.Figure) {
+func (w expectation) Check(t *testing.T, name string, f *result.Figure) {
 	t.Helper()
 	switch {
 	case f.Verdict != w.Verdict || !strings.Contains(strings.Join(f.Reasons, "; "), w.Reason):

@@ -1,4 +1,4 @@
-package measure
+package run
 
 import (
 	"runtime"
@@ -13,8 +13,8 @@ const lagInterval = 10 * time.Millisecond
 // Lag is how long the client kept ready work waiting. A token that arrives meanwhile is stamped that late.
 type Lag time.Duration
 
-// WatchLag starts to measure the lag. The function that it returns stops, and gives the 99th percentile over time.
-func WatchLag() (stop func() Lag) {
+// watchLag starts to measure the lag. The function that it returns stops, and gives the 99th percentile over time.
+func watchLag() (stop func() Lag) {
 	done, found := make(chan struct{}), make(chan Lag)
 	go func() {
 		var lags []time.Duration

@@ -1,5 +1,4 @@
-// Package load sends a dataset's requests at a set pace, and reports what the server made of them.
-package load
+package run
 
 import (
 	"cmp"
@@ -10,18 +9,17 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"gasket/internal/ops/bench/dataset"
-	"gasket/internal/ops/bench/measure"
+	"gasket/internal/ops/bench/data"
 	"gasket/internal/ops/bench/result"
 	"gasket/internal/ops/client"
 )
 
-// Plan is a load to run.
-type Plan struct {
+// LoadPlan is a load to run.
+type LoadPlan struct {
 	result.LoadWorkload
 	Seed uint64
 	// Requests are sent again from the start if there are fewer than Prompts.
-	Requests []*dataset.Request
+	Requests []*data.Request
 	// Finished is called after each request.
 	Finished func()
 }
@@ -38,22 +36,22 @@ func Rounds(targets, prompts, concurrency int) int {
 type round struct {
 	start time.Time
 	took  time.Duration
-	lag   measure.Lag
+	lag   Lag
 	// samples has nil for a request that was never sent.
-	samples []*measure.Sample
+	samples []*Sample
 	// queued is set if the limit on concurrency broke the pace.
 	queued bool
 }
 
-// Run measures each target. If the context ends, the targets keep what was measured.
-func Run(ctx context.Context, plan *Plan, targets []*measure.Target) {
+// Load sends a dataset's requests to each target at a set pace. If the context ends, the targets keep what was measured.
+func Load(ctx context.Context, plan *LoadPlan, targets []*Target) {
 	rounds := make([][]round, len(targets))
 	marks := make([][]string, len(targets))
 	for i := range marks {
 		marks[i] = plan.marks()
 	}
 	for n := 0; n < plan.Rounds && ctx.Err() == nil; n++ {
-		for _, i := range measure.Order(len(targets), n) {
+		for _, i := range turnOrder(len(targets), n) {
 			if ctx.Err() == nil {
 				rounds[i] = append(rounds[i], plan.runRound(ctx, targets[i], n, marks[i]))
 			}
@@ -66,27 +64,27 @@ func Run(ctx context.Context, plan *Plan, targets []*measure.Target) {
 
 // marks has one mark for each pass over the requests. So prompts share with each other
 // what they share in the file, and nothing with an earlier pass, run or target.
-func (p *Plan) marks() []string {
+func (p *LoadPlan) marks() []string {
 	marks := make([]string, (p.Prompts-1)/len(p.Requests)+1)
 	for i := range marks {
 		if !p.Verbatim {
-			marks[i] = measure.Mark()
+			marks[i] = newMark()
 		}
 	}
 	return marks
 }
 
-func (p *Plan) runRound(ctx context.Context, target *measure.Target, n int, marks []string) round {
+func (p *LoadPlan) runRound(ctx context.Context, target *Target, n int, marks []string) round {
 	first, end := n*p.Prompts/p.Rounds, (n+1)*p.Prompts/p.Rounds
 	if p.MaxSeconds > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, seconds(p.MaxSeconds/float64(p.Rounds)))
 		defer cancel()
 	}
-	r := round{start: time.Now(), samples: make([]*measure.Sample, end-first)}
+	r := round{start: time.Now(), samples: make([]*Sample, end-first)}
 	slots := semaphore.NewWeighted(int64(cmp.Or(p.Concurrency, p.Prompts)))
 	arrivals := rand.New(rand.NewPCG(p.Seed, uint64(n)))
-	stopWatching, due := measure.WatchLag(), r.start
+	stopWatching, due := watchLag(), r.start
 	var running sync.WaitGroup
 	for i := first; i < end && sleepUntil(ctx, due); i++ {
 		if !slots.TryAcquire(1) {

@@ -1,10 +1,9 @@
-package load
+package run
 
 import (
 	"slices"
 	"time"
 
-	"gasket/internal/ops/bench/measure"
 	"gasket/internal/ops/bench/result"
 	"gasket/internal/ops/client"
 )
@@ -21,22 +20,22 @@ const (
 // summary is one target's load while its figures are worked out.
 type summary struct {
 	result.Load
-	plan   *Plan
-	target *measure.Target
+	plan   *LoadPlan
+	target *Target
 	rounds []round
 	// sent has an entry for each request, and done only those that completed.
-	sent, done []*measure.Sample
-	lag        measure.Lag
+	sent, done []*Sample
+	lag        Lag
 }
 
-func (p *Plan) summarize(target *measure.Target, rounds []round) *result.Load {
+func (p *LoadPlan) summarize(target *Target, rounds []round) *result.Load {
 	s := &summary{plan: p, target: target, rounds: rounds}
 	for _, r := range rounds {
 		s.sent = append(s.sent, r.samples...)
 		s.Seconds += r.took.Seconds()
 		s.lag = max(s.lag, r.lag)
 	}
-	s.ClientLagMS = measure.Milliseconds(time.Duration(s.lag))
+	s.ClientLagMS = milliseconds(time.Duration(s.lag))
 	s.count()
 	s.setLatencies()
 	s.setRates()
@@ -44,11 +43,11 @@ func (p *Plan) summarize(target *measure.Target, rounds []round) *result.Load {
 	return &s.Load
 }
 
-func completed(sample *measure.Sample) bool { return sample != nil && sample.Err == nil }
+func completed(sample *Sample) bool { return sample != nil && sample.Err == nil }
 
 func (s *summary) count() {
-	sent := slices.DeleteFunc(slices.Clone(s.sent), func(sample *measure.Sample) bool { return sample == nil })
-	s.Sent, s.Errors = len(sent), measure.Failures(sent)
+	sent := slices.DeleteFunc(slices.Clone(s.sent), func(sample *Sample) bool { return sample == nil })
+	s.Sent, s.Errors = len(sent), Failures(sent)
 	for _, sample := range sent {
 		if !completed(sample) {
 			s.Unfinished += one(sample.Err.Cause == client.Cancelled)
@@ -80,10 +79,10 @@ func (s *summary) setLatencies() {
 			}
 			continue
 		}
-		first.Add(measure.Milliseconds(sample.FirstToken), sample.Hidden)
-		whole.Add(measure.Milliseconds(sample.End))
+		first.Add(milliseconds(sample.FirstToken), sample.Hidden)
+		whole.Add(milliseconds(sample.End))
 		if sample.Answered {
-			answer.Add(measure.Milliseconds(sample.FirstAnswer))
+			answer.Add(milliseconds(sample.FirstAnswer))
 		} else {
 			answer.Skip()
 		}
@@ -104,10 +103,10 @@ func (s *summary) setLatencies() {
 }
 
 func (s *summary) setRates() {
-	s.PromptRate = s.rate(func(sample *measure.Sample) int { return sample.Usage.Prompt })
-	s.OutputRate = s.rate(func(sample *measure.Sample) int { return sample.Usage.Completion })
-	s.RequestRate = s.rate(func(*measure.Sample) int { return 1 })
-	s.Goodput = s.rate(func(sample *measure.Sample) int { return one(s.good(sample)) })
+	s.PromptRate = s.rate(func(sample *Sample) int { return sample.Usage.Prompt })
+	s.OutputRate = s.rate(func(sample *Sample) int { return sample.Usage.Completion })
+	s.RequestRate = s.rate(func(*Sample) int { return 1 })
+	s.Goodput = s.rate(func(sample *Sample) int { return one(s.good(sample)) })
 	for _, sample := range s.done {
 		s.OutputRate.Doubt(sample.Uncounted, sample.Repetitive)
 		if rate, _ := sample.DecodeRate(); sample.Hidden.Verdict == "" {
@@ -120,9 +119,9 @@ func (s *summary) setRates() {
 }
 
 // good reports whether a reply was of use, and came within the bounds.
-func (s *summary) good(sample *measure.Sample) bool {
+func (s *summary) good(sample *Sample) bool {
 	within := func(value time.Duration, bound float64) bool {
-		return bound == 0 || measure.Milliseconds(value) <= bound
+		return bound == 0 || milliseconds(value) <= bound
 	}
 	tokens, took := sample.Decoded()
 	bounds := s.plan.Goodput
@@ -133,7 +132,7 @@ func (s *summary) good(sample *measure.Sample) bool {
 
 // rate divides what the completed requests add up to by the whole run's time. Its values are those of
 // each round or, if there is one, of equal slices of it, with a request's amount spread over its life.
-func (s *summary) rate(amount func(*measure.Sample) int) *result.Figure {
+func (s *summary) rate(amount func(*Sample) int) *result.Figure {
 	var tally result.Tally
 	var total float64
 	for _, r := range s.rounds {
@@ -172,17 +171,17 @@ func (s *summary) judge() {
 	if slices.ContainsFunc(s.rounds, func(r round) bool { return r.queued }) {
 		queued = result.Flag("--concurrency held requests back from --request-rate, and that wait is not counted")
 	}
-	life := s.lagDoubt(func(sample *measure.Sample) time.Duration { return sample.End })
+	life := s.lagDoubt(func(sample *Sample) time.Duration { return sample.End })
 	for _, figure := range []*result.Figure{s.PromptRate, s.OutputRate, s.RequestRate} {
 		figure.Doubt(failed, cached, life, unfinished)
 	}
 	// Goodput counts a failure as a miss, so errors leave it true.
 	s.Goodput.Doubt(cached, life, unfinished)
 	s.E2EL.Doubt(failed, cached, life, unfinished, queued)
-	s.TTFT.Doubt(failed, cached, s.lagDoubt(func(sample *measure.Sample) time.Duration { return sample.FirstToken }), queued)
-	s.TTFA.Doubt(failed, cached, s.lagDoubt(func(sample *measure.Sample) time.Duration { return sample.FirstAnswer }), queued)
-	s.TPOT.Doubt(failed, s.lagDoubt(func(sample *measure.Sample) time.Duration { return sample.End - sample.FirstToken }))
-	if s.plan.Goodput.TPOT > 0 && slices.ContainsFunc(s.done, func(sample *measure.Sample) bool {
+	s.TTFT.Doubt(failed, cached, s.lagDoubt(func(sample *Sample) time.Duration { return sample.FirstToken }), queued)
+	s.TTFA.Doubt(failed, cached, s.lagDoubt(func(sample *Sample) time.Duration { return sample.FirstAnswer }), queued)
+	s.TPOT.Doubt(failed, s.lagDoubt(func(sample *Sample) time.Duration { return sample.End - sample.FirstToken }))
+	if s.plan.Goodput.TPOT > 0 && slices.ContainsFunc(s.done, func(sample *Sample) bool {
 		return sample.Hidden.Verdict != "" || sample.Uncounted.Verdict != ""
 	}) {
 		s.Goodput.Doubt(result.Flag("some replies have no true time per token to hold to the bound"))
@@ -208,7 +207,7 @@ func (s *summary) cacheDoubt() result.Doubt {
 	for i, sample := range s.sent {
 		if completed(sample) {
 			shared := s.plan.Requests[i%len(s.plan.Requests)].Shared * float64(sample.Usage.Prompt)
-			unwanted += max(0, float64(sample.Usage.Cached-s.target.Info.Identity.Overhead-2*measure.CacheSlack)-1.2*shared)
+			unwanted += max(0, float64(sample.Usage.Cached-s.target.Info.Identity.Overhead-2*cacheSlack)-1.2*shared)
 			known = known || sample.Usage.CachedKnown
 		}
 	}
@@ -222,7 +221,7 @@ func (s *summary) cacheDoubt() result.Doubt {
 }
 
 // lagDoubt sets the client's lag against the median of the spans.
-func (s *summary) lagDoubt(span func(*measure.Sample) time.Duration) result.Doubt {
+func (s *summary) lagDoubt(span func(*Sample) time.Duration) result.Doubt {
 	var spans []time.Duration
 	for _, sample := range s.done {
 		if span(sample) > 0 {

@@ -1,5 +1,4 @@
-// Package measure turns replies into timings, and says which of them mean anything.
-package measure
+package run
 
 import (
 	"cmp"
@@ -218,5 +217,5 @@ func Failures(samples []*Sample) (failures []result.Failure) {
 	return failures
 }
 
-// Milliseconds is the unit of every latency.
-func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+// milliseconds is the unit of every latency.
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

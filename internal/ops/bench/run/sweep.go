@@ -1,5 +1,4 @@
-// Package sweep measures prefill and decode speed over depths, sizes and concurrencies, by llama-benchy's definitions.
-package sweep
+package run
 
 import (
 	"context"
@@ -10,19 +9,18 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gasket/internal/ops/bench/corpus"
-	"gasket/internal/ops/bench/measure"
+	"gasket/internal/ops/bench/data"
 	"gasket/internal/ops/bench/result"
 	"gasket/internal/ops/client"
 )
 
-// Plan is a sweep to run.
-type Plan struct {
+// SweepPlan is a sweep to run.
+type SweepPlan struct {
 	result.SweepWorkload
 	Seed   uint64
-	Corpus corpus.Corpus
+	Corpus data.Corpus
 	// Count is the model's tokenizer, or nil.
-	Count measure.Counter
+	Count Counter
 	Runs  int
 	// Warmup adds a run to each shape, which is not counted.
 	Warmup bool
@@ -36,7 +34,7 @@ type Plan struct {
 	Events   *Events
 }
 
-func (p *Plan) shapes() (shapes []result.Shape) {
+func (p *SweepPlan) shapes() (shapes []result.Shape) {
 	for _, depth := range p.Depth {
 		for _, pp := range p.PP {
 			for _, tg := range p.TG {
@@ -49,7 +47,7 @@ func (p *Plan) shapes() (shapes []result.Shape) {
 	return shapes
 }
 
-func (p *Plan) firstRun() int {
+func (p *SweepPlan) firstRun() int {
 	if p.Warmup {
 		return -1
 	}
@@ -57,13 +55,14 @@ func (p *Plan) firstRun() int {
 }
 
 // Steps returns how often AfterRun is called for each target.
-func (p *Plan) Steps() int { return len(p.shapes()) * (p.Runs - p.firstRun()) }
+func (p *SweepPlan) Steps() int { return len(p.shapes()) * (p.Runs - p.firstRun()) }
 
 // ErrRequestFailed is why a sweep stops under StopOnFailure.
 var ErrRequestFailed = errors.New("a request failed")
 
-// Run measures each target. If it stops early, the targets keep every run that was complete.
-func Run(ctx context.Context, plan *Plan, targets []*measure.Target) error {
+// Sweep measures prefill and decode speed over depths, sizes and concurrencies, by llama-benchy's definitions.
+// If it stops early, the targets keep every run that was complete.
+func Sweep(ctx context.Context, plan *SweepPlan, targets []*Target) error {
 	w, err := calibrate(ctx, plan, targets[0])
 	if err != nil {
 		return err
@@ -73,7 +72,7 @@ func Run(ctx context.Context, plan *Plan, targets []*measure.Target) error {
 		if err != nil {
 			return fmt.Errorf("%s: measuring latency (see --latency-mode): %w", target.Client.URL(), err)
 		}
-		target.Info.LatencyMS = measure.Milliseconds(latency)
+		target.Info.LatencyMS = milliseconds(latency)
 		plan.Events.latency(latency, plan.LatencyMode)
 	}
 	for _, shape := range plan.shapes() {
@@ -92,7 +91,7 @@ func Run(ctx context.Context, plan *Plan, targets []*measure.Target) error {
 	return nil
 }
 
-func measureLatency(ctx context.Context, target *measure.Target, mode string) (time.Duration, error) {
+func measureLatency(ctx context.Context, target *Target, mode string) (time.Duration, error) {
 	const tries = 3
 	var total time.Duration
 	for range tries {
@@ -114,14 +113,14 @@ func measureLatency(ctx context.Context, target *measure.Target, mode string) (t
 }
 
 // runShape has the targets take turns on the same prompts.
-func runShape(ctx context.Context, w *writer, trials []*trial) error {
+func runShape(ctx context.Context, w *promptWriter, trials []*trial) error {
 	plan, shape := trials[0].plan, trials[0].shape
 	for run := plan.firstRun(); run < plan.Runs; run++ {
 		prompts := make([]prompt, shape.Concurrency)
 		for slot := range prompts {
 			prompts[slot] = w.write(shape, run, slot)
 		}
-		for _, i := range measure.Order(len(trials), max(0, run)) {
+		for _, i := range turnOrder(len(trials), max(0, run)) {
 			if err := trials[i].run(ctx, run, prompts); err != nil {
 				return err
 			}
@@ -132,8 +131,8 @@ func runShape(ctx context.Context, w *writer, trials []*trial) error {
 
 // trial is one shape on one target.
 type trial struct {
-	plan   *Plan
-	target *measure.Target
+	plan   *SweepPlan
+	target *Target
 	shape  result.Shape
 	// contexts holds the batches that filled the prefix cache.
 	contexts, batches []*batch
@@ -142,8 +141,8 @@ type trial struct {
 // batch is the requests that were released together.
 type batch struct {
 	prompts []prompt
-	samples []*measure.Sample
-	lag     measure.Lag
+	samples []*Sample
+	lag     Lag
 	// context is the batch that loaded this one's contexts, if any did.
 	context *batch
 }
@@ -152,7 +151,7 @@ func (t *trial) run(ctx context.Context, run int, prompts []prompt) error {
 	// Each target has its own marks, since two of them may share one engine.
 	marks := make([]string, len(prompts))
 	for i := range marks {
-		marks[i] = measure.Mark()
+		marks[i] = newMark()
 	}
 	var loaded *batch
 	if t.plan.PrefixCaching && t.shape.Depth > 0 {
@@ -205,8 +204,8 @@ func (t *trial) send(ctx context.Context, run int, prompts []prompt, marks []str
 		limit := jsontext.Value(fmt.Sprint(t.shape.TG))
 		extra["max_tokens"], extra["min_tokens"], extra["ignore_eos"] = limit, limit, jsontext.Value("true")
 	}
-	b := &batch{prompts: prompts, samples: make([]*measure.Sample, len(prompts))}
-	stopWatching := measure.WatchLag()
+	b := &batch{prompts: prompts, samples: make([]*Sample, len(prompts))}
+	stopWatching := watchLag()
 	var running sync.WaitGroup
 	for i, p := range prompts {
 		running.Go(func() {

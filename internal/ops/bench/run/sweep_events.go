@@ -1,4 +1,4 @@
-package sweep
+package run
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"gasket/internal/ops/bench/measure"
 	"gasket/internal/ops/client"
 )
 
@@ -60,9 +59,9 @@ func (e *Events) latency(latency time.Duration, mode string) {
 }
 
 // request announces a request, and returns what announces its chunks and its end. Warm-ups are silent.
-func (e *Events) request(t *trial, run int) (observe func(client.Delta, string), end func(*measure.Sample)) {
+func (e *Events) request(t *trial, run int) (observe func(client.Delta, string), end func(*Sample)) {
 	if e == nil || run < 0 {
-		return nil, func(*measure.Sample) {}
+		return nil, func(*Sample) {}
 	}
 	id := e.requests.Add(1) - 1
 	e.write("request_start", members{
@@ -84,7 +83,7 @@ func (e *Events) request(t *trial, run int) (observe func(client.Delta, string),
 		}
 		e.write("tokens", members{"request_id": id, "count": max(1, d.Tokens), "snippet": text, "estimated": d.Tokens == 0})
 	}
-	return observe, func(s *measure.Sample) {
+	return observe, func(s *Sample) {
 		_, took := s.Decoded()
 		event := members{"request_id": id, "total_tokens": s.Usage.Completion, "prompt_tokens": s.Usage.Prompt, "decode_seconds": took.Seconds(), "error": ""}
 		if s.Err != nil {

@@ -1,11 +1,10 @@
-package sweep
+package run
 
 import (
 	"cmp"
 	"slices"
 	"time"
 
-	"gasket/internal/ops/bench/measure"
 	"gasket/internal/ops/bench/result"
 )
 
@@ -31,7 +30,7 @@ type tallies struct {
 
 func (t *trial) test(shape result.Shape, batches []*batch) result.Test {
 	all := &tallies{trial: t, test: result.Test{Shape: shape}}
-	var samples []*measure.Sample
+	var samples []*Sample
 	for _, b := range batches {
 		samples = append(samples, b.samples...)
 		all.addPrefill(b)
@@ -45,7 +44,7 @@ func (t *trial) test(shape result.Shape, batches []*batch) result.Test {
 	test.Decode, test.DecodeRequest = all.decode.Figure(), all.decodeRequest.Figure()
 	test.Peak, test.PeakRequest = all.peak.Figure(), all.peakRequest.Figure()
 	test.TTFR, test.EstPPT, test.TTFT = all.ttfr.Figure(), all.estPPT.Figure(), all.ttft.Figure()
-	test.Errors = measure.Failures(samples)
+	test.Errors = Failures(samples)
 	return test
 }
 
@@ -58,8 +57,8 @@ func (b *batch) failureDoubt() result.Doubt {
 }
 
 // since returns when something happened to a request, counted from the batch's first send.
-func (b *batch) since(s *measure.Sample, at time.Duration) time.Duration {
-	first := slices.MinFunc(b.samples, func(x, y *measure.Sample) int { return x.Sent.Compare(y.Sent) })
+func (b *batch) since(s *Sample, at time.Duration) time.Duration {
+	first := slices.MinFunc(b.samples, func(x, y *Sample) int { return x.Sent.Compare(y.Sent) })
 	return s.Sent.Sub(first.Sent) + at
 }
 
@@ -74,23 +73,23 @@ func (all *tallies) addPrefill(b *batch) {
 		if s.FirstToken == 0 && s.Hidden.Verdict == "" {
 			doubts = append(doubts, result.Withhold("the reply had no text"))
 		}
-		all.ttfr.Add(measure.Milliseconds(s.FirstResponse), doubts...)
+		all.ttfr.Add(milliseconds(s.FirstResponse), doubts...)
 		doubts = append(doubts, s.Hidden)
-		all.ttft.Add(measure.Milliseconds(s.FirstToken), doubts...)
+		all.ttft.Add(milliseconds(s.FirstToken), doubts...)
 		totalDoubts = append(append(totalDoubts, doubts...), countDoubt)
 		totalTokens += tokens
 		lastFirstToken = max(lastFirstToken, b.since(s, s.FirstToken))
 
 		took, doubt := prefillTime(s, latency)
 		doubts = append(doubts, doubt)
-		all.estPPT.Add(measure.Milliseconds(took), doubts...)
+		all.estPPT.Add(milliseconds(took), doubts...)
 		all.prefillRequest.Add(float64(tokens)/took.Seconds(), append(doubts, countDoubt)...)
 	}
 	all.prefill.Add(float64(totalTokens)/lastFirstToken.Seconds(), totalDoubts...)
 }
 
 // prefillTime is the time to the first chunk, less the latency, unless that chunk was sent without waiting for prefill.
-func prefillTime(s *measure.Sample, latency time.Duration) (time.Duration, result.Doubt) {
+func prefillTime(s *Sample, latency time.Duration) (time.Duration, result.Doubt) {
 	// A header's hidden tokens may rightly stand between the first chunk and the first text.
 	const headerTokens = 8
 	end, doubt := s.FirstResponse, result.Doubt{}
@@ -129,7 +128,7 @@ func (all *tallies) credit(b *batch, slot int) (int, result.Doubt) {
 
 // cacheDoubt confirms that a cold request was cold, and that a cached one hit.
 func (all *tallies) cacheDoubt(b *batch, slot int) result.Doubt {
-	usage, template := b.samples[slot].Usage, all.target.Info.Identity.Overhead+measure.CacheSlack
+	usage, template := b.samples[slot].Usage, all.target.Info.Identity.Overhead+cacheSlack
 	if b.context == nil {
 		if usage.Cached > template+usage.Prompt/20 {
 			return result.Withhold("a prompt that should be cold came from a cache")
@@ -137,7 +136,7 @@ func (all *tallies) cacheDoubt(b *batch, slot int) result.Doubt {
 		return result.Doubt{}
 	}
 	// A cache holds whole blocks. What it lacks of the context is computed again, and credited to nobody.
-	missed := b.context.samples[slot].Usage.Prompt - usage.Cached - measure.CacheSlack
+	missed := b.context.samples[slot].Usage.Prompt - usage.Cached - cacheSlack
 	switch question := b.prompts[slot].questionTokens; {
 	case b.context.failure() != nil:
 		return b.context.failureDoubt()
@@ -185,7 +184,7 @@ func (all *tallies) addDecode(b *batch) {
 	}
 }
 
-func (all *tallies) textDoubt(p prompt, s *measure.Sample) result.Doubt {
+func (all *tallies) textDoubt(p prompt, s *Sample) result.Doubt {
 	switch {
 	case s.PerChunk > 1.2 && all.plan.Corpus.Repeats(len(p.context)+len(p.question)):
 		return result.Flag("the book is shorter than the prompt, and repeated text flatters speculative decoding")

@@ -1,4 +1,4 @@
-package sweep
+package run
 
 import (
 	"context"
@@ -9,8 +9,7 @@ import (
 	"sort"
 
 	"gasket/chat"
-	"gasket/internal/ops/bench/corpus"
-	"gasket/internal/ops/bench/measure"
+	"gasket/internal/ops/bench/data"
 	"gasket/internal/ops/bench/result"
 	"gasket/internal/ops/client"
 )
@@ -18,17 +17,17 @@ import (
 // contextQuestion is the user's message while the context is loaded.
 const contextQuestion = "."
 
-// writer cuts prompts to a number of tokens.
-type writer struct {
-	plan  *Plan
-	count measure.Counter
+// promptWriter cuts prompts to a number of tokens.
+type promptWriter struct {
+	plan  *SweepPlan
+	count Counter
 	// These count the tokens of a mark, and the template's without and with a system message.
 	mark, userOverhead, systemOverhead int
 }
 
 // calibrate learns the template's overhead from one target and, with no tokenizer, how it counts the corpus.
-func calibrate(ctx context.Context, plan *Plan, target *measure.Target) (*writer, error) {
-	w := &writer{plan: plan, count: plan.Count, userOverhead: target.Info.Identity.Overhead}
+func calibrate(ctx context.Context, plan *SweepPlan, target *Target) (*promptWriter, error) {
+	w := &promptWriter{plan: plan, count: plan.Count, userOverhead: target.Info.Identity.Overhead}
 	var failure error
 	tokensOf := func(messages []chat.Message) int {
 		sample := target.Send(ctx, client.Request{Messages: messages, MaxTokens: 1})
@@ -41,14 +40,14 @@ func calibrate(ctx context.Context, plan *Plan, target *measure.Target) (*writer
 		w.systemOverhead = max(0, tokensOf(conversation("a", contextQuestion))-2)
 	}
 	if w.count != nil {
-		w.mark = w.count(measure.Mark())
+		w.mark = w.count(newMark())
 		return w, failure
 	}
 	// The passage must fit whatever context the sweep's own prompts fit.
 	size := min(12000, 3*(slices.Max(plan.PP)+slices.Max(plan.Depth))+100)
 	passage := plan.Corpus.Passage(rand.New(rand.NewPCG(plan.Seed, 0)), size)
-	marked := tokensOf(client.Ask(measure.Mark()))
-	perByte := float64(tokensOf(client.Ask(measure.Mark()+passage))-marked) / float64(len(passage))
+	marked := tokensOf(client.Ask(newMark()))
+	perByte := float64(tokensOf(client.Ask(newMark()+passage))-marked) / float64(len(passage))
 	w.mark = max(0, marked-w.userOverhead)
 	if perByte <= 0 {
 		perByte = 0.25
@@ -66,7 +65,7 @@ type prompt struct {
 }
 
 // write returns the same prompt for the same seed, shape, run and slot.
-func (w *writer) write(shape result.Shape, run, slot int) prompt {
+func (w *promptWriter) write(shape result.Shape, run, slot int) prompt {
 	p := prompt{contextTokens: shape.Depth, questionTokens: shape.PP}
 	first, overhead := &p.questionTokens, w.userOverhead
 	if shape.Depth > 0 {
@@ -91,12 +90,12 @@ func (w *writer) write(shape result.Shape, run, slot int) prompt {
 }
 
 // cut returns the longest run of whole words from the start that has no more than that many tokens.
-func (w *writer) cut(text string, tokens int) string {
+func (w *promptWriter) cut(text string, tokens int) string {
 	if tokens <= 0 {
 		return ""
 	}
-	over := sort.Search(len(text), func(at int) bool { return w.count(text[:corpus.WordStart(text, at+1)]) > tokens })
-	return text[:corpus.WordStart(text, over)]
+	over := sort.Search(len(text), func(at int) bool { return w.count(text[:data.WordStart(text, at+1)]) > tokens })
+	return text[:data.WordStart(text, over)]
 }
 
 // messages returns the prompt after the mark or, for the context phase, its context alone.

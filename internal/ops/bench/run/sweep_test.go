@@ -1,4 +1,4 @@
-package sweep
+package run
 
 import (
 	"context"
@@ -10,38 +10,30 @@ import (
 	"testing/synctest"
 	"time"
 
-	"gasket/internal/ops/bench/measure"
 	"gasket/internal/ops/bench/result"
 	"gasket/internal/ops/client"
-	"gasket/internal/testing/benchtest"
 	"gasket/internal/testing/clienttest"
 )
 
 // The tests run on testing/synctest's clock, so every time is exact.
 
-var (
-	valid    = benchtest.Valid
-	flagged  = benchtest.Flagged
-	withheld = benchtest.Withheld
-)
-
-func newServer(faults ...clienttest.Fault) *clienttest.Server {
+func newSweepServer(faults ...clienttest.Fault) *clienttest.Server {
 	return &clienttest.Server{Latency: 20 * time.Millisecond, PrefillRate: 2000, DecodeRate: 100, Faults: faults}
 }
 
-func newPlan() *Plan {
-	return &Plan{Runs: 2, SweepWorkload: result.SweepWorkload{
+func newSweepPlan() *SweepPlan {
+	return &SweepPlan{Runs: 2, SweepWorkload: result.SweepWorkload{
 		PP: []int{500}, TG: []int{33}, Depth: []int{0}, Concurrency: []int{1}, AdaptPrompt: true, LatencyMode: "api",
 	}}
 }
 
-func run(t *testing.T, plan *Plan, setup measure.Setup, servers ...*clienttest.Server) *result.Result {
+func runSweep(t *testing.T, plan *SweepPlan, setup Setup, servers ...*clienttest.Server) *result.Result {
 	t.Helper()
 	r := &result.Result{Workload: result.Workload{Sweep: &plan.SweepWorkload}}
 	synctest.Test(t, func(t *testing.T) {
 		plan.Count = setup.Count
-		targets := benchtest.Targets(t, setup, servers...)
-		if err := Run(t.Context(), plan, targets); err != nil {
+		targets := prepare(t, setup, servers...)
+		if err := Sweep(t.Context(), plan, targets); err != nil {
 			t.Fatal(err)
 		}
 		for _, target := range targets {
@@ -51,10 +43,10 @@ func run(t *testing.T, plan *Plan, setup measure.Setup, servers ...*clienttest.S
 	return r
 }
 
-func TestFiguresFollowTheDefinitions(t *testing.T) {
-	plan := newPlan()
+func TestSweepFiguresFollowTheDefinitions(t *testing.T) {
+	plan := newSweepPlan()
 	plan.Depth, plan.Concurrency, plan.TG = []int{0, 1000}, []int{1, 3}, []int{121}
-	tests := run(t, plan, measure.Setup{Count: benchtest.Words}, newServer()).Targets[0].Tests
+	tests := runSweep(t, plan, Setup{Count: countWords}, newSweepServer()).Targets[0].Tests
 	if len(tests) != 4 {
 		t.Fatalf("%d tests", len(tests))
 	}
@@ -77,12 +69,12 @@ func TestFiguresFollowTheDefinitions(t *testing.T) {
 }
 
 func TestPromptsAreSizedWithOrWithoutATokenizer(t *testing.T) {
-	for tolerance, count := range map[float64]measure.Counter{0: benchtest.Words, 0.03: nil} {
-		plan, server := newPlan(), newServer()
+	for tolerance, count := range map[float64]Counter{0: countWords, 0.03: nil} {
+		plan, server := newSweepPlan(), newSweepServer()
 		plan.Depth, server.Overhead = []int{2000}, 60
-		run(t, plan, measure.Setup{Count: count}, server)
+		runSweep(t, plan, Setup{Count: count}, server)
 		last := server.Prompts()[len(server.Prompts())-1]
-		context, question := float64(benchtest.Words(last[0])+62), float64(benchtest.Words(last[1]))
+		context, question := float64(countWords(last[0])+62), float64(countWords(last[1]))
 		if math.Abs(context/2000-1) > tolerance || math.Abs(question/500-1) > tolerance {
 			t.Errorf("tolerance %v: %v and %v tokens", tolerance, context, question)
 		}
@@ -94,8 +86,8 @@ func TestMeasuringMistakesAreCaught(t *testing.T) {
 	for name, c := range map[string]struct {
 		faults   faults
 		perChunk int
-		count    measure.Counter
-		pp, tg   benchtest.Want
+		count    Counter
+		pp, tg   expectation
 	}{
 		"reasoning under its old name":  {faults: faults{clienttest.OldReasoningField}, pp: valid(2000), tg: valid(100)},
 		"chunks of four, with ids":      {perChunk: 4, pp: valid(2000), tg: valid(100)},
@@ -111,38 +103,38 @@ func TestMeasuringMistakesAreCaught(t *testing.T) {
 		"a loop under speculation":      {faults: faults{clienttest.Gibberish}, perChunk: 4, pp: valid(2000), tg: flagged(100, "flatters")},
 		"chunks of four, with no count": {faults: faults{clienttest.NoTokenIDs, clienttest.NoUsage}, perChunk: 4, pp: withheld("--tokenizer"), tg: withheld("a chunk is not a token")},
 		"chunks of four, with a tokenizer": {
-			faults: faults{clienttest.NoTokenIDs, clienttest.NoUsage}, perChunk: 4, count: benchtest.Words,
-			pp: benchtest.Want{Verdict: result.Unconfirmed, Mean: 2000}, tg: valid(100),
+			faults: faults{clienttest.NoTokenIDs, clienttest.NoUsage}, perChunk: 4, count: countWords,
+			pp: expectation{Verdict: result.Unconfirmed, Mean: 2000}, tg: valid(100),
 		},
 	} {
-		server := newServer(c.faults...)
+		server := newSweepServer(c.faults...)
 		server.TokensPerChunk, server.Fails = c.perChunk, func(number int, _ string) bool { return number >= 4 }
-		test := run(t, newPlan(), measure.Setup{Count: c.count}, server).Targets[0].Tests[0]
+		test := runSweep(t, newSweepPlan(), Setup{Count: c.count}, server).Targets[0].Tests[0]
 		c.pp.Check(t, name+": pp", test.Prefill)
 		c.tg.Check(t, name+": tg", test.Decode)
 	}
 }
 
 func TestAHeldCallHasNoPeak(t *testing.T) {
-	plan, server := newPlan(), newServer()
+	plan, server := newSweepPlan(), newSweepServer()
 	plan.TG, server.TokensPerChunk = []int{100}, 1000
 	server.Model = func(string) clienttest.Intent {
 		return clienttest.Think(`title "a" and body "` + strings.Join(strings.Fields(clienttest.Think("").Content)[:80], " ") + `"`)
 	}
-	test := run(t, plan, measure.Setup{}, server).Targets[0].Tests[0]
+	test := runSweep(t, plan, Setup{}, server).Targets[0].Tests[0]
 	valid(100).Check(t, "tg", test.Decode)
 	withheld("held tool call").Check(t, "peak", test.Peak)
 }
 
 func TestACachedRunConfirmsItsHit(t *testing.T) {
-	for fault, want := range map[clienttest.Fault]benchtest.Want{
+	for fault, want := range map[clienttest.Fault]expectation{
 		"":                       valid(2000),
 		clienttest.NoCachedCount: {Verdict: result.Unconfirmed, Reason: "not confirmed", Mean: 2000},
 		clienttest.NoCache:       withheld("not in the prefix cache"),
 	} {
-		plan := newPlan()
+		plan := newSweepPlan()
 		plan.Depth, plan.PrefixCaching = []int{1500}, true
-		tests := run(t, plan, measure.Setup{}, newServer(fault)).Targets[0].Tests
+		tests := runSweep(t, plan, Setup{}, newSweepServer(fault)).Targets[0].Tests
 		if len(tests) != 2 || !tests[0].ContextPhase {
 			t.Fatalf("%+v", tests)
 		}
@@ -152,9 +144,9 @@ func TestACachedRunConfirmsItsHit(t *testing.T) {
 }
 
 func TestARerunAndASecondTargetOnOneEngineAreCold(t *testing.T) {
-	server := newServer()
+	server := newSweepServer()
 	for range 2 {
-		for _, target := range run(t, newPlan(), measure.Setup{}, server, server).Targets {
+		for _, target := range runSweep(t, newSweepPlan(), Setup{}, server, server).Targets {
 			valid(2000).Check(t, "pp", target.Tests[0].Prefill)
 		}
 	}
@@ -163,17 +155,17 @@ func TestARerunAndASecondTargetOnOneEngineAreCold(t *testing.T) {
 func TestTargetsTakeTurnsOnTheSamePrompts(t *testing.T) {
 	var order []string
 	logged := func(name string, rate float64) *clienttest.Server {
-		server := newServer()
+		server := newSweepServer()
 		server.DecodeRate, server.Fails = rate, func(int, string) bool { order = append(order, name); return false }
 		return server
 	}
-	plan, a, b := newPlan(), logged("a", 100), logged("b", 150)
+	plan, a, b := newSweepPlan(), logged("a", 100), logged("b", 150)
 	plan.Runs = 3
-	r := run(t, plan, measure.Setup{}, a, b)
+	r := runSweep(t, plan, Setup{}, a, b)
 	if got := strings.Join(order[len(order)-6:], ""); got != "abbaab" {
 		t.Errorf("the order is %s", got)
 	}
-	text := func(s *clienttest.Server) string { return s.Prompts()[len(s.Prompts())-1][0][len(measure.Mark()):] }
+	text := func(s *clienttest.Server) string { return s.Prompts()[len(s.Prompts())-1][0][len(newMark()):] }
 	if text(a) != text(b) {
 		t.Error("the prompts differ")
 	}
@@ -186,22 +178,22 @@ func TestTargetsTakeTurnsOnTheSamePrompts(t *testing.T) {
 // A small model under gpt-oss-120b's name was published at 44,671 and 108.8 tokens a second, on 273 GB/s of memory.
 func TestTheWrongModelsFiguresAreNotPublished(t *testing.T) {
 	server := &clienttest.Server{Name: "openai/gpt-oss-120b", Overhead: 8, PerMessage: 5, PrefillRate: 44671, DecodeRate: 108.8}
-	_, err := measure.Prepare(t.Context(), server.Client(t, client.Chat), server.Name, measure.Setup{SkipCoherence: true})
+	_, err := Prepare(t.Context(), server.Client(t, client.Chat), server.Name, Setup{SkipCoherence: true})
 	if err == nil || !strings.Contains(err.Error(), "the template adds 8 tokens") {
 		t.Errorf("the check gave %v", err)
 	}
-	test := run(t, newPlan(), measure.Setup{IgnoreIdentity: true, Bandwidth: 273e9}, server).Targets[0].Tests[0]
+	test := runSweep(t, newSweepPlan(), Setup{IgnoreIdentity: true, Bandwidth: 273e9}, server).Targets[0].Tests[0]
 	flagged(44671, "does not seem to run").Check(t, "pp", test.Prefill)
 	flagged(108.8, "cannot decode over 101").Check(t, "tg", test.Decode)
 
 	speculating := &clienttest.Server{Name: server.Name, Overhead: 67, PerMessage: 5, PrefillRate: 8000, DecodeRate: 150, TokensPerChunk: 2}
-	valid(150).Check(t, "tg", run(t, newPlan(), measure.Setup{Bandwidth: 273e9}, speculating).Targets[0].Tests[0].Decode)
+	valid(150).Check(t, "tg", runSweep(t, newSweepPlan(), Setup{Bandwidth: 273e9}, speculating).Targets[0].Tests[0].Decode)
 }
 
 func TestOneFailedRunIsLeftOut(t *testing.T) {
-	plan, server := newPlan(), newServer(clienttest.Refusal)
+	plan, server := newSweepPlan(), newSweepServer(clienttest.Refusal)
 	plan.Runs, server.Fails = 3, func(number int, _ string) bool { return number == 5 }
-	test := run(t, plan, measure.Setup{}, server).Targets[0].Tests[0]
+	test := runSweep(t, plan, Setup{}, server).Targets[0].Tests[0]
 	flagged(100, "1 of 3 measurements are left out").Check(t, "tg", test.Decode)
 	if len(test.Errors) != 1 || test.Errors[0].Cause != "HTTP 500" {
 		t.Errorf("%+v", test.Errors)
@@ -212,7 +204,7 @@ func TestAnInterruptKeepsWholeRuns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		plan, server := newPlan(), newServer()
+		plan, server := newSweepPlan(), newSweepServer()
 		plan.PP = []int{500, 600, 700}
 		server.Fails = func(number int, _ string) bool {
 			if number == 7 {
@@ -220,8 +212,8 @@ func TestAnInterruptKeepsWholeRuns(t *testing.T) {
 			}
 			return false
 		}
-		targets := benchtest.Targets(t, measure.Setup{}, server)
-		err := Run(ctx, plan, targets)
+		targets := prepare(t, Setup{}, server)
+		err := Sweep(ctx, plan, targets)
 		tests := targets[0].Info.Tests
 		if !errors.Is(err, context.Canceled) || len(tests) != 2 || len(tests[1].Decode.Values) != 1 {
 			t.Fatalf("%v, %+v", err, tests)

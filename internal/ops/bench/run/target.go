@@ -1,4 +1,5 @@
-package measure
+// Package run sends the requests of a sweep or a load, turns the replies into timings, and says which of them mean anything.
+package run
 
 import (
 	"context"
@@ -148,8 +149,8 @@ func (t *Target) Result() result.Target {
 	return t.Info
 }
 
-// Mark returns words that no prompt has begun with before. At the start of a prompt they defeat any prefix cache.
-func Mark() string {
+// newMark returns words that no prompt has begun with before. At the start of a prompt they defeat any prefix cache.
+func newMark() string {
 	// Digits take the same number of tokens whichever they are, and letters do not.
 	var digits [12]byte
 	_, _ = rand.Read(digits[:])
@@ -159,11 +160,11 @@ func Mark() string {
 	return "No. " + string(digits[:]) + ". "
 }
 
-// CacheSlack is how many tokens beyond the template's may be found in a cache by chance.
-const CacheSlack = 16
+// cacheSlack is how many tokens beyond the template's may be found in a cache by chance.
+const cacheSlack = 16
 
-// Order returns the targets' places in the order of one round, so that none is always first.
-func Order(targets, round int) []int {
+// turnOrder returns the targets' places in the order of one round, so that none is always first.
+func turnOrder(targets, round int) []int {
 	order := make([]int, targets)
 	for i := range order {
 		order[i] = (i + round) % targets
