@@ -56,43 +56,53 @@ func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, err
 }
 
 func (s *server) start(ctx context.Context, leg *engine.Leg) (engine.Stream, error) {
-	body := wire.NewBody()
-	body.Raw("stream", "true")
-	body.Raw("return_tokens", "true")
-	// Progress events carry the cached count before the first token.
-	body.Raw("return_progress", "true")
-	// The last event would repeat the whole prompt.
-	body.Raw("response_fields", `["content","tokens","stop","stop_type","tokens_predicted","timings"]`)
-	body.Int("n_predict", int64(leg.MaxTokens))
-	body.Bool("ignore_eos", leg.IgnoreEOS)
-	// There is no salt, so a request that must not share a prefix uses no cache.
-	body.Bool("cache_prompt", leg.CacheSalt == "")
-	addSampling(body, leg)
-	if leg.Logprobs {
-		body.Int("n_probs", int64(max(1, leg.TopLogprobs)))
-	}
-	if leg.Grammar != nil {
-		body.String("grammar", leg.Grammar.GBNF)
-	}
-	body.IDs("prompt", leg.Prompt)
 	// The server takes no stop ids: the stream ends the leg when it sees one.
 	decoder := &decoder{client: s.client, leg: leg}
-	return s.client.Start(ctx, wire.Request{Leg: leg, Path: "/completion", Body: body, Decode: decoder.decode, SingleUse: true})
+	return s.client.Start(ctx, wire.Request{
+		Leg: leg, Path: "/completion", Settings: settingsOf(leg), PromptName: "prompt", Decode: decoder.decode, SingleUse: true,
+	})
 }
 
-func addSampling(body *wire.Body, leg *engine.Leg) {
-	sampling := body.Sampling(leg.Sampling)
-	body.Int("top_k", int64(max(*sampling.TopK, 0)))
-	body.Float("repeat_penalty", *sampling.RepetitionPenalty)
-	if *sampling.RepetitionPenalty != 1 {
+type settings struct {
+	wire.Sampling
+	Stream       bool `json:"stream"`
+	ReturnTokens bool `json:"return_tokens"`
+	// Progress events carry the cached count before the first token.
+	ReturnProgress bool `json:"return_progress"`
+	// Without Fields, the last event would repeat the whole prompt.
+	Fields        []string `json:"response_fields"`
+	MaxTokens     int      `json:"n_predict"`
+	IgnoreEOS     bool     `json:"ignore_eos"`
+	CachePrompt   bool     `json:"cache_prompt"`
+	RepeatPenalty float64  `json:"repeat_penalty"`
+	RepeatLastN   int      `json:"repeat_last_n,omitzero"`
+	Seed          *uint64  `json:"seed,omitzero"`
+	TopLogprobs   int      `json:"n_probs,omitzero"`
+	Grammar       string   `json:"grammar,omitzero"`
+}
+
+func settingsOf(leg *engine.Leg) settings {
+	s := settings{
+		Stream: true, ReturnTokens: true, ReturnProgress: true, MaxTokens: leg.MaxTokens, IgnoreEOS: leg.IgnoreEOS,
+		Fields: []string{"content", "tokens", "stop", "stop_type", "tokens_predicted", "timings"},
+		// There is no salt, so a request that must not share a prefix uses no cache.
+		CachePrompt: leg.CacheSalt == "",
+	}
+	if s.Sampling, s.RepeatPenalty = wire.SamplingOf(leg.Sampling); s.RepeatPenalty != 1 {
 		// Elsewhere this penalty covers the whole context, and here only 64 tokens by default.
-		body.Int("repeat_last_n", int64(len(leg.Prompt)+leg.MaxTokens))
+		s.RepeatLastN = len(leg.Prompt) + leg.MaxTokens
 	}
-	if sampling.Seed != nil {
+	if seed := leg.Sampling.Seed; seed != nil {
 		// A seed has 32 bits, and the highest one asks for a random seed.
-		body.Int("seed", int64(uint64(*sampling.Seed)%math.MaxUint32))
+		s.Seed = new(uint64(*seed) % math.MaxUint32)
 	}
-	body.LogitBias(sampling.LogitBias)
+	if leg.Logprobs {
+		s.TopLogprobs = max(1, leg.TopLogprobs)
+	}
+	if leg.Grammar != nil {
+		s.Grammar = leg.Grammar.GBNF
+	}
+	return s
 }
 
 // withoutStops returns the leg's first part, in which no stop token can be chosen.

@@ -16,25 +16,37 @@ const (
 	cumulativeInterval = 8
 )
 
+// common is what both routes take at the top of a request.
+type common struct {
+	ID        string `json:"rid"`
+	Stream    bool   `json:"stream"`
+	CacheSalt string `json:"cache_salt,omitzero"`
+	// ExtraKey is the salt's name in older builds.
+	ExtraKey string `json:"extra_key,omitzero"`
+	Priority int    `json:"priority,omitzero"`
+}
+
+type sampling struct {
+	wire.Sampling
+	RepetitionPenalty float64 `json:"repetition_penalty"`
+	StopIDs           []int32 `json:"stop_token_ids"`
+	IgnoreEOS         bool    `json:"ignore_eos"`
+	EBNF              string  `json:"ebnf,omitzero"`
+	StructuralTag     string  `json:"structural_tag,omitzero"`
+}
+
 func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, error) {
 	// An abort matches every id that it is a prefix of, so ids are random and of one length.
 	id := rand.Text()
-	body := wire.NewBody()
-	request := wire.Request{Leg: leg, Body: body, Abort: func(ctx context.Context) { s.abort(ctx, id) }}
-	body.String("rid", id)
-	body.Raw("stream", "true")
-	body.String("cache_salt", leg.CacheSalt)
-	body.String("extra_key", leg.CacheSalt) // The salt's name in older builds.
-	if leg.Priority != 0 {
-		body.Int("priority", int64(leg.Priority))
-	}
+	top := common{id, true, leg.CacheSalt, leg.CacheSalt, leg.Priority}
+	request := wire.Request{Leg: leg, Abort: func(ctx context.Context) { s.abort(ctx, id) }}
 	// Only /generate gives ids with log-probabilities, and takes a structural tag as it is.
 	if s.completions && !leg.Logprobs && (leg.Grammar == nil || leg.Grammar.StructuralTag == "") {
 		request.Path, request.Decode = completionsRoute, wire.ChoicesDecoder(leg)
-		s.addCompletion(body, leg)
+		request.Settings, request.PromptName = s.forCompletions(top, leg), "prompt"
 	} else {
 		request.Path, request.Decode = generateRoute, decoder{leg, s.incremental}.decode
-		s.addGenerate(body, leg)
+		request.Settings, request.PromptName = s.forGenerate(top, leg), "input_ids"
 	}
 	return s.client.Start(ctx, request)
 }
@@ -46,50 +58,51 @@ func (s *server) abort(ctx context.Context, id string) {
 	}{id}, nil)
 }
 
-func (s *server) addCompletion(body *wire.Body, leg *engine.Leg) {
-	body.String("model", s.name)
-	body.Raw("return_token_ids", "true")
-	body.Raw("stream_options", `{"include_usage":true}`)
-	body.Int("max_tokens", int64(leg.MaxTokens))
-	body.Int("min_tokens", int64(leg.Minimum()))
-	addSampling(body, leg, "seed")
-	body.IDs("prompt", leg.Prompt)
+func (s *server) forCompletions(top common, leg *engine.Leg) any {
+	return struct {
+		common
+		sampling
+		Model         string             `json:"model,omitzero"`
+		ReturnIDs     bool               `json:"return_token_ids"`
+		StreamOptions wire.StreamOptions `json:"stream_options"`
+		MaxTokens     int                `json:"max_tokens"`
+		MinTokens     int                `json:"min_tokens"`
+		Seed          *int64             `json:"seed,omitzero"`
+	}{top, samplingOf(leg), s.name, true, wire.StreamOptions{IncludeUsage: true}, leg.MaxTokens, leg.Minimum(), leg.Sampling.Seed}
 }
 
-func (s *server) addGenerate(body *wire.Body, leg *engine.Leg) {
+func (s *server) forGenerate(top common, leg *engine.Leg) any {
+	type params struct {
+		sampling
+		MaxTokens int    `json:"max_new_tokens"`
+		MinTokens int    `json:"min_new_tokens"`
+		Seed      *int64 `json:"sampling_seed,omitzero"`
+		Interval  int    `json:"stream_interval,omitzero"`
+	}
+	body := struct {
+		common
+		Params      params `json:"sampling_params"`
+		Logprobs    bool   `json:"return_logprob,omitzero"`
+		TopLogprobs *int   `json:"top_logprobs_num,omitzero"`
+	}{common: top, Params: params{samplingOf(leg), leg.MaxTokens, leg.Minimum(), leg.Sampling.Seed, 0}}
 	if leg.Logprobs {
-		body.Raw("return_logprob", "true")
-		body.Int("top_logprobs_num", int64(leg.TopLogprobs))
+		body.Logprobs, body.TopLogprobs = true, &leg.TopLogprobs
 	}
-	body.Object("sampling_params", func() {
-		body.Int("max_new_tokens", int64(leg.MaxTokens))
-		body.Int("min_new_tokens", int64(leg.Minimum()))
-		if !s.incremental {
-			body.Int("stream_interval", cumulativeInterval)
-		}
-		addSampling(body, leg, "sampling_seed")
-	})
-	body.IDs("input_ids", leg.Prompt)
+	if !s.incremental {
+		body.Params.Interval = cumulativeInterval
+	}
+	return body
 }
 
-func addSampling(body *wire.Body, leg *engine.Leg, seedName string) {
-	sampling := body.Sampling(leg.Sampling)
-	topK := *sampling.TopK
-	if topK <= 0 {
-		topK = -1 // 0 is an error here.
+func samplingOf(leg *engine.Leg) sampling {
+	s := sampling{StopIDs: leg.StopIDs, IgnoreEOS: leg.IgnoreEOS}
+	if s.Sampling, s.RepetitionPenalty = wire.SamplingOf(leg.Sampling); s.TopK == 0 {
+		s.TopK = -1 // 0 is an error here.
 	}
-	body.Int("top_k", int64(topK))
-	body.Float("repetition_penalty", *sampling.RepetitionPenalty)
-	if sampling.Seed != nil {
-		body.Int(seedName, *sampling.Seed)
+	if leg.Grammar != nil {
+		s.EBNF, s.StructuralTag = leg.Grammar.EBNF, leg.Grammar.StructuralTag
 	}
-	body.LogitBias(sampling.LogitBias)
-	body.IDs("stop_token_ids", leg.StopIDs)
-	body.Bool("ignore_eos", leg.IgnoreEOS)
-	if grammar := leg.Grammar; grammar != nil {
-		body.String("ebnf", grammar.EBNF)
-		body.String("structural_tag", grammar.StructuralTag)
-	}
+	return s
 }
 
 // decoder reads the events of /generate.

@@ -41,49 +41,59 @@ func (s *server) Tokenize(ctx context.Context, text string) ([]int32, error) {
 	}{Prompt: text})
 }
 
+// common is what both routes take at the top of a request.
+type common struct {
+	Stream        bool               `json:"stream"`
+	StreamOptions wire.StreamOptions `json:"stream_options"`
+	CacheSalt     string             `json:"cache_salt,omitzero"`
+	Priority      int                `json:"priority,omitzero"`
+}
+
+type sampling struct {
+	wire.Sampling
+	RepetitionPenalty float64 `json:"repetition_penalty"`
+	Seed              *int64  `json:"seed,omitzero"`
+	MaxTokens         int     `json:"max_tokens"`
+	MinTokens         int     `json:"min_tokens"`
+	StopIDs           []int32 `json:"stop_token_ids"`
+	IgnoreEOS         bool    `json:"ignore_eos"`
+	Logprobs          *int    `json:"logprobs,omitzero"`
+	Structured        struct {
+		EBNF          string `json:"grammar,omitzero"`
+		StructuralTag string `json:"structural_tag,omitzero"`
+	} `json:"structured_outputs,omitzero"`
+}
+
 func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, error) {
-	body := wire.NewBody()
-	request := wire.Request{Leg: leg, Path: completionsRoute, Body: body, Decode: wire.ChoicesDecoder(leg)}
-	body.Raw("stream", "true")
-	body.Raw("stream_options", `{"include_usage":true}`)
-	body.String("cache_salt", leg.CacheSalt)
-	if leg.Priority != 0 {
-		body.Int("priority", int64(leg.Priority))
-	}
+	top := common{true, wire.StreamOptions{IncludeUsage: true}, leg.CacheSalt, leg.Priority}
+	request := wire.Request{Leg: leg, Path: completionsRoute, PromptName: "prompt", Decode: wire.ChoicesDecoder(leg)}
 	if leg.Grammar != nil && s.hasGenerate {
-		request.Path = generateRoute
-		body.Raw("reasoning_ended", "true")
-		body.Object("sampling_params", func() { addSampling(body, leg) })
-		body.IDs("token_ids", leg.Prompt)
+		request.Path, request.PromptName = generateRoute, "token_ids"
+		request.Settings = struct {
+			common
+			Sampling       sampling `json:"sampling_params"`
+			ReasoningEnded bool     `json:"reasoning_ended"`
+		}{top, samplingOf(leg), true}
 	} else {
-		body.Raw("return_token_ids", "true")
-		body.Raw("add_special_tokens", "false")
-		body.Bool("return_tokens_as_token_ids", leg.Logprobs)
-		addSampling(body, leg)
-		body.IDs("prompt", leg.Prompt)
+		request.Settings = struct {
+			common
+			sampling
+			ReturnIDs   bool `json:"return_token_ids"`
+			AddSpecial  bool `json:"add_special_tokens"`
+			TokensAsIDs bool `json:"return_tokens_as_token_ids"`
+		}{common: top, sampling: samplingOf(leg), ReturnIDs: true, TokensAsIDs: leg.Logprobs}
 	}
 	return s.client.Start(ctx, request)
 }
 
-func addSampling(body *wire.Body, leg *engine.Leg) {
-	sampling := body.Sampling(leg.Sampling)
-	body.Int("top_k", int64(max(*sampling.TopK, 0)))
-	body.Float("repetition_penalty", *sampling.RepetitionPenalty)
-	if sampling.Seed != nil {
-		body.Int("seed", *sampling.Seed)
-	}
-	body.LogitBias(sampling.LogitBias)
-	body.Int("max_tokens", int64(leg.MaxTokens))
-	body.Int("min_tokens", int64(leg.Minimum()))
-	body.IDs("stop_token_ids", leg.StopIDs)
-	body.Bool("ignore_eos", leg.IgnoreEOS)
+func samplingOf(leg *engine.Leg) sampling {
+	s := sampling{Seed: leg.Sampling.Seed, MaxTokens: leg.MaxTokens, MinTokens: leg.Minimum(), StopIDs: leg.StopIDs, IgnoreEOS: leg.IgnoreEOS}
+	s.Sampling, s.RepetitionPenalty = wire.SamplingOf(leg.Sampling)
 	if leg.Logprobs {
-		body.Int("logprobs", int64(leg.TopLogprobs))
+		s.Logprobs = &leg.TopLogprobs
 	}
-	if grammar := leg.Grammar; grammar != nil {
-		body.Object("structured_outputs", func() {
-			body.String("grammar", grammar.EBNF)
-			body.String("structural_tag", grammar.StructuralTag)
-		})
+	if leg.Grammar != nil {
+		s.Structured.EBNF, s.Structured.StructuralTag = leg.Grammar.EBNF, leg.Grammar.StructuralTag
 	}
+	return s
 }

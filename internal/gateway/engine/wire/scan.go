@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// These functions pick values out of an engine's JSON with no allocation, and pass over
-// an echoed prompt at the speed of memory. They stop at malformed input; they do not validate.
+// These functions pick values out of an engine's JSON with no allocation. They stop at malformed input, but do not
+// validate: vLLM echoes the prompt's ids with the first token, and a decoder takes twenty times as long to pass over them.
 
 // Members yields the raw keys and values of an object. A value is never empty.
 func Members(object []byte) iter.Seq2[[]byte, []byte] {

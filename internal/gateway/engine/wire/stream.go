@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -30,7 +31,9 @@ const (
 type Request struct {
 	Leg  *engine.Leg
 	Path string
-	Body *Body
+	// Settings is a struct with every member of the body but the prompt, which goes under PromptName.
+	Settings   any
+	PromptName string
 	// Decode adds one event to a chunk. Its error is a *Fault or says what is wrong with the event.
 	Decode func(event []byte, chunk *engine.Chunk) error
 	// SingleUse is for an engine that closes the connection after a stream, and sends nothing after the finish.
@@ -72,7 +75,7 @@ func (c *Client) Start(ctx context.Context, request Request) (engine.Stream, err
 		s.Close()
 		return nil, err
 	}
-	s.Body = nil
+	s.Settings = nil
 	return s, nil
 }
 
@@ -86,15 +89,18 @@ func (s *stream) open(connection context.Context) error {
 		},
 		WroteRequest: func(httptrace.WroteRequestInfo) { writing.Add(-1) },
 	})
-	s.Body.data = append(s.Body.data, '}')
-	sent := &payload{data: s.Body.data}
+	body := bodies.Get().(*bytes.Buffer)
+	if s.writeBody(body) != nil {
+		return s.client.Errorf(engine.Rejected, "cannot encode a request for %s", s.Path)
+	}
+	sent := &payload{data: body.Bytes()}
 	response, err := s.client.send(connection, http.MethodPost, s.Path, sent, s.SingleUse) //nolint:bodyclose // Close closes it.
 	if err != nil {
 		return s.client.broken(s.ctx, err)
 	}
 	if writing.Load() == 0 {
 		*sent = payload{}
-		bodies.Put(s.Body)
+		bodies.Put(body)
 	}
 	s.body = response.Body
 	if response.StatusCode != http.StatusOK {

@@ -20,10 +20,9 @@ func TestEveryIDIsWrittenAsJSON(t *testing.T) {
 		ids = append(ids, id)
 	}
 	for _, ids := range [][]int32{ids, append(ids, 999_999, 1_000_000), {}, {0}} {
-		body := &Body{data: []byte("{")}
-		body.IDs("p", ids)
-		if want, _ := json.Marshal(ids); string(body.data) != `{"p":`+string(want) {
-			t.Errorf("%d ids: %.100s", len(ids), body.data)
+		body := appendIDs([]byte(`{"p":`), ids)
+		if want, _ := json.Marshal(ids); string(body) != `{"p":`+string(want) {
+			t.Errorf("%d ids: %.100s", len(ids), body)
 		}
 	}
 }
