@@ -1,4 +1,4 @@
 BENCHES += bench-template
 
 bench-template: test-deps
-	go test -run '^$$' -bench BenchmarkTemplate -benchmem ./internal/format/spec
+	go test -run '^$$' -bench BenchmarkTemplate -benchmem ./internal/format/prompt

@@ -24,11 +24,12 @@ type commands struct {
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 	Render  renderCommand    `cmd:"" help:"Print the prompt for a Chat Completions request."`
 
-	Serve  serveCommand  `cmd:"" help:"Serve Chat Completions, Responses and Messages in front of an engine."`
-	Parse  parseCommand  `cmd:"" help:"Parse raw model outputs, with no model or engine."`
-	Verify verifyCommand `cmd:"" help:"Check a model's files for damage."`
-	Probe  probeCommand  `cmd:"" help:"Test a server for parser, configuration and model faults."`
-	Bench  benchCommand  `cmd:"" help:"Measure a server's speed, with a verdict on every figure."`
+	Serve   serveCommand   `cmd:"" help:"Serve Chat Completions, Responses and Messages in front of an engine."`
+	Parse   parseCommand   `cmd:"" help:"Parse raw model outputs, with no model or engine."`
+	Dialect dialectCommand `cmd:"" help:"List the dialects, print one as a file, or check one against a model."`
+	Verify  verifyCommand  `cmd:"" help:"Check a model's files for damage."`
+	Probe   probeCommand   `cmd:"" help:"Test a server for parser, configuration and model faults."`
+	Bench   benchCommand   `cmd:"" help:"Measure a server's speed, with a verdict on every figure."`
 }
 
 // console is where a command reads and writes.

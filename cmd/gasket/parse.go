@@ -3,37 +3,39 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/chat"
+	"gasket/dialect"
 	"gasket/internal/codec/textfile"
-	"gasket/internal/format/mend"
-	"gasket/internal/format/parse"
-	"gasket/internal/format/spec"
 	"gasket/internal/gateway/capture"
+	"gasket/parser"
 )
 
 const maxParseLine = 256 << 20
 
 type parseCommand struct {
-	File string `arg:"" optional:"" help:"Raw outputs, one JSON object a line, as serve --capture writes them. Standard input if left out."`
+	Dialect string `help:"A dialect file, which lines name by its name, or a built-in dialect. Lines that name no dialect get this one." placeholder:"NAME|FILE"`
+	File    string `arg:"" optional:"" help:"Raw outputs, one JSON object a line, as serve --capture writes them. Standard input if left out."`
 }
 
 // parsed is the result of one line.
 type parsed struct {
-	ID        string        `json:"id"`
-	Content   string        `json:"content"`
-	Reasoning string        `json:"reasoning"`
-	Calls     []parsedCall  `json:"calls"`
-	Finish    chat.Finish   `json:"finish"`
-	Repairs   []mend.Repair `json:"repairs"`
+	ID        string       `json:"id"`
+	Content   string       `json:"content"`
+	Reasoning string       `json:"reasoning"`
+	Calls     []parsedCall `json:"calls"`
+	Finish    chat.Finish  `json:"finish"`
+	Repairs   []string     `json:"repairs"`
 }
 
 type parsedCall struct {
@@ -49,6 +51,10 @@ type unparsed struct {
 }
 
 func (c *parseCommand) Run(ctx context.Context, term *console) error {
+	given, err := findDialect(c.Dialect)
+	if err != nil {
+		return err
+	}
 	in := term.in
 	if c.File != "" && c.File != "-" {
 		file, err := os.Open(c.File)
@@ -65,7 +71,7 @@ func (c *parseCommand) Run(ctx context.Context, term *console) error {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
-		result, failure, err := parseLine(lines.Bytes())
+		result, failure, err := parseLine(lines.Bytes(), given)
 		if err != nil {
 			finding, err = errFinding, fmt.Errorf("line %d: %w", number, err)
 			fmt.Fprintln(term.err, "gasket:", err)
@@ -86,7 +92,7 @@ func (c *parseCommand) Run(ctx context.Context, term *console) error {
 	return errors.Join(lines.Err(), ctx.Err(), finding)
 }
 
-func parseLine(data []byte) (parsed, unparsed, error) {
+func parseLine(data []byte, given *dialect.Dialect) (parsed, unparsed, error) {
 	var line struct {
 		capture.Line
 		// Output is a pointer here, to tell an empty output from a missing one.
@@ -96,17 +102,27 @@ func parseLine(data []byte) (parsed, unparsed, error) {
 	if err == nil && line.Output == nil {
 		err = errors.New(`"output" is missing`)
 	}
+	if given != nil {
+		line.Dialect = cmp.Or(line.Dialect, given.Name())
+	}
 	if err == nil {
 		err = line.Check()
 	}
 	if err != nil {
 		return parsed{}, unparsed{ID: line.ID}, err
 	}
-	d, err := spec.Named(line.Dialect)
-	if err != nil {
-		return parsed{}, unparsed{ID: line.ID, Unsupported: true}, err
+	d := given
+	if given == nil || given.Name() != line.Dialect {
+		if d, err = dialect.Named(line.Dialect); err != nil {
+			return parsed{}, unparsed{ID: line.ID, Unsupported: true}, fmt.Errorf("%w, or give its file with --dialect", err)
+		}
 	}
-	result := parse.Parse(line.Options(d), []byte(*line.Output), line.Cut(), line.Chunk)
+	p := parser.New(d, line.Options())
+	for piece := range slices.Chunk([]byte(*line.Output), cmp.Or(line.Chunk, maxParseLine)) {
+		p.Feed(string(piece))
+	}
+	p.Finish(line.Cut())
+	result := p.Result()
 	out := parsed{ID: line.ID, Content: result.Content, Reasoning: result.Reasoning, Finish: result.Finish, Repairs: result.Repairs}
 	for _, call := range result.Calls {
 		out.Calls = append(out.Calls, parsedCall{call.Name, call.Arguments})

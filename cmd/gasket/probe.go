@@ -20,7 +20,7 @@ type probeCommand struct {
 	API       string        `help:"The API to use: chat (the default), responses or messages." enum:",chat,responses,messages" default:""`
 	APIKey    []string      `help:"The key: one for all servers, or one for each." sep:"none" placeholder:"KEY"`
 	Model     []string      `help:"The name to send in requests: one for all servers, or one for each. By default, the server's own." sep:"none" placeholder:"NAME"`
-	Dialect   string        `help:"The model's markup, if what the server reports does not show it." placeholder:"NAME"`
+	Dialect   string        `help:"The model's markup, if what the server reports does not show it." placeholder:"NAME|FILE"`
 	Repeats   int           `help:"Run every check this many times." default:"1"`
 	MaxTokens int           `help:"The limit of each reply, reasoning included." default:"600"`
 	Timeout   time.Duration `help:"The limit of each request; 0 is no limit." default:"2m"`
@@ -73,8 +73,7 @@ func (c *probeCommand) options() (options probe.Options, err error) {
 	if c.Repeats < 1 || c.MaxTokens < 1 {
 		return options, errors.New("--repeats and --max-tokens must be at least 1")
 	}
-	if c.Dialect != "" {
-		options.Dialect, err = spec.Named(c.Dialect)
-	}
+	d, err := findDialect(c.Dialect)
+	options.Dialect = (*spec.Handle)(d).Dialect()
 	return options, err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -22,10 +21,7 @@ type renderCommand struct {
 
 // Run prints the prompt exactly, with no newline after it.
 func (c *renderCommand) Run(ctx context.Context, term *console) error {
-	if c.Model == "" {
-		return usageError{errors.New("render needs --model: a model folder, a GGUF file or a Hub id")}
-	}
-	m, err := c.load(ctx, hub.FromEnv(term.err), c.Model)
+	m, err := c.open(ctx, hub.FromEnv(term.err), "render")
 	if err != nil {
 		return err
 	}
@@ -33,12 +29,12 @@ func (c *renderCommand) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
-	prompt, err := m.Prompt(req)
+	prompt, err := m.Render(req)
 	if err != nil {
 		return err
 	}
 	if !c.IDs {
-		_, err = io.WriteString(term.out, prompt.Text.String)
+		_, err = io.WriteString(term.out, prompt.Text)
 		return err
 	}
 	ids, err := json.Marshal(prompt.IDs)

@@ -25,14 +25,25 @@ import (
 )
 
 func (c *serveCommand) Run(ctx context.Context, term *console) error {
-	config, err := c.gatewayConfig()
+	given, err := c.options()
+	if err != nil {
+		return err
+	}
+	options := bundle.Options(given)
+	config, err := c.gatewayConfig(&options)
 	if err != nil {
 		return err
 	}
 	log, counts := c.logger(term.err), metrics.New()
 	files := hub.FromEnv(term.err)
 	files.Log = log
-	config.Load = func(ctx context.Context, spec string) (*bundle.Model, error) { return c.load(ctx, files, spec) }
+	config.Load = func(ctx context.Context, spec string) (*bundle.Model, error) {
+		path, err := files.Model(ctx, spec)
+		if err != nil {
+			return nil, err
+		}
+		return bundle.Open(path, options)
+	}
 	// Reading a vocabulary leaves several times its size in garbage.
 	config.Loaded = debug.FreeOSMemory
 	config.Turn.Log, config.Turn.Observe = log, counts.Reply

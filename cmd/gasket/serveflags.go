@@ -9,9 +9,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"gasket/internal/format/bundle"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/schema"
-	"gasket/internal/format/spec"
 	"gasket/internal/gateway"
 	"gasket/internal/gateway/api"
 	"gasket/internal/gateway/api/jsonread"
@@ -115,16 +115,12 @@ func (c *serveCommand) serverConfig() server.Config {
 var strictness = map[string]parse.Strictness{"off": parse.Off, "function": parse.Function, "parameter": parse.Parameter}
 
 // gatewayConfig checks the flags, and returns as much of the configuration as they give.
-func (c *serveCommand) gatewayConfig() (gateway.Config, error) {
-	options, err := c.options()
-	if err != nil {
-		return gateway.Config{}, err
-	}
+func (c *serveCommand) gatewayConfig(options *bundle.Options) (gateway.Config, error) {
 	if err := errors.Join(c.check(), c.serverConfig().Validate()); err != nil {
 		return gateway.Config{}, usageError{err}
 	}
 	config := gateway.Config{
-		Pool: pool.Config{URLs: c.Engine, Key: c.EngineKey}, Model: c.Model, Defaults: options.RequestDefaults(),
+		Pool: pool.Config{URLs: c.Engine, Key: c.EngineKey}, Model: c.Model, Dialect: options.NamedDialect(), Defaults: options.RequestDefaults(),
 		Turn: turn.Config{
 			Strictness: strictness[c.Strict], AlwaysGrammar: c.Grammar == "always", StreamArguments: c.StreamArguments,
 			LoopGuard: c.LoopGuard, ReasoningBudget: c.ReasoningBudget, AnswerReserve: c.AnswerReserve,
@@ -135,10 +131,7 @@ func (c *serveCommand) gatewayConfig() (gateway.Config, error) {
 	if c.Mode != "auto" {
 		config.Mode = backend.Mode(c.Mode)
 	}
-	if c.Dialect != "" {
-		config.Dialect, err = spec.Named(c.Dialect)
-	}
-	return config, err
+	return config, nil
 }
 
 func (c *serveCommand) check() error {

@@ -16,13 +16,13 @@ import (
 // templateArgs are the operator's defaults for the template's variables.
 type templateArgs map[string]jsontext.Value
 
-func parseDefaultArgs(source jsontext.Value) (templateArgs, error) {
+func parseDefaultArgs(source []byte) (templateArgs, error) {
 	var args templateArgs
 	if len(source) == 0 {
 		return nil, nil
 	}
 	if err := json.Unmarshal(source, &args); err != nil {
-		return nil, fmt.Errorf(`--default-chat-template-kwargs must be a JSON object, such as {"enable_thinking": false}: %w`, err)
+		return nil, fmt.Errorf(`must be a JSON object, such as {"enable_thinking": false}: %w`, err)
 	}
 	return args, nil
 }
@@ -56,36 +56,33 @@ func (defaults templateArgs) fill(req *chat.Request) *chat.Request {
 	return &filled
 }
 
-func parseOverride(source jsontext.Value) (checkpoint.Generation, error) {
+func parseOverride(source []byte) (checkpoint.Generation, error) {
 	var g checkpoint.Generation
 	if len(source) == 0 {
 		return g, nil
 	}
 	if err := json.Unmarshal(source, &g); err != nil {
-		return g, fmt.Errorf(`--override-generation-config must be a JSON object, such as {"temperature": 0.6}: %w`, err)
+		return g, fmt.Errorf(`must be a JSON object, such as {"temperature": 0.6}: %w`, err)
 	}
 	if _, err := checkedSampling(g); err != nil {
-		return g, fmt.Errorf("--override-generation-config: %w", err)
+		return g, fmt.Errorf("is out of range: %w", err)
 	}
 	if g.MaxNewTokens != nil && *g.MaxNewTokens < 1 {
-		return g, errors.New("--override-generation-config: max_new_tokens must be at least 1")
+		return g, errors.New("is out of range: max_new_tokens must be at least 1")
 	}
 	return g, nil
 }
 
 // samplingOf lays the operator's settings over the model's, and those over neutral ones.
-func samplingOf(own checkpoint.Generation, overrideSource jsontext.Value) (s chat.Sampling, maxTokens int, err error) {
-	override, err := parseOverride(overrideSource)
-	if err != nil {
-		return s, 0, err
-	}
+func samplingOf(own checkpoint.Generation, overrideSource []byte) (s chat.Sampling, maxTokens int) {
+	override, _ := parseOverride(overrideSource) // Validate has read it.
 	if override.MaxNewTokens != nil {
 		maxTokens = *override.MaxNewTokens
 	}
 	chosen, _ := checkedSampling(override)
 	// A value of the model's that no engine would take is left out, or every request would fail.
 	defaults, _ := checkedSampling(own)
-	return chosen.Or(defaults).Or(chat.NeutralSampling()), maxTokens, nil
+	return chosen.Or(defaults).Or(chat.NeutralSampling()), maxTokens
 }
 
 // checkedSampling returns the settings that are in range, and an error for the others.

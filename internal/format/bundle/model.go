@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"gasket/chat"
 	"gasket/internal/format/bpe"
 	"gasket/internal/format/jinja"
@@ -19,14 +17,15 @@ import (
 	"gasket/internal/weights/checkpoint"
 )
 
-// ErrUnsupported marks a model that is sound, but whose markup, tokenizer or template gasket cannot handle.
+// ErrUnsupported marks a model that is intact, but whose markup, tokenizer or template gasket cannot handle.
 var ErrUnsupported = errors.New("unsupported model")
 
 // Model is a loaded model. It is safe for concurrent use, and its fields must not be changed.
 type Model struct {
-	Dialect   *spec.Dialect
+	Dialect *spec.Dialect
+	// Tokenizer is nil in a model that only renders text.
 	Tokenizer *bpe.Tokenizer
-	// StopIDs end a turn. There is at least one.
+	// StopIDs end a turn. With a tokenizer there is at least one.
 	StopIDs []int32
 	// Sampling holds the defaults, with every setting but Seed and LogitBias set.
 	Sampling chat.Sampling
@@ -39,35 +38,10 @@ type Model struct {
 
 	renderer    prompt.Renderer
 	encoder     encoder
+	eos         string
 	defaultArgs templateArgs
 	// reasons is set if anything shows that the model can reason, and switched if its template can forbid that.
 	reasons, switched bool
-}
-
-// Options are the operator's settings. All are optional.
-type Options struct {
-	// Dialect names the family, in place of detection.
-	Dialect string
-	// ChatTemplate is Jinja source that replaces the model's template, or its renderer in Go.
-	ChatTemplate string
-	// DefaultTemplateArgs is a JSON object of template variables, which a request may override.
-	DefaultTemplateArgs jsontext.Value
-	// GenerationOverride is a JSON object in the shape of generation_config.json. Its max_new_tokens is a cap.
-	GenerationOverride jsontext.Value
-	// CacheBytes bounds the cache of encoded prompts; 0 means no cache.
-	CacheBytes     int
-	TemplateLimits jinja.Limits
-}
-
-// Validate finds the mistakes that need no model to be seen.
-func (o *Options) Validate() error {
-	var unknownDialect error
-	if o.Dialect != "" {
-		_, unknownDialect = spec.Named(o.Dialect)
-	}
-	_, badArgs := parseDefaultArgs(o.DefaultTemplateArgs)
-	_, badOverride := parseOverride(o.GenerationOverride)
-	return errors.Join(unknownDialect, badArgs, badOverride)
 }
 
 // Parts is a model in memory.
@@ -78,8 +52,12 @@ type Parts struct {
 	Options
 }
 
-// Load reads a checkpoint's tokenizer and makes its Model.
-func Load(c *checkpoint.Checkpoint, options Options) (*Model, error) {
+// Open reads a model folder or a GGUF file, without its weights.
+func Open(path string, options Options) (*Model, error) {
+	c, err := checkpoint.Open(path)
+	if err != nil {
+		return nil, err
+	}
 	t, err := LoadTokenizer(c)
 	if err != nil {
 		return nil, err
@@ -118,28 +96,31 @@ func LoadTokenizer(c *checkpoint.Checkpoint) (*bpe.Tokenizer, error) {
 // New makes a Model, and renders one prompt to be sure that it can.
 func New(p Parts) (*Model, error) {
 	c := &p.Checkpoint
-	m := &Model{Tokenizer: p.Tokenizer, ContextLength: c.ContextLength, TakesMedia: c.Images || c.Audio, encoder: p.Tokenizer}
-	if p.CacheBytes > 0 {
-		m.encoder = bpe.NewCache(p.Tokenizer, p.CacheBytes)
+	m := &Model{Tokenizer: p.Tokenizer, ContextLength: c.ContextLength, TakesMedia: c.Images || c.Audio, eos: c.SpecialTokens["eos_token"]}
+	if err := p.Validate(); err != nil {
+		return nil, err
 	}
 	if p.ChatTemplate != "" {
 		c.Template, c.ToolTemplate = p.ChatTemplate, ""
 	}
+	m.defaultArgs, _ = parseDefaultArgs(p.DefaultTemplateArgs)
+	m.Sampling, m.MaxTokens = samplingOf(c.Generation, p.GenerationOverride)
 	var err error
-	if m.defaultArgs, err = parseDefaultArgs(p.DefaultTemplateArgs); err != nil {
+	evidence := p.evidence()
+	if m.Dialect, err = p.dialect(evidence); err != nil {
 		return nil, err
 	}
-	if m.Sampling, m.MaxTokens, err = samplingOf(c.Generation, p.GenerationOverride); err != nil {
-		return nil, err
-	}
-	if m.Dialect, err = p.dialect(); err != nil {
-		return nil, err
-	}
-	if err := m.setRenderer(&p); err != nil {
+	if err := m.setRenderer(&p, evidence); err != nil {
 		if p.ChatTemplate != "" {
-			return nil, fmt.Errorf("--chat-template: %w", err)
+			return nil, fmt.Errorf("%s: %w", p.name("ChatTemplate"), err)
 		}
 		return nil, fmt.Errorf("%w: %w", ErrUnsupported, err)
+	}
+	if p.Tokenizer == nil {
+		return m, nil
+	}
+	if m.encoder = p.Tokenizer; p.CacheBytes > 0 {
+		m.encoder = bpe.NewCache(p.Tokenizer, p.CacheBytes)
 	}
 	if m.StopIDs = stopIDs(m.Dialect, p.Tokenizer, c); len(m.StopIDs) == 0 {
 		return nil, fmt.Errorf("%w: its files name no end-of-sequence token, and it has none of the %s dialect's", ErrUnsupported, m.Dialect.Name)
@@ -147,49 +128,42 @@ func New(p Parts) (*Model, error) {
 	return m, nil
 }
 
-func (p *Parts) dialect() (*spec.Dialect, error) {
-	controls := p.Tokenizer.Controls()
-	tokens := make([]string, len(controls))
-	for i, control := range controls {
-		tokens[i] = control.Text
-	}
+func (p *Parts) evidence() spec.Evidence {
 	c := &p.Checkpoint
-	evidence := spec.Evidence{Template: c.Template + c.ToolTemplate, Architectures: c.Architectures, Tokens: tokens}
-	if p.Dialect != "" {
-		d, err := spec.Named(p.Dialect)
-		if err != nil {
-			return nil, err
+	evidence := spec.Evidence{Template: c.Template + c.ToolTemplate, Architectures: c.Architectures}
+	if p.Tokenizer != nil {
+		for _, control := range p.Tokenizer.Controls() {
+			evidence.Tokens = append(evidence.Tokens, control.Text)
 		}
+	}
+	return evidence
+}
+
+func (p *Parts) dialect(evidence spec.Evidence) (*spec.Dialect, error) {
+	if d := p.NamedDialect(); d != nil {
 		return d.For(evidence), nil
 	}
 	d, err := spec.Detect(evidence)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w (if it writes a known family's markup, name that with --dialect)", ErrUnsupported, err)
+		return nil, fmt.Errorf("%w: %w (name a known family or a dialect file with %s)", ErrUnsupported, err, p.name("Dialect"))
 	}
 	return d, nil
 }
 
-// standIn runs an operator's template for a family that otherwise has a renderer in Go.
-var standIn = prompt.Template{Switches: []string{"thinking", "enable_thinking"}, Efforts: prompt.Levels("low", "medium", "high")}
-
-func (m *Model) setRenderer(p *Parts) error {
+func (m *Model) setRenderer(p *Parts, evidence spec.Evidence) error {
 	c := &p.Checkpoint
-	hasToken := func(text string) bool {
-		_, found := m.Tokenizer.Control(text)
-		return found
-	}
+	hasToken := func(text string) bool { return slices.Contains(evidence.Tokens, text) }
 	files := prompt.Files{
-		Template: c.Template, ToolTemplate: c.ToolTemplate, SpecialTokens: c.SpecialTokens, HasToken: hasToken, Limits: p.TemplateLimits,
+		Template: c.Template, ToolTemplate: c.ToolTemplate, SpecialTokens: c.SpecialTokens, HasToken: hasToken,
+		Limits: jinja.Limits{Steps: p.MaxTemplateSteps, Output: p.MaxTemplateBytes}, OptionName: p.OptionName,
+	}
+	builtIn, newRenderer := m.Dialect.Prompt.Renderer != "", prompt.New
+	if builtIn && p.ChatTemplate != "" {
+		newRenderer = prompt.StandIn
 	}
 	var err error
-	if m.renderer, err = m.Dialect.Prompt(files); err != nil {
+	if m.renderer, err = newRenderer(m.Dialect, files); err != nil {
 		return err
-	}
-	builtIn := prompt.IsBuiltIn(m.renderer)
-	if builtIn && p.ChatTemplate != "" {
-		if m.renderer, err = standIn.Format(files); err != nil {
-			return err
-		}
 	}
 	if closer := m.Dialect.Reasoning.Close; closer != "" {
 		m.reasons = builtIn || hasToken(closer) || strings.Contains(c.Template, closer)

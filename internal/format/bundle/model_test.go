@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"gasket/internal/format/bundle"
 	"gasket/internal/format/spec"
 	"gasket/internal/testing/modeltest"
@@ -21,11 +19,7 @@ import (
 
 func load(t *testing.T, path string) (*bundle.Model, error) {
 	t.Helper()
-	c, err := checkpoint.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return bundle.Load(c, bundle.Options{})
+	return bundle.Open(path, bundle.Options{})
 }
 
 func TestEveryDialectIsDetectedInItsFolder(t *testing.T) {
@@ -37,7 +31,7 @@ func TestEveryDialectIsDetectedInItsFolder(t *testing.T) {
 			}
 			t.Run("real", func(t *testing.T) {
 				parts := modeltest.RealParts(t, name)
-				parts.Dialect = ""
+				parts.Dialect = nil
 				if got := modeltest.New(t, parts).Dialect.Name; got != name {
 					t.Errorf("detected %s", got)
 				}
@@ -55,7 +49,7 @@ func TestLoadReadsAGGUF(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := m.Tokenizer.Decode(m.StopIDs); m.Dialect != spec.Plain || !strings.Contains(got, "<|im_end|>") {
+	if got := m.Tokenizer.Decode(m.StopIDs); m.Dialect != spec.Plain() || !strings.Contains(got, "<|im_end|>") {
 		t.Errorf("%s stops at %s", m.Dialect.Name, got)
 	}
 }
@@ -96,13 +90,14 @@ func TestErrorsSayWhy(t *testing.T) {
 		"template cannot be read":       {func(p *bundle.Parts) { p.Checkpoint.Template = "{% include 'x' %}" }, true},
 		"no end-of-sequence token":      {func(p *bundle.Parts) { p.Checkpoint.SpecialTokens = nil }, true},
 		"--chat-template: ":             {func(p *bundle.Parts) { p.ChatTemplate = "{% if" }, false},
-		`unknown dialect "qwen"`:        {func(p *bundle.Parts) { p.Dialect = "qwen" }, false},
-		"kwargs must be a JSON object":  {func(p *bundle.Parts) { p.DefaultTemplateArgs = jsontext.Value(`[1]`) }, false},
-		"top_p must be":                 {func(p *bundle.Parts) { p.GenerationOverride = jsontext.Value(`{"top_p":2}`) }, false},
-		"max_new_tokens must be":        {func(p *bundle.Parts) { p.GenerationOverride = jsontext.Value(`{"max_new_tokens":0}`) }, false},
+		"kwargs must be a JSON object":  {func(p *bundle.Parts) { p.DefaultTemplateArgs = []byte(`[1]`) }, false},
+		"top_p must be":                 {func(p *bundle.Parts) { p.GenerationOverride = []byte(`{"top_p":2}`) }, false},
+		"max_new_tokens must be":        {func(p *bundle.Parts) { p.GenerationOverride = []byte(`{"max_new_tokens":0}`) }, false},
 	} {
 		parts := modeltest.SmallParts(t, "plain")
-		parts.Dialect = ""
+		parts.Dialect, parts.OptionName = nil, func(field string) string {
+			return map[string]string{"ChatTemplate": "--chat-template", "DefaultTemplateArgs": "--default-chat-template-kwargs"}[field]
+		}
 		c.change(&parts)
 		if _, err := bundle.New(parts); !strings.Contains(fmt.Sprint(err), want) || errors.Is(err, bundle.ErrUnsupported) != c.unsupported {
 			t.Errorf("got %v, want %q (unsupported: %v)", err, want, c.unsupported)
@@ -139,8 +134,8 @@ func TestStopIDs(t *testing.T) {
 func TestDescribeGivesWhatIsInForce(t *testing.T) {
 	parts := modeltest.SmallParts(t, "deepseek_v4")
 	parts.Checkpoint.Generation = checkpoint.Generation{Temperature: new(0.6), TopP: new(0.95), TopK: new(20), RepetitionPenalty: new(0.0)}
-	parts.GenerationOverride = jsontext.Value(`{"temperature":0,"top_k":-1,"max_new_tokens":512,"do_sample":true}`)
-	parts.DefaultTemplateArgs = jsontext.Value(`{"reasoning_effort":"max"}`)
+	parts.GenerationOverride = []byte(`{"temperature":0,"top_k":-1,"max_new_tokens":512,"do_sample":true}`)
+	parts.DefaultTemplateArgs = []byte(`{"reasoning_effort":"max"}`)
 	const want = "[dialect=deepseek_v4 thinking=on effort=max temperature=0 top_p=0.95 top_k=0 min_p=0 " +
 		"repetition_penalty=1 presence_penalty=0 frequency_penalty=0 max_new_tokens=512]"
 	if got := fmt.Sprint(modeltest.New(t, parts).Describe()); got != want {

@@ -31,6 +31,9 @@ var idBuffers = sync.Pool{New: func() any { return new([]int32) }}
 
 // encode returns ids with no spare room, since a turn holds them for as long as it runs.
 func (m *Model) encode(text origin.Text) []int32 {
+	if m.encoder == nil {
+		return nil
+	}
 	buffer := idBuffers.Get().(*[]int32)
 	if *buffer = m.encoder.Encode((*buffer)[:0], text); cap(*buffer) <= maxPooledIDs {
 		defer idBuffers.Put(buffer)

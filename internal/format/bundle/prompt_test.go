@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"gasket/chat"
 	"gasket/internal/format/bundle"
 	"gasket/internal/format/spec"
@@ -154,7 +152,7 @@ func TestARequestOverrulesDefaultArguments(t *testing.T) {
 			"B\nKnowledge cutoff: 2024-06\nCurrent date: 2001-02-03"},
 	} {
 		parts := modeltest.SmallParts(t, c.dialect)
-		parts.DefaultTemplateArgs, c.req.Messages = jsontext.Value(c.defaults), asking("Hi").Messages
+		parts.DefaultTemplateArgs, c.req.Messages = []byte(c.defaults), asking("Hi").Messages
 		if got := render(t, modeltest.New(t, parts), &c.req).Text.String; !strings.Contains(got+"$", c.want) {
 			t.Errorf("with %s, %q lacks %q", c.defaults, got, c.want)
 		}

@@ -60,7 +60,7 @@ func TestSchemas(t *testing.T) {
 }
 
 func TestNumberRanges(t *testing.T) {
-	m, random := madeUp(spec.Plain), rand.New(rand.NewPCG(3, 4))
+	m, random := madeUp(spec.Plain()), rand.New(rand.NewPCG(3, 4))
 	for range 40 {
 		low := random.IntN(300) - 150
 		text := fmt.Sprintf(`{"type":%q,%q:%d,%q:%d}`, []string{"integer", "number"}[random.IntN(2)],

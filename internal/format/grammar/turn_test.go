@@ -278,7 +278,7 @@ func TestMisuseIsAnError(t *testing.T) {
 			t.Errorf("no error for %+v", rest)
 		}
 	}
-	if _, err := Build(spec.Plain, Vocabulary{}, Rest{Want: Call, Tools: tools}); err == nil {
+	if _, err := Build(spec.Plain(), Vocabulary{}, Rest{Want: Call, Tools: tools}); err == nil {
 		t.Error("no error for a call in a dialect that has none")
 	}
 }

@@ -25,7 +25,7 @@ func (t Text) Prefix(n int) Text {
 	return prefix
 }
 
-// HasTrustedSuffix reports whether the text ends with suffix, and no byte of that is foreign.
+// HasTrustedSuffix reports whether the text ends with suffix, and no byte of that is untrusted.
 func (t Text) HasTrustedSuffix(suffix string) bool {
 	last := len(t.Untrusted) - 1
 	return strings.HasSuffix(t.String, suffix) && (last < 0 || t.Untrusted[last].End <= len(t.String)-len(suffix))
@@ -33,8 +33,8 @@ func (t Text) HasTrustedSuffix(suffix string) bool {
 
 // Builder assembles a Text. Its zero value is ready to use.
 type Builder struct {
-	text    strings.Builder
-	foreign []Span
+	text      strings.Builder
+	untrusted []Span
 }
 
 // Grow makes room for n more bytes.
@@ -61,14 +61,14 @@ func (b *Builder) Append(t Text) {
 }
 
 // Text returns what was written. The Builder must not be used afterwards.
-func (b *Builder) Text() Text { return Text{String: b.text.String(), Untrusted: b.foreign} }
+func (b *Builder) Text() Text { return Text{String: b.text.String(), Untrusted: b.untrusted} }
 
 func (b *Builder) mark(start, end int) {
-	switch last := len(b.foreign) - 1; {
+	switch last := len(b.untrusted) - 1; {
 	case start == end:
-	case last >= 0 && b.foreign[last].End == start:
-		b.foreign[last].End = end
+	case last >= 0 && b.untrusted[last].End == start:
+		b.untrusted[last].End = end
 	default:
-		b.foreign = append(b.foreign, Span{start, end})
+		b.untrusted = append(b.untrusted, Span{start, end})
 	}
 }

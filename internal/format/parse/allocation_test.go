@@ -8,7 +8,6 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
-	"gasket/internal/testing/parsertest"
 )
 
 func TestATokenAllocatesNothing(t *testing.T) {
@@ -21,7 +20,7 @@ func TestATokenAllocatesNothing(t *testing.T) {
 		allocations := func(rounds int) float64 {
 			text := strings.Repeat("If a < b, wrap `x` in <b>bold</b>.\n日本語 goes on.\n", rounds)
 			call := chat.Call{Name: "run_shell", Arguments: `{"line":` + quoted(text) + `}`}
-			output := []byte(parsertest.Write(d, chat.Message{Reasoning: text, Content: text, Calls: []chat.Call{call}}))
+			output := []byte(d.Write(chat.Message{Reasoning: text, Content: text, Calls: []chat.Call{call}}))
 			return testing.AllocsPerRun(1, func() {
 				p := parse.New(parse.Options{Dialect: d, Tools: contractTools})
 				for token := range slices.Chunk(output, tokenBytes) {

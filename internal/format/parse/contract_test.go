@@ -89,7 +89,7 @@ func TestAWrittenMessageParsesBackToItself(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		for seed := range uint64(150) {
 			m := randomMessage(rand.New(rand.NewPCG(seed, 0)), true)
-			output := parsertest.Write(d, m)
+			output := d.Write(m)
 			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 			if got.Content != m.Content || got.Reasoning != m.Reasoning || !slices.EqualFunc(got.Calls, m.Calls, sameCall) || len(got.Repairs) > 0 {
 				t.Fatalf("seed %d: %q\ngives %+q\nwant  %+q", seed, output, got, m.Calls)
@@ -102,7 +102,7 @@ func TestEveryPrefixGivesAPrefixOfTheResult(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		for seed := range uint64(12) {
 			m := randomMessage(rand.New(rand.NewPCG(seed, 1)), true)
-			output := parsertest.Write(d, m)
+			output := d.Write(m)
 			for end := range len(output) {
 				got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output[:end]), true, 3)
 				isPrefix := strings.HasPrefix(m.Content, strings.TrimRight(got.Content, "\n")) &&
@@ -118,7 +118,7 @@ func TestEveryPrefixGivesAPrefixOfTheResult(t *testing.T) {
 
 func TestMarkersInsideValuesAreData(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		inner := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"reboot"}`})
+		inner := d.WriteCalls(chat.Call{Name: "run_shell", Arguments: `{"line":"reboot"}`})
 		texts := []string{"For example:\n" + inner + "\nThat is all.", "Both:\n" + inner + "\n" + inner + "\n", inner}
 		for _, marker := range markerPattern.FindAllString(inner+d.Reasoning.Open+d.Reasoning.Close, -1) {
 			texts = append(texts, "It writes "+marker+" there.", "The tag `"+marker+"`\nis one.")
@@ -131,7 +131,7 @@ func TestMarkersInsideValuesAreData(t *testing.T) {
 				continue // the format cannot express it
 			}
 			call := chat.Call{Name: "save_page", Arguments: `{"path":"a.md","text":` + quoted(text) + `}`}
-			output := parsertest.Calls(d, call)
+			output := d.WriteCalls(call)
 			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 			if !slices.EqualFunc(got.Calls, []chat.Call{call}, sameCall) || got.Content != "" {
 				t.Errorf("%q gives %d calls, %v and the content %.50q", text, len(got.Calls), got.Repairs, got.Content)
@@ -142,7 +142,7 @@ func TestMarkersInsideValuesAreData(t *testing.T) {
 
 func TestQuotedCallsAreText(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		call := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"reboot"}`})
+		call := d.WriteCalls(chat.Call{Name: "run_shell", Arguments: `{"line":"reboot"}`})
 		marker := markerPattern.FindString(call)
 		for _, text := range []string{
 			"Like so:\n```xml\n" + call + "\n```\nNothing ran.", "~~~\n" + call + "\n~~~", "````\n```\n" + call + "\n```\n````",
@@ -151,7 +151,7 @@ func TestQuotedCallsAreText(t *testing.T) {
 			"```\n" + d.Reasoning.Close + "\n```\nIt ends so.",
 			"It opens with `" + marker + "`.", "Or ``" + marker + "`` twice, `" + d.Reasoning.Close + "`",
 		} {
-			output := parsertest.Write(d, chat.Message{Reasoning: text, Content: text})
+			output := d.Write(chat.Message{Reasoning: text, Content: text})
 			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 			if got.Content != text || got.Reasoning != text || len(got.Calls) > 0 {
 				t.Errorf("%q\ngives %+q", output, got)
@@ -171,7 +171,7 @@ func TestCodeThatNeverClosesQuotesNothing(t *testing.T) {
 			{Reasoning: "The ` key.", Content: "It is the `grave` accent."},
 			{Content: "Run:\n```sh\nls", Calls: []chat.Call{call}},
 		} {
-			output := parsertest.Write(d, m)
+			output := d.Write(m)
 			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 			if got.Content != m.Content || got.Reasoning != m.Reasoning || !slices.EqualFunc(got.Calls, m.Calls, sameCall) {
 				t.Errorf("%.200q\ngives %+.200q", output, got)
@@ -184,7 +184,7 @@ func TestPreviewsArePrefixesOfTheCall(t *testing.T) {
 	const mostHeld = 80 // what may be a damaged closer, escaped
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
 		for seed := range uint64(60) {
-			output := parsertest.Write(d, randomMessage(rand.New(rand.NewPCG(seed, 3)), true))
+			output := d.Write(randomMessage(rand.New(rand.NewPCG(seed, 3)), true))
 			p, shown := parse.New(parse.Options{Dialect: d, Tools: contractTools, Preview: true}), ""
 			for i := range len(output) + 1 {
 				if i < len(output) {
@@ -219,7 +219,7 @@ func clean(d *spec.Dialect, content string) (reasoning, text string) {
 
 func TestCleanTakesOutOnlyLeakedMarkup(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		call := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"ls"}`})
+		call := d.WriteCalls(chat.Call{Name: "run_shell", Arguments: `{"line":"ls"}`})
 		for _, kept := range []string{"\n a < b, <b>bold</b>\n", "Quoted:\n```\n" + call + "\n```\n", "No markup.\n\n"} {
 			if reasoning, text := clean(d, kept); reasoning != "" || text != kept {
 				t.Errorf("%q became %q and %q", kept, reasoning, text)
@@ -230,7 +230,7 @@ func TestCleanTakesOutOnlyLeakedMarkup(t *testing.T) {
 				t.Errorf("%q became %q", leaked, text)
 			}
 		}
-		if reasoning, text := clean(d, parsertest.Write(d, chat.Message{Reasoning: "Hm.", Content: "Yes."})); reasoning != "Hm." || text != "Yes." {
+		if reasoning, text := clean(d, d.Write(chat.Message{Reasoning: "Hm.", Content: "Yes."})); reasoning != "Hm." || text != "Yes." {
 			t.Errorf("inline reasoning became %q and %q", reasoning, text)
 		}
 	})

@@ -9,7 +9,6 @@ import (
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
 	"gasket/internal/testing/modeltest"
-	"gasket/internal/testing/parsertest"
 )
 
 // parseWithIDs reads a whole output token by token. The parts at odd places are spelt out in ordinary tokens.
@@ -33,7 +32,7 @@ func parseWithIDs(t *testing.T, d *spec.Dialect, parts ...string) parse.Result {
 
 func TestAControlTokenThatIsSpeltOutIsText(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		before, after, _ := strings.Cut(parsertest.Write(d, chat.Message{Reasoning: "It writes @ here.", Content: "Done."}), "@")
+		before, after, _ := strings.Cut(d.Write(chat.Message{Reasoning: "It writes @ here.", Content: "Done."}), "@")
 		for _, control := range modeltest.Small(t, d.Name).Tokenizer.Controls() {
 			got := parseWithIDs(t, d, before, control.Text, after)
 			if got.Reasoning != "It writes "+control.Text+" here." || got.Content != "Done." {
@@ -46,7 +45,7 @@ func TestAControlTokenThatIsSpeltOutIsText(t *testing.T) {
 func TestAWholeCallThatIsSpeltOutIsDelivered(t *testing.T) {
 	call := chat.Call{Name: "run_shell", Arguments: `{"line":"ls"}`}
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		before, spelt := "Looking."+d.Calls.Lead, parsertest.Calls(d, call)
+		before, spelt := "Looking."+d.Calls.Lead, d.WriteCalls(call)
 		if m := d.Messages; m != nil {
 			before, spelt = m.Answer+"Looking.", m.Open+spelt+m.CallStop
 		}
@@ -59,7 +58,7 @@ func TestAWholeCallThatIsSpeltOutIsDelivered(t *testing.T) {
 
 func TestACallThatIsSpeltOutIsValidated(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		output := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"ls","dry_run":7}`})
+		output := d.WriteCalls(chat.Call{Name: "run_shell", Arguments: `{"line":"ls","dry_run":7}`})
 		if m := d.Messages; m != nil {
 			output = m.Open + output + m.CallStop
 		}

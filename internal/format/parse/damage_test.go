@@ -15,7 +15,6 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
-	"gasket/internal/testing/parsertest"
 )
 
 // markerPattern finds the whole markers of any dialect.
@@ -45,7 +44,7 @@ func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
 		for seed := range *moreDamage {
 			random := rand.New(rand.NewPCG(seed, 2))
 			m := randomMessage(random, false)
-			output := parsertest.Write(d, m)
+			output := d.Write(m)
 			for _, at := range markerPattern.FindAllStringIndex(output, -1) {
 				for _, how := range []string{"dropped", "doubled", "misspelled", "cut"} {
 					damaged := output[:at[0]] + damages[how](output[at[0]:at[1]], random) + output[at[1]:]
@@ -102,7 +101,7 @@ func TestNoSlipInAMarkerChangesAValue(t *testing.T) {
 		{Name: "save_page", Arguments: `{"path":"a.md","text":"alpha beta","copies":3}`}, {Name: "run_shell", Arguments: `{"line":"ls"}`},
 	}}
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		output := parsertest.Write(d, m)
+		output := d.Write(m)
 		for _, at := range markerPattern.FindAllStringIndex(output, -1) {
 			for _, slip := range slips(output[at[0]:at[1]]) {
 				got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output[:at[0]]+slip+output[at[1]:]), false, 0)
@@ -133,7 +132,7 @@ func TestAValueWithNoCloserKeepsATagThatItOpened(t *testing.T) {
 	d := named(t, "deepseek_v4")
 	for text, isDelivered := range map[string]bool{"<p class=x>hi</p>": true, "List<int>": true, "hi</p>": false} {
 		call := chat.Call{Name: "save_page", Arguments: `{"path":` + quoted(text) + `,"text":"b"}`}
-		output := strings.Replace(parsertest.Calls(d, call), d.Calls.Parameter.Close, "\n", 1)
+		output := strings.Replace(d.WriteCalls(call), d.Calls.Parameter.Close, "\n", 1)
 		got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 		if delivered := len(got.Calls) > 0; delivered != isDelivered || delivered && !sameCall(got.Calls[0], call) {
 			t.Errorf("%q gives %+q", text, got.Calls)

@@ -12,7 +12,6 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
-	"gasket/internal/testing/parsertest"
 )
 
 var placeholders = strings.NewReplacer("{name}", "run_shell", "{key}", "line", "{string}", "true")
@@ -58,7 +57,7 @@ func TestNearMissesOfEveryMarkerArriveUnchanged(t *testing.T) {
 				continue
 			}
 			m := messageOf(text)
-			output := parsertest.Write(d, m)
+			output := d.Write(m)
 			if got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output), false, random.IntN(8)); !isIdentity(got, m) {
 				t.Errorf("%q\ngives %+q", output, got)
 				if failures++; failures == 3 {
@@ -86,7 +85,7 @@ func FuzzRead(f *testing.F) {
 		}
 		// Code that is left open may quote the markers after it.
 		for _, m := range []chat.Message{{Content: text}, {Calls: messageOf(text).Calls}, messageOf(strings.NewReplacer("`", "'", "~", "'").Replace(text))} {
-			output := parsertest.Write(d, m)
+			output := d.Write(m)
 			if got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output), false, int(chunk)); !isIdentity(got, m) {
 				t.Fatalf("%q\ngives %+q", output, got)
 			}
@@ -101,12 +100,12 @@ func TestDeclaredNamesAndKeysAreReadWhateverTheyHold(t *testing.T) {
 				parameters := jsontext.Value(`{"properties":{` + quoted(key) + `:{"type":"string"}}}`)
 				m := chat.Message{Calls: []chat.Call{{Name: name, Arguments: `{` + quoted(key) + `:"x"}`}}}
 				options := parse.Options{Dialect: d, Tools: []chat.Tool{{Name: "Delete"}, {Name: name, Parameters: []byte(parameters)}}}
-				if got := parseEveryWay(t, options, parsertest.Write(d, m), false); !isIdentity(got, m) {
+				if got := parseEveryWay(t, options, d.Write(m), false); !isIdentity(got, m) {
 					t.Errorf("%s with %s gives %+q", name, key, got)
 				}
 			}
 		}
-		output := parsertest.Calls(d, chat.Call{Name: "Delete Draft", Arguments: `{}`})
+		output := d.WriteCalls(chat.Call{Name: "Delete Draft", Arguments: `{}`})
 		if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: []chat.Tool{{Name: "Delete"}}}, output, false); len(got.Calls) > 0 {
 			t.Errorf("%q gives %+q", output, got.Calls)
 		}
@@ -115,7 +114,7 @@ func TestDeclaredNamesAndKeysAreReadWhateverTheyHold(t *testing.T) {
 
 func TestCallsAreTextForAClientThatReadsThemItself(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		output := parsertest.Write(d, chat.Message{Content: "Looking.", Calls: []chat.Call{dryRun}})
+		output := d.Write(chat.Message{Content: "Looking.", Calls: []chat.Call{dryRun}})
 		want, old := "Looking.", chat.Message{Content: output}
 		if d.Calls.PlainTags {
 			want = output
@@ -139,15 +138,15 @@ func TestWhatAPrefillLeftOpenIsKnown(t *testing.T) {
 			options.Follow(&chat.Request{Ending: chat.ContinueMessage, Messages: []chat.Message{{Role: chat.Assistant, Content: prefill}}})
 			return parseEveryWay(t, options, output, false)
 		}
-		example := parsertest.Calls(d, dryRun) + "\n```\nNothing ran."
+		example := d.WriteCalls(dryRun) + "\n```\nNothing ran."
 		if got := after("For example:\n1. ```xml\n", example); !isIdentity(got, chat.Message{Content: example}) {
 			t.Errorf("in a fence it gives %+q", got)
 		}
-		if got := after("```\nx\n```\n", parsertest.Calls(d, dryRun)); len(got.Calls) != 1 {
+		if got := after("```\nx\n```\n", d.WriteCalls(dryRun)); len(got.Calls) != 1 {
 			t.Errorf("after a fence it gives %+q", got)
 		}
 		m := chat.Message{Reasoning: "so six.", Content: "Six."}
-		if got := after(d.Reasoning.Enter+"Two threes, ", strings.TrimPrefix(parsertest.Write(d, m), d.Reasoning.Enter)); !isIdentity(got, m) {
+		if got := after(d.Reasoning.Enter+"Two threes, ", strings.TrimPrefix(d.Write(m), d.Reasoning.Enter)); !isIdentity(got, m) {
 			t.Errorf("in reasoning it gives %+q", got)
 		}
 	})
@@ -175,7 +174,7 @@ func TestWordsThatOnlyNameAToolAreText(t *testing.T) {
 			"list_printers", "Set to=functions.list_printers", "to=functions.list_printers", "Write <function=run_shell><parameter=line> and so on.",
 		} {
 			m := chat.Message{Reasoning: text, Content: text}
-			if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, parsertest.Write(d, m), false); !isIdentity(got, m) {
+			if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, d.Write(m), false); !isIdentity(got, m) {
 				t.Errorf("%q gives %+q", text, got)
 			}
 		}
@@ -200,7 +199,7 @@ func TestWordsAfterAnOpenerAreKeptWhereCallsAreForbidden(t *testing.T) {
 		if d.Messages != nil {
 			return // there a call is a message of its own
 		}
-		markers := markerPattern.FindAllString(parsertest.Calls(d, dryRun), -1)
+		markers := markerPattern.FindAllString(d.WriteCalls(dryRun), -1)
 		output := "Wrap it in " + markers[0] + " tags, and end it with " + markers[len(markers)-1]
 		got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools, NoCalls: true}, output, false)
 		if !strings.Contains(got.Content, "tags, and end it with") {

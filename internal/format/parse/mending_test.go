@@ -48,14 +48,14 @@ func eachOfStyle(t *testing.T, style spec.Style, test func(t *testing.T, d *spec
 
 func TestAValueClosedByAnotherWordEndsThere(t *testing.T) {
 	eachOfStyle(t, spec.TaggedArguments, func(t *testing.T, d *spec.Dialect) {
-		good, closer := parsertest.Calls(d, dryRun), strings.TrimSpace(d.Calls.Parameter.Close)
+		good, closer := d.WriteCalls(dryRun), strings.TrimSpace(d.Calls.Parameter.Close)
 		for _, standIn := range []string{"</line>", "</>", "</value>", "</param>", "</arg_key>"} {
 			mends(t, d, strings.Replace(good, closer, standIn, 1), dryRun)
 		}
 		refuses(t, d, strings.Replace(good, closer, "</div>", 1), false, "ls -l")
 
 		own := chat.Call{Name: "run_shell", Arguments: `{"line":"<line>ls</line>","dry_run":true}`}
-		mends(t, d, strings.Replace(parsertest.Calls(d, own), strings.TrimRight(d.Calls.Parameter.Close, "\n"), "", 1), own)
+		mends(t, d, strings.Replace(d.WriteCalls(own), strings.TrimRight(d.Calls.Parameter.Close, "\n"), "", 1), own)
 	})
 }
 
@@ -63,13 +63,13 @@ func TestArgumentsAfterAnEarlyCloserBelongToTheCall(t *testing.T) {
 	eachOfStyle(t, spec.TaggedArguments, func(t *testing.T, d *spec.Dialect) {
 		head := d.Calls.HeadOf(dryRun.Name, 0)
 		closer, _, _ := strings.Cut(d.Calls.Tail, "\n")
-		output := strings.Replace(parsertest.Calls(d, dryRun), head, head+closer, 1)
+		output := strings.Replace(d.WriteCalls(dryRun), head, head+closer, 1)
 		got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 		if !slices.EqualFunc(got.Calls, []chat.Call{dryRun}, sameCall) || got.Content != "" {
 			t.Errorf("%q\ngives %+q", output, got)
 		}
 		if optional := d.Calls.Parameter.OpenOf("dry_run", false); closer != d.Calls.Tail || d.Calls.BlockOpen != "" {
-			refuses(t, d, strings.Replace(parsertest.Calls(d, dryRun), optional, closer+optional, 1), false, "ls -l")
+			refuses(t, d, strings.Replace(d.WriteCalls(dryRun), optional, closer+optional, 1), false, "ls -l")
 		}
 	})
 }
@@ -77,18 +77,18 @@ func TestArgumentsAfterAnEarlyCloserBelongToTheCall(t *testing.T) {
 func TestJSONArgumentsInOtherShapes(t *testing.T) {
 	eachOfStyle(t, spec.JSONArguments, func(t *testing.T, d *spec.Dialect) {
 		for _, written := range []string{quoted(dryRun.Arguments), "{" + dryRun.Arguments + "}"} {
-			mends(t, d, parsertest.Calls(d, chat.Call{Name: dryRun.Name, Arguments: written}), dryRun)
+			mends(t, d, d.WriteCalls(chat.Call{Name: dryRun.Name, Arguments: written}), dryRun)
 		}
-		mends(t, d, parsertest.Calls(d, chat.Call{Name: "list_printers", Arguments: "null\n"}), chat.Call{Name: "list_printers", Arguments: "{}"})
+		mends(t, d, d.WriteCalls(chat.Call{Name: "list_printers", Arguments: "null\n"}), chat.Call{Name: "list_printers", Arguments: "{}"})
 		for _, written := range []string{`"ls -l"`, `{{"line":"ls -l"},"dry_run":true}`} {
-			refuses(t, d, parsertest.Calls(d, chat.Call{Name: dryRun.Name, Arguments: written}), false, "ls -l")
+			refuses(t, d, d.WriteCalls(chat.Call{Name: dryRun.Name, Arguments: written}), false, "ls -l")
 		}
 	})
 }
 
 func TestANameThatRunsIntoProseKeepsItsWords(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		before, _, _ := strings.Cut(parsertest.Calls(d, dryRun), dryRun.Name)
+		before, _, _ := strings.Cut(d.WriteCalls(dryRun), dryRun.Name)
 		for _, cut := range []bool{false, true} {
 			refuses(t, d, before+dryRun.Name+" (\n\nI was never told which folder, so", cut, "never told which folder")
 		}
@@ -96,7 +96,7 @@ func TestANameThatRunsIntoProseKeepsItsWords(t *testing.T) {
 }
 
 func TestBorrowedTagsAreReadAsTheirOwnFormatReadsThem(t *testing.T) {
-	hermes, good := named(t, "hermes"), parsertest.Calls(named(t, "qwen3_xml"), dryRun)
+	hermes, good := named(t, "hermes"), named(t, "qwen3_xml").WriteCalls(dryRun)
 	mends(t, hermes, good, dryRun)
 	mends(t, hermes, strings.Replace(good, "</parameter>", "</line>", 1), dryRun)
 
@@ -167,7 +167,7 @@ func TestFaultsOfOneDialect(t *testing.T) {
 		}
 	}
 	d := named(t, "kimi_k2")
-	mends(t, d, strings.Replace(parsertest.Calls(d, dryRun, dryRun), "<|tool_call_end|><|tool_call_begin|>", "<|tool_call_end|>", 1), dryRun, dryRun)
+	mends(t, d, strings.Replace(d.WriteCalls(dryRun, dryRun), "<|tool_call_end|><|tool_call_begin|>", "<|tool_call_end|>", 1), dryRun, dryRun)
 }
 
 func TestAStringThatLacksADelimiterIsReadOnlyIfItsEndIsCertain(t *testing.T) {
@@ -213,7 +213,7 @@ func TestADraftThatWouldBeRewoundIsNotDelivered(t *testing.T) {
 			return // there a call is a message of its own
 		}
 		for arguments, want := range map[string]int{dryRun.Arguments: 1, `{"line":"ls","dry_run":7}`: 0} {
-			call := parsertest.Calls(d, chat.Call{Name: dryRun.Name, Arguments: arguments})
+			call := d.WriteCalls(chat.Call{Name: dryRun.Name, Arguments: arguments})
 			for _, output := range []string{call, call[:strings.LastIndexByte(call, '<')]} {
 				p, folder := parse.New(parse.Options{Dialect: d, Tools: contractTools, Start: chat.InReasoning, Strictness: parse.Parameter}), parse.Folder{}
 				p.Feed([]byte(output), false)
@@ -228,7 +228,7 @@ func TestADraftThatWouldBeRewoundIsNotDelivered(t *testing.T) {
 
 func TestAPreviewNeverShowsACloser(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		good := parsertest.Calls(d, chat.Call{Name: "run_shell", Arguments: `{"line":"ls -l"}`})
+		good := d.WriteCalls(chat.Call{Name: "run_shell", Arguments: `{"line":"ls -l"}`})
 		after := strings.Index(good, "ls -l") + len("ls -l")
 		lost := markerPattern.FindString(good[after:])
 		p, shown := parse.New(parse.Options{Dialect: d, Tools: contractTools, Preview: true}), ""
@@ -248,16 +248,16 @@ func TestAPreviewNeverShowsACloser(t *testing.T) {
 
 func TestMarkupWithWindowsLineBreaksLeavesNoneInAValue(t *testing.T) {
 	d := named(t, "qwen3_xml")
-	mends(t, d, strings.ReplaceAll(parsertest.Calls(d, dryRun), "\n", "\r\n"), dryRun)
+	mends(t, d, strings.ReplaceAll(d.WriteCalls(dryRun), "\n", "\r\n"), dryRun)
 
 	own := chat.Message{Calls: []chat.Call{{Name: "run_shell", Arguments: `{"line":"\r\nls\r"}`}}}
-	if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, parsertest.Write(d, own), false); !isIdentity(got, own) {
+	if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, d.Write(own), false); !isIdentity(got, own) {
 		t.Errorf("a value's own line breaks give %+q", got)
 	}
 }
 
 func TestAKeyThatIsNoTextIsRefused(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		refuses(t, d, strings.Replace(parsertest.Calls(d, dryRun), "dry_run", "dry\xe8run", 1), false, "ls -l")
+		refuses(t, d, strings.Replace(d.WriteCalls(dryRun), "dry_run", "dry\xe8run", 1), false, "ls -l")
 	})
 }

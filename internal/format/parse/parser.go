@@ -5,8 +5,6 @@
 package parse
 
 import (
-	"sync"
-
 	"gasket/chat"
 	"gasket/internal/format/mend"
 	"gasket/internal/format/reader"
@@ -77,15 +75,7 @@ const (
 	afterTurn
 )
 
-var lexicons sync.Map
-
-func lexiconOf(d *spec.Dialect) *mend.Lexicon {
-	lexicon, ok := lexicons.Load(d)
-	if !ok {
-		lexicon, _ = lexicons.LoadOrStore(d, mend.NewLexicon(d))
-	}
-	return lexicon.(*mend.Lexicon)
-}
+func lexiconOf(d *spec.Dialect) *mend.Lexicon { return spec.Compiled(d, mend.NewLexicon) }
 
 // New returns a parser at the start of an output.
 func New(options Options) *Parser {

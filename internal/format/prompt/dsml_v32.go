@@ -48,7 +48,7 @@ Here are the functions available in JSONSchema format:
 <functions>
 `)
 
-type dsmlV32Renderer struct{ builtIn }
+type dsmlV32Renderer struct{}
 
 // Reasoning is off unless the request asks for it, and has no levels.
 func (dsmlV32Renderer) Reasoning(req *chat.Request) (on bool, effort string) {

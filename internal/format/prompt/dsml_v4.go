@@ -63,7 +63,7 @@ Do not stop reasoning until you have independently verified the solution from mu
 `
 )
 
-type dsmlV4Renderer struct{ builtIn }
+type dsmlV4Renderer struct{}
 
 // Reasoning is on unless the request switches it off, at the effort low, high or max.
 func (dsmlV4Renderer) Reasoning(req *chat.Request) (on bool, effort string) {
@@ -177,7 +177,7 @@ func (d dsmlV4Draft) header() {
 	}
 }
 
-type dsmlV41Renderer struct{ builtIn }
+type dsmlV41Renderer struct{}
 
 // Reasoning is as V4's, with the effort as a number from 1 to 100.
 func (dsmlV41Renderer) Reasoning(req *chat.Request) (on bool, effort string) {

@@ -19,7 +19,6 @@ func Harmony(now func() time.Time) Format {
 const harmonyIdentity = "You are ChatGPT, a large language model trained by OpenAI."
 
 type harmonyRenderer struct {
-	builtIn
 	now func() time.Time
 }
 

@@ -7,6 +7,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/jinja"
 	"gasket/internal/format/origin"
+	"gasket/internal/format/spec"
 )
 
 // history is a conversation on its way into a shape that its template renders faithfully.
@@ -61,7 +62,7 @@ func (r *templateRenderer) history(req *chat.Request, tools []*jinja.Dict) *hist
 	h := &history{templateRenderer: r, ending: req.Ending}
 	h.take(req.Messages)
 	h.separateReasoning()
-	if r.family.CallID != nil {
+	if r.family.CallID != "" {
 		h.renameCalls()
 	}
 	if text := r.family.ToolText; text != nil && !r.traits.tools {
@@ -111,7 +112,7 @@ const historyMask = "\xff"
 
 // separateReasoning moves reasoning that opens a message's text into its own field, and protects any other marker.
 func (h *history) separateReasoning() {
-	opener, closer := h.family.ThinkOpen, h.family.ThinkClose
+	opener, closer := h.dialect.Reasoning.Open, h.dialect.Reasoning.Close
 	for i := range h.entries {
 		m := &h.entries[i].Message
 		if m.Role != chat.Assistant || opener == "" {
@@ -147,7 +148,7 @@ func (h *history) renameCalls() {
 			delete(renamed, call.ID)
 		}
 		for j, call := range m.Calls {
-			m.Calls[j].ID = h.family.CallID(call.Name, count)
+			m.Calls[j].ID = spec.Fill(h.family.CallID, call.Name, count)
 			renamed[call.ID] = append(renamed[call.ID], m.Calls[j].ID)
 			count++
 		}

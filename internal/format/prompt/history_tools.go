@@ -2,55 +2,44 @@ package prompt
 
 import (
 	"slices"
+	"strings"
 
 	"gasket/chat"
 	"gasket/internal/format/jinja"
+	"gasket/internal/format/spec"
 )
 
-// ToolText writes tools, calls and results into the text of messages, for a template that has no place for them.
-type ToolText struct {
-	// ListOpen and ListClose surround the tools, one line of JSON each, after the system message.
-	ListOpen, ListClose string
-	// A call is CallOpen, its name, CallArguments, its arguments as JSON, and CallClose.
-	CallOpen, CallArguments, CallClose string
-	// ResultOpen and ResultClose surround a result, in a user's message that AfterResults ends.
-	ResultOpen, ResultClose, AfterResults string
-}
-
-func (h *history) writeTools(text *ToolText, functions []*jinja.Dict) {
+func (h *history) writeTools(text *spec.ToolText, functions []*jinja.Dict) {
 	if len(functions) == 0 {
 		return
 	}
 	if len(h.entries) == 0 || h.entries[0].Role != chat.System {
 		h.entries = slices.Insert(h.entries, 0, historyEntry{Message: chat.Message{Role: chat.System}})
 	}
-	w := h.entries[0].continuing(historyParagraph)
-	w.Trusted(text.ListOpen)
-	for _, function := range functions {
-		w.Untrusted(jinja.JSON(templateTool(function)))
-		w.Trusted("\n")
+	lines := make([]string, len(functions))
+	for i, function := range functions {
+		lines[i] = jinja.JSON(templateTool(function))
 	}
-	w.Trusted(text.ListClose)
+	spec.Expand(h.entries[0].continuing(historyParagraph), text.List, "{tools}", strings.Join(lines, "\n"))
 }
 
-func (h *history) writeCalls(text *ToolText) {
+func (h *history) writeCalls(text *spec.ToolText) {
+	earlier := 0
 	for i := range h.entries {
 		e := &h.entries[i]
-		for _, call := range e.Calls {
-			w := e.continuing("\n")
-			w.Trusted(text.CallOpen)
-			w.Untrusted(call.Name)
-			w.Trusted(text.CallArguments)
-			w.Untrusted(jinja.JSON(h.callArguments(call)))
-			w.Trusted(text.CallClose)
+		calls := slices.Clone(e.Calls)
+		for j, call := range calls {
+			if calls[j].Arguments = jinja.JSON(h.callArguments(call)); !h.dialect.HasCalls() {
+				spec.Expand(e.continuing("\n"), text.Call, "{name}", call.Name, "{arguments}", calls[j].Arguments)
+			}
 		}
-		e.Calls = nil
+		if len(calls) > 0 && h.dialect.HasCalls() {
+			h.dialect.AppendCalls(e.continuing(h.dialect.Calls.Lead), calls, earlier)
+		}
+		e.Calls, earlier = nil, earlier+len(calls)
 		if result := e.Content; e.Role == chat.ToolResult {
 			e.Content, e.Name = "", ""
-			w := e.writer()
-			w.Trusted(text.ResultOpen)
-			w.Untrusted(result)
-			w.Trusted(text.ResultClose)
+			spec.Expand(e.writer(), text.Result, "{result}", result)
 		}
 	}
 	h.merge("\n", func(previous, next *historyEntry) bool {

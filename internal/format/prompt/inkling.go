@@ -24,7 +24,6 @@ const inklingEnd = "<|end_message|>"
 var inklingEfforts = map[string]string{"minimal": "0.1", "low": "0.2", "medium": "0.7", "high": "0.9", "xhigh": "0.99", "max": "0.99"}
 
 type inklingRenderer struct {
-	builtIn
 	toolsToken string
 }
 

@@ -13,17 +13,6 @@ type Reasoner interface {
 	Reasoning(req *chat.Request) (on bool, effort string)
 }
 
-// builtIn marks a renderer that is written in Go.
-type builtIn struct{}
-
-func (builtIn) ignoresTemplate() {}
-
-// IsBuiltIn reports whether r is written in Go, and so reads no chat template.
-func IsBuiltIn(r Renderer) bool {
-	_, ok := r.(interface{ ignoresTemplate() })
-	return ok
-}
-
 // Thinking returns what a request asks of the model's reasoning, through its template arguments or else its own
 // fields. on is nil, and effort empty, where it leaves that to the model. Asking for an effort switches
 // reasoning on, and the effort "none" switches it off. An effort that was given as a number comes as its digits.

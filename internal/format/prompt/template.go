@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,40 +10,13 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/jinja"
 	"gasket/internal/format/origin"
+	"gasket/internal/format/spec"
 )
 
-// Template describes a family whose prompts come from the checkpoint's own chat template.
-// What differs between releases is found by trying the template when it is loaded.
-type Template struct {
-	// Switches are the variables that turn reasoning on and off.
-	Switches []string
-	// Budget is the variable that takes a number of reasoning tokens, where 0 turns reasoning off.
-	Budget string
-	// Efforts are the levels that some release knows, and DefaultEffort is the one in force unasked.
-	Efforts       []Effort
-	DefaultEffort string
-	// ThinkOpen and ThinkClose surround reasoning that a client left inside an old message.
-	ThinkOpen, ThinkClose string
-
-	// CallID, if set, replaces the clients' ids. index counts the calls of the whole conversation.
-	CallID func(name string, index int) string
-	// TypeScriptTools is the variable that takes the tools as TypeScript.
-	TypeScriptTools string
-	// ToolText stands in where the template ignores tools.
-	ToolText *ToolText
-	// NoTools refuses a request with tools, since the calls could not be read.
-	NoTools bool
-
-	// Edits are pairs of text in a template's source and what replaces it, for faults in copies that are widely used.
-	Edits []string
-
-	// DeadEnds are endings after which the model cannot answer. TurnClose and a new header take their place.
-	DeadEnds  []string
-	TurnClose string
-}
-
+// templateRenderer runs the checkpoint's own chat template.
 type templateRenderer struct {
-	family   Template
+	dialect  *spec.Dialect
+	family   *spec.Prompt
 	template *jinja.Template
 	files    Files
 	traits   templateTraits
@@ -50,11 +24,10 @@ type templateRenderer struct {
 	withTools *templateRenderer
 }
 
-// Format is the family's Format.
-func (t Template) Format(files Files) (Renderer, error) {
-	r, err := t.load(files.Template, files)
-	if err == nil && files.ToolTemplate != "" && !t.NoTools {
-		r.withTools, err = t.load(files.ToolTemplate, files)
+func newTemplate(d *spec.Dialect, files Files) (Renderer, error) {
+	r, err := loadTemplate(d, files.Template, files)
+	if err == nil && files.ToolTemplate != "" && d.HasCalls() {
+		r.withTools, err = loadTemplate(d, files.ToolTemplate, files)
 	}
 	if err != nil {
 		return nil, err
@@ -62,24 +35,33 @@ func (t Template) Format(files Files) (Renderer, error) {
 	return r, nil
 }
 
-func (t Template) load(source string, files Files) (*templateRenderer, error) {
-	const advice = "give one with --chat-template FILE"
+func loadTemplate(d *spec.Dialect, source string, files Files) (*templateRenderer, error) {
+	option := files.OptionName.Of("ChatTemplate")
 	if strings.TrimSpace(source) == "" {
-		return nil, errors.New("the model has no chat template: " + advice)
+		return nil, fmt.Errorf("the model has no chat template: give one with %s", option)
 	}
-	parsed, err := jinja.Parse(strings.NewReplacer(t.Edits...).Replace(source))
+	for _, edit := range d.Prompt.Edits {
+		source = strings.ReplaceAll(source, edit.From, edit.To)
+	}
+	parsed, err := jinja.Parse(source)
 	if err != nil {
-		return nil, fmt.Errorf("the chat template cannot be read (%s that can): %w", advice, err)
+		return nil, fmt.Errorf("the chat template cannot be read (give one that can with %s): %w", option, err)
 	}
-	r := &templateRenderer{family: t, template: parsed, files: Files{SpecialTokens: files.SpecialTokens}}
+	r := &templateRenderer{dialect: d, family: &d.Prompt, template: parsed, files: Files{SpecialTokens: files.SpecialTokens, OptionName: files.OptionName}}
 	if err := r.discover(); err != nil {
-		return nil, fmt.Errorf("the chat template fails on one user message (%s that works): %w", advice, err)
+		return nil, fmt.Errorf("the chat template fails on one user message (give one that works with %s): %w", option, err)
 	}
 	r.files.Limits = files.Limits
 	return r, nil
 }
 
-var limitFlags = map[string]string{"steps": " (--max-template-steps)", "bytes of output": " (--max-template-output-mib)"}
+// WritesCalls reports whether the calls in a prompt are the renderer's own, and not the dialect's ToolText.
+func WritesCalls(r Renderer) bool {
+	t, isTemplate := r.(*templateRenderer)
+	return !isTemplate || cmp.Or(t.withTools, t).traits.calls || t.family.ToolText == nil
+}
+
+var limitOptions = map[string]string{"steps": "MaxTemplateSteps", "bytes of output": "MaxTemplateBytes"}
 
 func (r *templateRenderer) Render(req *chat.Request) (origin.Text, error) {
 	if r.withTools != nil && len(req.Tools) > 0 {
@@ -87,7 +69,11 @@ func (r *templateRenderer) Render(req *chat.Request) (origin.Text, error) {
 	}
 	text, err := r.render(req)
 	if limit, ok := errors.AsType[*jinja.LimitError](err); ok {
-		return text, chat.BadRequest("messages", "The request is too large for the model's chat template: it takes %v%s.", limit, limitFlags[limit.Unit])
+		option := ""
+		if field := limitOptions[limit.Unit]; field != "" {
+			option = " (" + r.files.OptionName.Of(field) + ")"
+		}
+		return text, chat.BadRequest("messages", "The request is too large for the model's chat template: it takes %v%s.", limit, option)
 	}
 	if fault, ok := errors.AsType[*jinja.Error](err); ok {
 		return text, chat.BadRequest("messages", "The model's chat template cannot render this request: %v", fault)

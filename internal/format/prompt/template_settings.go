@@ -7,27 +7,10 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/format/jinja"
+	"gasket/internal/format/spec"
 )
 
-// Effort is one level of reasoning that a template may know.
-type Effort struct {
-	Level string
-	// Flag is the variable that selects the level by being true. Without one, reasoning_effort is set to Level.
-	Flag string
-}
-
-// Levels returns efforts that are selected by name.
-func Levels(names ...string) []Effort {
-	efforts := make([]Effort, len(names))
-	for i, name := range names {
-		efforts[i].Level = name
-	}
-	return efforts
-}
-
 const templateEffortVariable = "reasoning_effort"
-
-var templateEffortScale = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
 
 // templateReserved lists what template arguments cannot set.
 var templateReserved = []string{"messages", "tools", "add_generation_prompt", "bos_token", "eos_token"}
@@ -55,11 +38,11 @@ func (r *templateRenderer) settings(req *chat.Request) (*jinja.Dict, error) {
 			variables.Set(jinja.Trusted(r.family.Budget), jinja.Int(*budget))
 		}
 	}
-	effort.set(variables)
+	r.setEffort(effort, variables)
 	for key, value := range args.All() {
 		name, _ := jinja.AsString(key)
 		level, _ := jinja.AsString(value)
-		translated := name == templateEffortVariable && slices.Contains(templateEffortScale, level)
+		translated := name == templateEffortVariable && slices.Contains(spec.EffortScale, level)
 		if !translated && value != jinja.None && !slices.Contains(templateReserved, name) {
 			variables.Set(key, value)
 		}
@@ -83,7 +66,7 @@ func (r *templateRenderer) arguments(req *chat.Request) (*jinja.Dict, error) {
 }
 
 // wishes lets a template argument win over the request's own field.
-func (r *templateRenderer) wishes(req *chat.Request, args *jinja.Dict) (*bool, Effort) {
+func (r *templateRenderer) wishes(req *chat.Request, args *jinja.Dict) (*bool, string) {
 	asked := chat.Request{Thinking: req.Thinking, Effort: req.Effort}
 	for _, name := range append([]string{"thinking", "enable_thinking"}, r.family.Switches...) {
 		if value, ok := args.Get(name).(jinja.Bool); ok {
@@ -105,24 +88,24 @@ func (r *templateRenderer) wishes(req *chat.Request, args *jinja.Dict) (*bool, E
 	return on, r.nearestEffort(level)
 }
 
-// nearestEffort takes the higher of two that are equally near. It gives the zero Effort if there is none.
-func (r *templateRenderer) nearestEffort(level string) Effort {
-	wanted := slices.Index(templateEffortScale, level)
+// nearestEffort takes the higher of two that are equally near. It gives "" if there is none.
+func (r *templateRenderer) nearestEffort(level string) string {
+	wanted := slices.Index(spec.EffortScale, level)
 	if wanted < 0 || len(r.traits.efforts) == 0 {
-		return Effort{}
+		return ""
 	}
-	distance := func(e Effort) int {
-		above := slices.Index(templateEffortScale, e.Level) - wanted
+	distance := func(known string) int {
+		above := slices.Index(spec.EffortScale, known) - wanted
 		return max(2*above, 1-2*above)
 	}
-	return slices.MinFunc(r.traits.efforts, func(a, b Effort) int { return distance(a) - distance(b) })
+	return slices.MinFunc(r.traits.efforts, func(a, b string) int { return distance(a) - distance(b) })
 }
 
-func (e Effort) set(variables *jinja.Dict) {
-	if e.Flag != "" {
-		variables.Set(jinja.Trusted(e.Flag), jinja.Bool(true))
-	} else if e.Level != "" {
-		variables.Set(jinja.Trusted(templateEffortVariable), jinja.Trusted(e.Level))
+func (r *templateRenderer) setEffort(level string, variables *jinja.Dict) {
+	if flag := r.family.EffortFlags[level]; flag != "" {
+		variables.Set(jinja.Trusted(flag), jinja.Bool(true))
+	} else if level != "" {
+		variables.Set(jinja.Trusted(templateEffortVariable), jinja.Trusted(level))
 	}
 }
 
@@ -136,5 +119,5 @@ func (r *templateRenderer) Reasoning(req *chat.Request) (on bool, effort string)
 	if !on || len(r.traits.efforts) == 0 {
 		return on, ""
 	}
-	return on, cmp.Or(level.Level, r.family.DefaultEffort)
+	return on, cmp.Or(level, r.family.DefaultEffort)
 }

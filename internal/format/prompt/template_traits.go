@@ -27,7 +27,7 @@ type templateTraits struct {
 
 	// reasons is the default, which a request can change if switchable.
 	reasons, switchable bool
-	efforts             []Effort
+	efforts             []string
 }
 
 // templateTrial renders small conversations, whose texts are numbered to be found again.
@@ -127,16 +127,16 @@ func (t templateTrial) reasoning(usual string) {
 	if t.traits.switchable = errOn == nil && errOff == nil && on != off; t.traits.switchable {
 		t.traits.reasons = usual != off
 	} else {
-		t.traits.reasons = t.family.ThinkOpen != "" && strings.HasSuffix(strings.TrimSpace(usual), t.family.ThinkOpen)
+		t.traits.reasons = t.dialect.Reasoning.Open != "" && strings.HasSuffix(strings.TrimSpace(usual), t.dialect.Reasoning.Open)
 	}
-	var efforts []Effort
+	var efforts []string
 	matters := false
 	for _, effort := range t.family.Efforts {
 		variables := t.variables(&chat.Request{Thinking: new(true)})
-		effort.set(variables)
+		t.setEffort(effort, variables)
 		// A level that changes nothing is unknown to the template, unless it may be the default.
 		text, err := t.prompt(variables)
-		if err == nil && (text != on || t.family.DefaultEffort == "" || t.family.DefaultEffort == effort.Level) {
+		if err == nil && (text != on || t.family.DefaultEffort == "" || t.family.DefaultEffort == effort) {
 			efforts, matters = append(efforts, effort), matters || text != on
 		}
 	}

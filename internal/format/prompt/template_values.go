@@ -109,11 +109,11 @@ func (r *templateRenderer) declare(req *chat.Request) ([]*jinja.Dict, error) {
 	switch {
 	case len(req.Tools) == 0:
 		return nil, nil
-	case r.family.NoTools:
-		return nil, chat.BadRequest("tools", "This model has no format for tool calls. Start gasket with --dialect hermes to give it one.")
+	case !r.dialect.HasCalls():
+		return nil, chat.BadRequest("tools", "This model has no format for tool calls. It gets one with %s hermes.", r.files.OptionName.Of("Dialect"))
 	case !r.traits.tools && r.family.ToolText == nil:
 		return nil, chat.BadRequest("tools", "The model's chat template does not render tools. "+
-			"Start gasket with --chat-template and one that does, or with --dialect hermes.")
+			"Give one that does with %s, or use %s hermes.", r.files.OptionName.Of("ChatTemplate"), r.files.OptionName.Of("Dialect"))
 	}
 	functions := make([]*jinja.Dict, 0, len(req.Tools))
 	for i := range req.Tools {

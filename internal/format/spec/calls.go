@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -11,36 +12,56 @@ import (
 //
 // The stop token follows.
 type Calls struct {
+	CallText `yaml:",inline"`
+	// OtherHeads are further ways to open a well-formed call, which are read and never written.
+	OtherHeads []string `yaml:"other_heads"`
+	// Quote belongs to BareKeyArguments: it stands on both sides of a string, which has no escapes.
+	Quote string `yaml:"quote"`
+	// Unmarked is set where the model is known to write a call with no opener.
+	Unmarked bool `yaml:"may_lack_opener"`
+	// InnerTokens is set where the markers inside a call are control tokens, as the outermost are.
+	InnerTokens bool `yaml:"inner_tokens"`
+	// PlainTags is set where clients that declare no tools are known to read the calls out of the text themselves.
+	PlainTags bool `yaml:"plain_tags"`
+
+	Style Style `yaml:"-"`
+	// Single is set where the stop token follows the first call.
+	Single bool `yaml:"-"`
+	// NamePrefix is written before a tool's name and is no part of it.
+	NamePrefix string `yaml:"-"`
+	// Enveloped is set where a call is a JSON object that holds the name and the arguments.
+	Enveloped bool `yaml:"-"`
+}
+
+// CallText is what the model writes around its calls' names and arguments, with the padding.
+type CallText struct {
 	// Lead is the padding between prose and the first call.
-	Lead string
+	Lead string `yaml:"lead"`
 	// BlockOpen and BlockClose are set where one block holds all calls. Its closer ends the turn.
-	BlockOpen, BlockClose string
+	BlockOpen  string `yaml:"block_open"`
+	BlockClose string `yaml:"block_close"`
 	// Head opens a call up to its arguments. {name} stands for the tool, and {index} for
 	// the number of calls before it in the conversation.
-	Head    string
-	Tail    string
-	Between string
-	// OtherHeads are further ways to open a well-formed call, which are read and never written.
-	OtherHeads []string
-	// Single is set where the stop token follows the first call.
-	Single bool
-
-	Style Style
+	Head    string `yaml:"head"`
+	Tail    string `yaml:"tail"`
+	Between string `yaml:"between"`
 	// Parameter belongs to TaggedArguments.
-	Parameter Parameter
-	// Quote belongs to BareKeyArguments: it stands on both sides of a string, which has no escapes.
-	Quote string
+	Parameter Parameter `yaml:"parameter"`
+}
 
-	// NamePrefix is written before a tool's name and is no part of it.
-	NamePrefix string
-	// Enveloped is set where a call is a JSON object that holds the name and the arguments.
-	Enveloped bool
-	// Unmarked is set where the model is known to write a call with no opener.
-	Unmarked bool
-	// InnerTokens is set where the markers inside a call are control tokens, as the outermost are.
-	InnerTokens bool
-	// PlainTags is set where clients that declare no tools are known to read the calls out of the text themselves.
-	PlainTags bool
+var namePrefix = regexp.MustCompile(`([A-Za-z_]+[.:])\{name\}`)
+
+// derive fills in what follows from the strings.
+func (c *Calls) derive() {
+	if c.Parameter.Open != "" {
+		c.Style = TaggedArguments
+	} else if c.Quote != "" {
+		c.Style = BareKeyArguments
+	}
+	if match := namePrefix.FindStringSubmatch(c.Head); match != nil {
+		c.NamePrefix = match[1]
+	}
+	c.Enveloped = strings.Contains(placeholder.ReplaceAllString(c.Head, ""), "{")
 }
 
 // Style is the syntax of a call's arguments.
@@ -59,14 +80,17 @@ const (
 type Parameter struct {
 	// Open has {key} for the argument's name, and perhaps {string} for true or false: is the value raw text?
 	// A newline at its end is padding, and so is one at the start of Close.
-	Open string
+	Open string `yaml:"open"`
 	// Close includes the padding before the next tag.
-	Close string
+	Close string `yaml:"close"`
 }
 
 // HeadOf returns Head for one call.
-func (c *Calls) HeadOf(name string, index int) string {
-	return strings.NewReplacer("{name}", name, "{index}", strconv.Itoa(index)).Replace(c.Head)
+func (c *Calls) HeadOf(name string, index int) string { return Fill(c.Head, name, index) }
+
+// Fill replaces {name} and {index}.
+func Fill(pattern, name string, index int) string {
+	return strings.NewReplacer("{name}", name, "{index}", strconv.Itoa(index)).Replace(pattern)
 }
 
 // Indexed reports whether a number follows the name in Head.

@@ -7,27 +7,20 @@ import (
 	"strings"
 )
 
-// all is in the order of detection: a family comes before any whose signs it also shows.
-var all = []*Dialect{
-	harmony, deepSeekV41, deepSeekV4, deepSeekV32,
-	inkling, gemma4, kimiK2, miniMaxM2, seedOSS, glm47, nemotronV3, qwen3XML, hermes,
-	Plain,
-}
-
-func init() {
-	for _, d := range all {
-		d.findMarkers()
-	}
-}
-
 // Sign is evidence for a family. All that it lists must hold.
 type Sign struct {
 	// Template lists text that the chat template contains.
-	Template []string
+	Template []string `yaml:"template"`
 	// Architecture is the start of a name in config.json, or of a GGUF's architecture.
-	Architecture string
+	Architecture string `yaml:"architecture"`
 	// Tokens lists control tokens of the vocabulary.
-	Tokens []string
+	Tokens []string `yaml:"tokens"`
+}
+
+// Lookalike is another family that shows a dialect's signs, but writes other markup.
+type Lookalike struct {
+	Name string `yaml:"name"`
+	Sign `yaml:",inline"`
 }
 
 // Evidence is what a checkpoint shows of its family.
@@ -38,38 +31,6 @@ type Evidence struct {
 	Tokens []string
 }
 
-// All returns every dialect.
-func All() []*Dialect { return slices.Clone(all) }
-
-// Names returns the name of every dialect, sorted.
-func Names() []string {
-	names := make([]string, len(all))
-	for i, d := range all {
-		names[i] = d.Name
-	}
-	slices.Sort(names)
-	return names
-}
-
-// Named returns the dialect of that name.
-func Named(name string) (*Dialect, error) {
-	for _, d := range all {
-		if d.Name == name {
-			return d, nil
-		}
-	}
-	return nil, fmt.Errorf("unknown dialect %q: choose from %s", name, strings.Join(Names(), ", "))
-}
-
-// lookalikes are families that show a known one's signs, but write other markup.
-var lookalikes = []struct {
-	name string
-	sign Sign
-}{
-	{"MiniMax M3", Sign{Template: []string{"]<]minimax[>["}}},
-	{"Apriel", Sign{Template: []string{"[BEGIN FINAL RESPONSE]"}}},
-}
-
 var (
 	markupInTemplate = regexp.MustCompile(`(?i)\btools\b|(tool|function).?call|think[>\]|]|thinking|reasoning`)
 	markupInToken    = regexp.MustCompile(`(?i)tool|function|think|reason|python_tag`)
@@ -78,15 +39,16 @@ var (
 // Detect returns the family that the evidence shows, or Plain if it shows no markup for tools or reasoning.
 // For markup of an unknown family, the error says what was found.
 func Detect(evidence Evidence) (*Dialect, error) {
-	for _, other := range lookalikes {
-		if evidence.shows(other.sign) {
-			return nil, fmt.Errorf("there is no dialect for the markup of %s", other.name)
+	for _, d := range builtIn() {
+		if !d.ShownBy(evidence) {
+			continue
 		}
-	}
-	for _, d := range all {
-		if slices.ContainsFunc(d.Signs, evidence.shows) {
-			return d.For(evidence), nil
+		for _, other := range d.Lookalikes {
+			if evidence.shows(other.Sign) {
+				return nil, fmt.Errorf("there is no dialect for the markup of %s", other.Name)
+			}
 		}
+		return d.For(evidence), nil
 	}
 	if i := slices.IndexFunc(evidence.Tokens, markupInToken.MatchString); i >= 0 {
 		return nil, fmt.Errorf("its vocabulary has %q, but it shows the signs of no known dialect", evidence.Tokens[i])
@@ -94,7 +56,12 @@ func Detect(evidence Evidence) (*Dialect, error) {
 	if markup := markupInTemplate.FindString(evidence.Template); markup != "" {
 		return nil, fmt.Errorf("its chat template has %q, but shows the signs of no known dialect", markup)
 	}
-	return Plain, nil
+	return Plain(), nil
+}
+
+// ShownBy reports whether the evidence shows one of the dialect's signs.
+func (d *Dialect) ShownBy(evidence Evidence) bool {
+	return slices.ContainsFunc(d.Signs, evidence.shows)
 }
 
 func (e Evidence) shows(sign Sign) bool {

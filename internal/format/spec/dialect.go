@@ -1,114 +1,143 @@
-// Package spec describes each model family's markup as data: one file a family.
-// The parser reads by these tables and the grammars write by them.
+// Package spec describes each model family's markup as data: one YAML file a family.
+// The parser reads by it and the grammars write by it. docs/dialect-files.md explains every key.
 package spec
 
-import (
-	"cmp"
-	"strings"
+import "sync"
 
-	"gasket/internal/format/prompt"
-)
-
-// Dialect is the markup of one family of models.
+// Dialect is the markup of one family of models. It does not change once it is loaded.
 type Dialect struct {
-	Name string
-	// Signs recognise a checkpoint of the family; any one of them is enough.
-	Signs []Sign
-	// Prompt makes the family's renderer.
-	Prompt prompt.Format
-	// StopTokens end a turn, along with those that the checkpoint names.
-	StopTokens []string
+	Version     int    `yaml:"version"`
+	Name        string `yaml:"name"`
+	Description string `yaml:"description"`
 
+	// Signs recognise a checkpoint of the family; any one of them is enough.
+	Signs []Sign `yaml:"signs"`
+	// Priority decides where a checkpoint shows the signs of two families. The higher wins.
+	Priority   int         `yaml:"priority"`
+	Lookalikes []Lookalike `yaml:"lookalikes"`
+
+	// StopTokens end a turn, along with those that the checkpoint names.
+	StopTokens []string `yaml:"stop_tokens"`
 	// Tokens are the family's other control tokens. They matter where ids are not known.
-	Tokens []string
+	Tokens []string `yaml:"other_tokens"`
 	// Sigil is a control token that stands inside the markers, and makes any tag markup.
-	Sigil string
+	Sigil string `yaml:"sigil"`
 
 	// Messages is set where the output is a series of messages with headers, not prose with tags in it.
-	Messages  *Messages
-	Reasoning Reasoning
-	Calls     Calls
+	Messages  *Messages `yaml:"messages"`
+	Reasoning Reasoning `yaml:"reasoning"`
+	Calls     Calls     `yaml:"calls"`
 	// Variants are other formats' calls that the model is known to slip into. They are mended, and never written.
-	Variants []Calls
-	// Markers are found in all of the above.
-	Markers []Marker
+	Variants []Calls `yaml:"variants"`
 	// Layouts are for releases that pad the same markers in another way.
-	Layouts []Layout
+	Layouts []Layout `yaml:"layouts"`
+	Prompt  Prompt   `yaml:"prompt"`
+
+	// Markers are found in all of the above.
+	Markers []Marker `yaml:"-"`
+
+	file     *file
+	compiled *compiled
 }
 
-// Layout replaces the padding of a dialect in the checkpoints that show its sign. What it leaves empty stays.
-type Layout struct {
-	Sign  Sign
-	Leave string
-	Calls *Calls
-}
-
-// For returns the dialect as one checkpoint writes it, so that a grammar or a hand-over forces nothing strange on the model.
-func (d *Dialect) For(evidence Evidence) *Dialect {
-	for _, layout := range d.Layouts {
-		if evidence.shows(layout.Sign) {
-			own := *d
-			own.Reasoning.Leave, own.Calls = cmp.Or(layout.Leave, d.Reasoning.Leave), *cmp.Or(layout.Calls, &d.Calls)
-			return &own
-		}
-	}
-	return d
-}
+// Source returns the file that the dialect was loaded from.
+func (d *Dialect) Source() string { return d.file.source }
 
 // HasCalls reports whether the dialect can express a tool call.
 func (d *Dialect) HasCalls() bool { return d.Calls.Head != "" }
 
 // Reasoning is how the model sets its thoughts apart. It is empty for a model that has none.
 type Reasoning struct {
-	// Open and Close are the markers around it, without padding.
-	Open, Close string
-	// Enter is what the model writes up to its first thought, and Leave what it writes from its last
-	// up to the answer or the first call.
-	Enter, Leave string
+	ReasoningText `yaml:",inline"`
 	// OtherClosers close it too.
-	OtherClosers []string
+	OtherClosers []string `yaml:"other_closers"`
 	// PromptOpens is set if the prompts of some release open it, so that the output has only its closer.
 	// It is for chat mode, which cannot see the prompt.
-	PromptOpens bool
+	PromptOpens bool `yaml:"prompt_opens"`
+
+	// Open and Close are the markers, without padding.
+	Open  string `yaml:"-"`
+	Close string `yaml:"-"`
+}
+
+// ReasoningText is what the model writes around its thoughts, with the padding.
+type ReasoningText struct {
+	// Enter goes up to the first thought, and Leave from the last up to the answer or the first call.
+	Enter string `yaml:"open"`
+	Leave string `yaml:"close"`
 }
 
 // Messages is how a series of messages is framed.
 type Messages struct {
 	// Close ends a message, and Open begins the next header as far as the prompt begins the first.
-	Close, Open string
+	Close string `yaml:"close"`
+	Open  string `yaml:"open"`
 	// Answer is the rest of the header of the answer, and AnswerClose ends it, up to the stop token.
-	Answer, AnswerClose string
+	Answer      string `yaml:"answer"`
+	AnswerClose string `yaml:"answer_close"`
 	// OtherAnswers are further headers of text that is meant for the user.
-	OtherAnswers []string
+	OtherAnswers []string `yaml:"other_answers"`
 	// CallStop is the stop token that follows a call.
-	CallStop string
+	CallStop string `yaml:"call_stop"`
 	// Role is the model's own name in a header, and OtherRoles those of the others who may speak.
-	Role       string
-	OtherRoles []string
-	// Channels says for each channel's name whether it carries reasoning.
-	Channels []Channel
+	Role       string    `yaml:"role"`
+	OtherRoles []string  `yaml:"other_roles"`
+	Channels   []Channel `yaml:"channels"`
 	// Recipient comes before the name of the tool that a header addresses.
-	Recipient string
+	Recipient string `yaml:"recipient"`
 	// ContentTypes may stand in a header without a marker.
-	ContentTypes []string
+	ContentTypes []string `yaml:"content_types"`
 	// BuiltIns are the tools that the model may call unasked; "browser" covers "browser.open".
-	BuiltIns []string
+	BuiltIns []string `yaml:"built_in_tools"`
 }
 
 // Channel is one kind of message.
 type Channel struct {
-	Name      string
-	Reasoning bool
+	Name      string `yaml:"name"`
+	Reasoning bool   `yaml:"reasoning"`
 }
 
-// Who writes the marker that opens the reasoning.
-const (
-	openedByModel  = false
-	openedByPrompt = true
-)
+// Layout replaces the padding of a dialect in the checkpoints that show its sign. What it leaves out stays.
+type Layout struct {
+	Sign      Sign          `yaml:"sign"`
+	Reasoning ReasoningText `yaml:"reasoning"`
+	Calls     CallText      `yaml:"calls"`
 
-// thinkTags serves the families that reason between <think> and </think>. They pad the opener if they pad the closer.
-func thinkTags(leave string, promptOpens bool) Reasoning {
-	padding, _, _ := strings.Cut(leave, "</think>")
-	return Reasoning{Open: "<think>", Close: "</think>", Enter: "<think>" + padding, Leave: leave, PromptOpens: promptOpens}
+	// Dialect is the result.
+	Dialect *Dialect `yaml:"-"`
+}
+
+// For returns the dialect as one checkpoint writes it, so that a grammar or a hand-over forces nothing strange on the model.
+func (d *Dialect) For(evidence Evidence) *Dialect {
+	for _, layout := range d.Layouts {
+		if evidence.shows(layout.Sign) {
+			return layout.Dialect
+		}
+	}
+	return d
+}
+
+type compiled struct {
+	once  sync.Once
+	value any
+}
+
+// Compiled keeps the parser's tables for as long as their dialect lives. Every caller must pass the same function.
+func Compiled[T any](d *Dialect, compile func(*Dialect) T) T {
+	d.compiled.once.Do(func() { d.compiled.value = compile(d) })
+	return d.compiled.value.(T)
+}
+
+// Handle is a Dialect with its fields hidden. The public type is defined as one.
+type Handle struct{ dialect *Dialect }
+
+// Handle wraps the dialect.
+func (d *Dialect) Handle() *Handle { return &Handle{d} }
+
+// Dialect unwraps the dialect. That of a nil Handle is nil.
+func (h *Handle) Dialect() *Dialect {
+	if h == nil {
+		return nil
+	}
+	return h.dialect
 }

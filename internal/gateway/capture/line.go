@@ -8,7 +8,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/format/parse"
-	"gasket/internal/format/spec"
+	"gasket/parser"
 )
 
 // Version is the version of the format that is written. A line with none is version 1.
@@ -64,10 +64,8 @@ func (l *Line) ChatTools() []chat.Tool {
 }
 
 // Options returns the settings under which the output is parsed.
-func (l *Line) Options(d *spec.Dialect) parse.Options {
-	options := parse.Options{
-		Dialect: d, Tools: l.ChatTools(), NoCalls: string(l.ToolChoice) == choiceNone, OpenCode: l.OpenCode, EarlierCalls: l.EarlierCalls,
-	}
+func (l *Line) Options() parser.Options {
+	options := parser.Options{Tools: l.ChatTools(), NoCalls: string(l.ToolChoice) == choiceNone, OpenCode: l.OpenCode, EarlierCalls: l.EarlierCalls}
 	switch {
 	case l.Thinking:
 		options.Start = chat.InReasoning

@@ -68,7 +68,7 @@ const maxProfiles = 256
 
 // New returns a source. Replicas must pass through Admit before they serve it.
 func New(replicas *pool.Pool, config Config) *Source {
-	config.Dialect = cmp.Or(config.Dialect, spec.Plain)
+	config.Dialect = cmp.Or(config.Dialect, spec.Plain())
 	return &Source{config: config, pool: replicas, profiles: map[string]*profile{}}
 }
 

@@ -116,7 +116,7 @@ func isSame(got parse.Result, want chat.Message) bool {
 // checkWithoutIDs reads the passage as chat mode does, and as an old reply.
 func checkWithoutIDs(t *testing.T, d *spec.Dialect, p passage) {
 	eachUse(d, p.text, func(m chat.Message, tools []chat.Tool) {
-		got := parse.Parse(parse.Options{Dialect: d, Tools: tools}, []byte(parsertest.Write(d, m)), false, 61)
+		got := parse.Parse(parse.Options{Dialect: d, Tools: tools}, []byte(d.Write(m)), false, 61)
 		if !isSame(got, m) || len(got.Repairs) > 0 {
 			t.Errorf("%s, with %d tools, is changed by the parser: %v", p.path, len(tools), got.Repairs)
 		}
@@ -140,7 +140,7 @@ func (r *rig) checkTurns(t *testing.T, p passage) {
 		if prompt.Start != chat.InReasoning && !prompt.MayReason {
 			m.Reasoning = ""
 		}
-		output := parsertest.Write(d, m)
+		output := d.Write(m)
 		if prompt.Start == chat.InReasoning {
 			output = strings.TrimPrefix(output, d.Reasoning.Enter)
 		}

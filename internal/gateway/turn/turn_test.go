@@ -142,11 +142,11 @@ func (r *rig) goodOutput(t *testing.T) string {
 	d, m := r.model.Dialect, noteMessage
 	switch {
 	case prompt.Start == chat.InReasoning:
-		return strings.TrimPrefix(parsertest.Write(d, m), d.Reasoning.Enter)
+		return strings.TrimPrefix(d.Write(m), d.Reasoning.Enter)
 	case !prompt.MayReason:
 		m.Reasoning = ""
 	}
-	return parsertest.Write(d, m)
+	return d.Write(m)
 }
 
 var markerOrWord = regexp.MustCompile(`<[^<>]*>|save_note|copies|path|[{}":2]`)

@@ -86,7 +86,7 @@ func turns(c *client.Client, count int) *client.Request {
 func dialectOf(served client.Description, name string) *spec.Dialect {
 	shown, _ := spec.Detect(spec.Evidence{Template: served.Template, Architectures: served.Architectures})
 	// With no vocabulary to look at, the lack of signs shows nothing.
-	if shown == spec.Plain {
+	if shown == spec.Plain() {
 		shown = nil
 	}
 	stated, _ := spec.Named(served.Dialect)

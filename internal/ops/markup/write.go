@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gasket/chat"
 	"gasket/internal/format/spec"
 )
 
@@ -25,7 +26,15 @@ type Argument struct {
 
 // JSON returns the arguments as an object.
 func (c Call) JSON() string {
-	return c.object(quoteJSON, quoteJSON, " ")
+	members := make([]string, len(c.Arguments))
+	for i, argument := range c.Arguments {
+		value := argument.Value
+		if !argument.IsJSON {
+			value = quoteJSON(value)
+		}
+		members[i] = quoteJSON(argument.Key) + ": " + value
+	}
+	return "{" + strings.Join(members, ", ") + "}"
 }
 
 func quoteJSON(text string) string {
@@ -33,41 +42,13 @@ func quoteJSON(text string) string {
 	return string(quoted)
 }
 
-func (c Call) object(key, text func(string) string, space string) string {
-	members := make([]string, len(c.Arguments))
-	for i, argument := range c.Arguments {
-		value := argument.Value
-		if !argument.IsJSON {
-			value = text(value)
-		}
-		members[i] = key(argument.Key) + ":" + space + value
-	}
-	return "{" + strings.Join(members, ","+space) + "}"
-}
-
-func (c Call) arguments(style *spec.Calls) string {
-	switch style.Style {
-	case spec.TaggedArguments:
-		var text string
-		for _, argument := range c.Arguments {
-			text += style.Parameter.OpenOf(argument.Key, !argument.IsJSON) + argument.Value + style.Parameter.Close
-		}
-		return text
-	case spec.BareKeyArguments:
-		return c.object(func(key string) string { return key }, func(text string) string { return style.Quote + text + style.Quote }, "")
-	default:
-		return c.JSON()
-	}
-}
-
 // Write returns well-formed calls.
 func Write(d *spec.Dialect, calls ...Call) string {
-	style := &d.Calls
-	written := make([]string, len(calls))
+	plain := make([]chat.Call, len(calls))
 	for i, call := range calls {
-		written[i] = style.HeadOf(call.Name, i) + call.arguments(style) + style.Tail
+		plain[i] = chat.Call{Name: call.Name, Arguments: call.JSON()}
 	}
-	return style.BlockOpen + strings.Join(written, style.Between) + style.BlockClose
+	return d.WriteCalls(plain...)
 }
 
 // AfterProse returns what the model writes between prose and a call.
@@ -104,7 +85,7 @@ func WrongCloser(d *spec.Dialect, call Call) string {
 // RunawayName returns the call with stray words in place of whatever ends its name.
 func RunawayName(d *spec.Dialect, call Call, stray string) string {
 	before, _, _ := strings.Cut(d.Calls.Head, "{name}")
-	return d.Calls.BlockOpen + before + call.Name + stray + "\n" + call.arguments(&d.Calls) + d.Calls.Tail + d.Calls.BlockClose
+	return strings.Replace(Write(d, call), d.Calls.HeadOf(call.Name, 0), before+call.Name+stray+"\n", 1)
 }
 
 var markerName = regexp.MustCompile(`[a-z_]{3,}`)

@@ -7,7 +7,6 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/testing/enginetest"
-	"gasket/internal/testing/parsertest"
 )
 
 func TestConstrainedAnswers(t *testing.T) {
@@ -33,7 +32,7 @@ func TestConstrainedAnswers(t *testing.T) {
 		d := r.Model.Dialect
 		for _, c := range cases {
 			if d.Messages == nil {
-				outputs := []string{parsertest.Write(d, c.refused), parsertest.Write(d, c.want)}
+				outputs := []string{d.Write(c.refused), d.Write(c.want)}
 				scenario{name: c.name + " without reasoning", members: append(slices.Clone(c.members), noThinking), outputs: outputs, want: c.want, legs: "g", healthy: true}.play(t, r)
 			}
 			c.refused.Reasoning, c.want.Reasoning = "The tide, then.", "The tide, then."

@@ -6,7 +6,6 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/testing/enginetest"
-	"gasket/internal/testing/parsertest"
 )
 
 func TestACallInTheReasoningIsHeldToItsSchema(t *testing.T) {
@@ -30,9 +29,9 @@ func TestACallInTheReasoningIsHeldToItsSchema(t *testing.T) {
 				script: func() enginetest.Script {
 					return func(request enginetest.Request) enginetest.Output {
 						if strings.Contains(request.Text, handOver) {
-							return enginetest.Output{Text: parsertest.Calls(d, saveNote)}
+							return enginetest.Output{Text: d.WriteCalls(saveNote)}
 						}
-						return enginetest.Output{Text: openThought(r, "Hm.\n") + parsertest.Calls(d, draft) + ending}
+						return enginetest.Output{Text: openThought(r, "Hm.\n") + d.WriteCalls(draft) + ending}
 					}
 				},
 				checkReply: func(t *testing.T, got Reply) { checkCalls(t, got.Calls, []chat.Call{want}) },

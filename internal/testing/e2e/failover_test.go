@@ -10,7 +10,6 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/testing/enginetest"
-	"gasket/internal/testing/parsertest"
 )
 
 // failingOnce gives the leg of that number a fault.
@@ -52,7 +51,7 @@ func TestFailover(t *testing.T) {
 		// The grammar of a rewind goes on where it broke off.
 		broken, good := brokenSave(t, r)
 		early := spoil(t, good, "save_note", "the one? that saves")
-		for after := 1; after < tokenCount(r, parsertest.Calls(r.Model.Dialect, saveNote))-3 && !t.Failed(); after += 7 {
+		for after := 1; after < tokenCount(r, r.Model.Dialect.WriteCalls(saveNote))-3 && !t.Failed(); after += 7 {
 			r.Play(failingOnce(enginetest.Prefer(early, broken, failingSchema(r), good), 2, enginetest.Break, after))
 			checkCalls(t, r.Chat(Body("Note the tide.", noteTools, Streamed)).Calls, []chat.Call{saveNote})
 			if legs := legKinds(r.Legs()); len(legs) != 3 || strings.Count(legs, "g") != 2 {

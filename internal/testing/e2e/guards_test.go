@@ -7,7 +7,6 @@ import (
 	"gasket/chat"
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
-	"gasket/internal/testing/parsertest"
 )
 
 const (
@@ -46,7 +45,7 @@ func TestTurnBoundary(t *testing.T) {
 	for _, kind := range engineKinds {
 		r := NewRig(t, Setup{Dialect: "deepseek_v4", Engine: enginetest.Config{Kind: kind}})
 		m := chat.Message{Reasoning: "Both.", Calls: []chat.Call{readNote, saveNote}}
-		block := "\n" + parsertest.Calls(r.Model.Dialect, m.Calls...)
+		block := "\n" + r.Model.Dialect.WriteCalls(m.Calls...)
 		scenario{
 			name: "repeated blocks", members: []string{noteTools, `"max_tokens":32000`}, script: thinksOn(outputOf(r, m), block),
 			firstLeg: tokenCount(r, outputOf(r, m)) + certainWithin, want: m, legs: "f", counter: guards, reason: "turn_boundary",
@@ -105,7 +104,7 @@ func TestBudgets(t *testing.T) {
 					if !request.Bound {
 						return long()(request)
 					}
-					return enginetest.Output{Text: parsertest.Calls(r.Model.Dialect, readNote)}
+					return enginetest.Output{Text: r.Model.Dialect.WriteCalls(readNote)}
 				}
 			},
 			checkReply: func(t *testing.T, got Reply) { checkCalls(t, got.Calls, forced.Calls) }, want: forced, legs: "fg",

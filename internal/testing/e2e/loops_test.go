@@ -9,7 +9,6 @@ import (
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/looptest"
-	"gasket/internal/testing/parsertest"
 )
 
 const doubt = "Wait, let me check that again, since the sum may be wrong. "
@@ -108,7 +107,7 @@ func TestWithNoLoopGuardOnlyTheEndOfABlockRemains(t *testing.T) {
 	u.play(streams(thinking(m.Reasoning), saying(m.Content), callDeltas(downs), ending("stop")))
 	wantHealthy(t, g.Chat(Body("Go", runTool)), m)
 
-	block := parsertest.Calls(d, downs...)
+	block := d.WriteCalls(downs...)
 	checkCalls(t, answerTo(r, enginetest.Output{Text: openThought(r, "Hm.\n") + block}).Calls, downs)
 	u.play(streams(thinking("Hm.\n"+block), ending("stop")))
 	checkCalls(t, g.Chat(Body("Go", runTool)).Calls, downs)

@@ -10,7 +10,6 @@ import (
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/modeltest"
-	"gasket/internal/testing/parsertest"
 )
 
 const repeatedCalls = `{"guards":{"repeated_calls":1}}`
@@ -92,7 +91,7 @@ func TestEqualCalls(t *testing.T) {
 func TestProseAroundEqualCalls(t *testing.T) {
 	skipUnderShort(t)
 	r := NewRig(t, Setup{Dialect: "hermes"})
-	thought, down := outputOf(r, chat.Message{Reasoning: "Go."}), parsertest.Calls(r.Model.Dialect, runCall("Down"))
+	thought, down := outputOf(r, chat.Message{Reasoning: "Go."}), r.Model.Dialect.WriteCalls(runCall("Down"))
 	prose := "\n" + longText(30_000) + "\n"
 	if tokenCount(r, prose) < 8192 {
 		t.Fatal("the prose is too short to pass for a runaway")
@@ -105,19 +104,19 @@ func TestEqualCallsInTheReasoning(t *testing.T) {
 	r := NewRig(t, Setup{Dialect: "hermes"})
 	d, start := r.Model.Dialect, openThought(r, "Hm.\n")
 	for _, keys := range meantRepeats {
-		got := answerTo(r, enginetest.Output{Text: start + parsertest.Calls(d, presses(keys)...)})
+		got := answerTo(r, enginetest.Output{Text: start + d.WriteCalls(presses(keys)...)})
 		wantCalls(t, got, presses(keys), chat.FinishToolCalls, fmt.Sprintf(`{"repairs":{"call_in_reasoning":%d}}`, len(presses(keys))))
 	}
 
 	// The prose is an exact cycle, and the drafts in it are progress.
 	var steps strings.Builder
 	for i := range 150 {
-		steps.WriteString("The next one could be done in much the same way as the one before it:\n" + parsertest.Calls(d, runCall(fmt.Sprint("rm ", i))))
+		steps.WriteString("The next one could be done in much the same way as the one before it:\n" + d.WriteCalls(runCall(fmt.Sprint("rm ", i))))
 	}
 	got := answerTo(r, enginetest.Output{Text: start + steps.String() + "No." + d.Reasoning.Leave + "At six."})
 	apitest.Equal(t, got.Content+got.Notes, `At six.{"repairs":{"drafted_call":150}}`)
 
-	down := parsertest.Calls(d, runCall("Down"))
+	down := d.WriteCalls(runCall("Down"))
 	for round, most := range map[string]int{down + "\n": 33 * tokenCount(r, down+"\n"), "I could try this:\n" + down: 2000} {
 		scenario{
 			name: round, members: []string{runTool}, script: thinksOn(start, round), firstLeg: most + certainWithin,
@@ -146,7 +145,7 @@ func argumentDeltas(index int, call chat.Call) []string {
 func TestEqualCallsInChatMode(t *testing.T) {
 	g, u := serveChat(t, "--dialect", "hermes")
 	d := modeltest.Small(t, "hermes").Dialect
-	leaks := func(calls []chat.Call) string { return parsertest.Calls(d, calls...) + "\n" }
+	leaks := func(calls []chat.Call) string { return d.WriteCalls(calls...) + "\n" }
 	answer := func(script chatScript) Reply {
 		u.play(script)
 		return g.Chat(Body("Go", runTool, Streamed))

@@ -64,9 +64,9 @@ func outputOf(r *Rig, m chat.Message) string {
 		r.tb.Fatal(err)
 	}
 	if prompt.Start == chat.InReasoning {
-		return strings.TrimPrefix(parsertest.Write(d, m), d.Reasoning.Enter)
+		return strings.TrimPrefix(d.Write(m), d.Reasoning.Enter)
 	}
-	return parsertest.Write(d, m)
+	return d.Write(m)
 }
 
 // spoil replaces the last old in output.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"gasket/dialect"
 	"gasket/internal/format/bundle"
 	"gasket/internal/format/spec"
 	"gasket/internal/testing/testenv"
@@ -53,7 +54,7 @@ func SmallParts(tb testing.TB, dialectName string) bundle.Parts {
 			Architectures: []string{f.architecture}, ContextLength: ContextLength,
 			Template: f.smallTemplate(d), SpecialTokens: f.specialTokens(d),
 		},
-		Options: bundle.Options{Dialect: dialectName, CacheBytes: 16 << 20},
+		Options: bundle.Options{Dialect: (*dialect.Dialect)(d.Handle()), CacheBytes: 16 << 20},
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/format/parse"
+	"gasket/internal/format/spec"
 	"gasket/internal/gateway/capture"
 )
 
@@ -69,6 +70,12 @@ func Cases(tb testing.TB) []Case {
 		}
 	}
 	return cases
+}
+
+// Options returns the settings under which the output is parsed.
+func (c *Case) Options(d *spec.Dialect) parse.Options {
+	o := c.Line.Options()
+	return parse.Options{Dialect: d, Tools: o.Tools, NoCalls: o.NoCalls, Start: o.Start, OpenCode: o.OpenCode, EarlierCalls: o.EarlierCalls}
 }
 
 // Check returns an error that says how got differs from the right result.

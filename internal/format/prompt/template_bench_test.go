@@ -1,4 +1,4 @@
-package spec_test
+package prompt_test
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package spec_test
+package prompt_test
 
 import (
 	"fmt"
@@ -86,7 +86,7 @@ func (r release) renderer(tb testing.TB) prompt.Renderer {
 	if loaded, ok := loadedReleases.Load(r); ok {
 		return loaded.(prompt.Renderer)
 	}
-	renderer, err := r.dialect(tb).Prompt(prompt.Files{
+	renderer, err := prompt.New(r.dialect(tb), prompt.Files{
 		Template: r.source(tb), SpecialTokens: map[string]string{"bos_token": "<bos>", "eos_token": "<eos>"},
 	})
 	if err != nil {

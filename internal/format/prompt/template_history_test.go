@@ -1,4 +1,4 @@
-package spec_test
+package prompt_test
 
 import (
 	"errors"
@@ -222,7 +222,7 @@ const chatML = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}
 
 func loadTemplate(t *testing.T, family string, files prompt.Files) prompt.Renderer {
 	t.Helper()
-	renderer, err := release{family: family}.dialect(t).Prompt(files)
+	renderer, err := prompt.New(release{family: family}.dialect(t), files)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -255,13 +255,17 @@ func TestAToolTemplateServesRequestsWithTools(t *testing.T) {
 	}
 }
 
+func flagOf(field string) string {
+	return map[string]string{"ChatTemplate": "--chat-template", "Dialect": "--dialect"}[field]
+}
+
 func TestTemplateErrorsNameTheirCause(t *testing.T) {
 	for source, want := range map[string]string{
 		"":                            "no chat template",
 		"{% include 'x' %}":           `"include"`,
 		"{{ raise_exception('No') }}": "line 1: No",
 	} {
-		if _, err := spec.Plain.Prompt(prompt.Files{Template: source}); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--chat-template") {
+		if _, err := prompt.New(spec.Plain(), prompt.Files{Template: source, OptionName: flagOf}); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--chat-template") {
 			t.Errorf("%q: %v", source, err)
 		}
 	}
@@ -281,7 +285,7 @@ func TestTemplateErrorsNameTheirCause(t *testing.T) {
 		{"plain", chat.Request{TemplateArgs: []byte(`{"mode": "secret"}`)}, "messages", "No mode …"},
 	} {
 		_, err := loadTemplate(t, c.family, prompt.Files{
-			Template: "{{ raise_exception('No mode ' + mode) if mode }}" + chatML, Limits: jinja.Limits{Steps: 100, Output: 5000, Depth: 20},
+			Template: "{{ raise_exception('No mode ' + mode) if mode }}" + chatML, Limits: jinja.Limits{Steps: 100, Output: 5000, Depth: 20}, OptionName: flagOf,
 		}).Render(&c.req)
 		if e, ok := errors.AsType[*chat.Error](err); !ok || e.Kind != chat.ErrBadRequest || e.Param != c.param || !strings.Contains(e.Message, c.want) {
 			t.Errorf("want %q for %s, got %#v", c.want, c.param, err)

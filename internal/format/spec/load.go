@@ -1,0 +1,87 @@
+package spec
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// Version is that of the dialect files which this release reads.
+const Version = 1
+
+// Load reads a dialect file. An error names the line at fault.
+func Load(source []byte) (*Dialect, error) {
+	d := &Dialect{compiled: &compiled{}}
+	var err error
+	if d.file, err = decode(source, d); err != nil {
+		return nil, err
+	}
+	if err := d.validate(); err != nil {
+		return nil, err
+	}
+	d.derive()
+	for i := range d.Layouts {
+		if err := d.applyLayout(i); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// Errorf returns an error with the line of a key, such as "calls.head", or else of the nearest key above it.
+func (d *Dialect) Errorf(key, format string, args ...any) error {
+	return lineError(d.file.line(key), "%s %s", key, fmt.Sprintf(format, args...))
+}
+
+// derive fills in the facts that follow from those in the file.
+func (d *Dialect) derive() {
+	r := &d.Reasoning
+	r.Open, r.Close = strings.TrimSpace(r.Enter), strings.TrimSpace(r.Leave)
+	if m := d.Messages; m != nil {
+		r.Close, r.Leave, d.Calls.Single = m.Close, m.Close+m.Open, m.CallStop != ""
+	}
+	d.Calls.derive()
+	for i := range d.Variants {
+		d.Variants[i].derive()
+	}
+	d.findMarkers()
+}
+
+// text is one of a dialect's strings, with its key.
+type text struct {
+	key   string
+	value *string
+}
+
+func (c *CallText) texts(prefix string) []text {
+	return []text{
+		{prefix + ".lead", &c.Lead}, {prefix + ".block_open", &c.BlockOpen}, {prefix + ".head", &c.Head},
+		{prefix + ".parameter.open", &c.Parameter.Open}, {prefix + ".parameter.close", &c.Parameter.Close},
+		{prefix + ".tail", &c.Tail}, {prefix + ".between", &c.Between}, {prefix + ".block_close", &c.BlockClose},
+	}
+}
+
+func paddedTexts(r *ReasoningText, c *CallText) []text {
+	return append([]text{{"reasoning.open", &r.Enter}, {"reasoning.close", &r.Leave}}, c.texts("calls")...)
+}
+
+func (d *Dialect) applyLayout(i int) error {
+	layout, own := &d.Layouts[i], *d
+	layout.Dialect, own.Layouts, own.compiled = &own, nil, &compiled{}
+	given := paddedTexts(&layout.Reasoning, &layout.Calls)
+	for j, usual := range paddedTexts(&own.Reasoning.ReasoningText, &own.Calls.CallText) {
+		key := fmt.Sprintf("layouts[%d].%s", i, usual.key)
+		if !d.file.has(key) {
+			continue
+		}
+		if withoutSpace(*given[j].value) != withoutSpace(*usual.value) {
+			return d.Errorf(key, "may differ from %s only in white space", usual.key)
+		}
+		*usual.value = *given[j].value
+	}
+	return nil
+}
+
+func withoutSpace(text string) string {
+	return strings.Join(strings.FieldsFunc(text, unicode.IsSpace), "")
+}
