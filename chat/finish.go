@@ -3,7 +3,7 @@ package chat
 // Finish says why a reply ended.
 type Finish string
 
-// The finish reasons, spelt as in Chat Completions.
+// The finish reasons, spelled as in Chat Completions.
 const (
 	FinishStop      Finish = "stop"
 	FinishLength    Finish = "length"

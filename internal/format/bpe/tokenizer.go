@@ -54,7 +54,7 @@ type scheme struct {
 const none int32 = -1
 
 // Encode appends the ids of text to dst, and may write to the rest of its capacity.
-// A control token counts only where it overlaps no foreign byte.
+// A control token counts only where it overlaps no untrusted byte.
 func (t *Tokenizer) Encode(dst []int32, text origin.Text) []int32 {
 	e := t.encoder()
 	defer t.encoders.Put(e)
@@ -82,19 +82,19 @@ func (t *Tokenizer) encodeSegment(dst []int32, s string) []int32 {
 func (t *Tokenizer) encodeAround(dst []int32, text origin.Text, segment func([]int32, string) []int32) []int32 {
 	s, done, from := text.String, 0, 0
 	for i := 0; i <= len(text.Untrusted); i++ {
-		foreign := origin.Span{Start: len(s), End: len(s)}
+		untrusted := origin.Span{Start: len(s), End: len(s)}
 		if i < len(text.Untrusted) {
-			foreign = text.Untrusted[i]
+			untrusted = text.Untrusted[i]
 		}
 		for {
-			start, end, id := t.controls.find(s[:foreign.Start], from)
+			start, end, id := t.controls.find(s[:untrusted.Start], from)
 			if id == none {
 				break
 			}
 			dst = append(segment(dst, s[done:start]), id)
 			done, from = end, end
 		}
-		from = foreign.End
+		from = untrusted.End
 	}
 	return segment(dst, s[done:])
 }

@@ -15,7 +15,7 @@ import (
 	"gasket/internal/testing/tokenizertest"
 )
 
-// marked builds a text whose parts are trusted and foreign in turn.
+// marked builds a text whose parts are trusted and untrusted in turn.
 func marked(parts ...string) origin.Text {
 	var b origin.Builder
 	for i, part := range parts {

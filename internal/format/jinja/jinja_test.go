@@ -129,7 +129,7 @@ func TestLlamaCppTemplatesEqualPython(t *testing.T) {
 	}
 }
 
-// bracketed shows the foreign bytes between « and ».
+// bracketed shows the untrusted bytes between « and ».
 func bracketed(text origin.Text) string {
 	var out strings.Builder
 	at := 0
@@ -275,7 +275,7 @@ func TestNoOperationPanicsOnAnyType(t *testing.T) {
 	}
 }
 
-// FuzzRender checks that nothing panics, and that a character which only the request holds is foreign wherever it lands.
+// FuzzRender checks that nothing panics, and that a character which only the request holds is untrusted wherever it lands.
 func FuzzRender(f *testing.F) {
 	for _, source := range samples(f) {
 		f.Add(source, "a§ b")

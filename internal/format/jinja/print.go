@@ -36,7 +36,7 @@ func (r *run) str(v Value) *text {
 }
 
 // printer spells out a value as Python's repr or json.dumps does. The shape of a value may come
-// from a request, so all that it writes is foreign but the insides of trusted strings.
+// from a request, so all that it writes is untrusted but the insides of trusted strings.
 type printer struct {
 	*run
 	json, ascii, sorted bool
@@ -45,8 +45,8 @@ type printer struct {
 	indent *string
 	level  int
 
-	buffer  []byte
-	foreign []origin.Span
+	buffer    []byte
+	untrusted []origin.Span
 	// trustedEnd is where the last trusted stretch of buffer ends.
 	trustedEnd int
 }
@@ -81,12 +81,12 @@ func (p *printer) print(v Value) *text {
 	if !p.fits(len(p.buffer)) || !p.spend(len(p.buffer)/bytesPerStep) {
 		return emptyText
 	}
-	return marked(origin.Text{String: string(p.buffer), Untrusted: p.foreign})
+	return marked(origin.Text{String: string(p.buffer), Untrusted: p.untrusted})
 }
 
 func (p *printer) endForeign() {
 	if p.trustedEnd < len(p.buffer) {
-		p.foreign = append(p.foreign, origin.Span{Start: p.trustedEnd, End: len(p.buffer)})
+		p.untrusted = append(p.untrusted, origin.Span{Start: p.trustedEnd, End: len(p.buffer)})
 	}
 }
 
@@ -197,8 +197,8 @@ func (p *printer) quoted(t *text) {
 		quote = "'"
 	}
 	p.put(quote)
-	for s, foreign := range t.runs {
-		trusted := !foreign && s != ""
+	for s, untrusted := range t.runs {
+		trusted := !untrusted && s != ""
 		if trusted {
 			p.endForeign()
 		}

@@ -189,7 +189,7 @@ func (r *run) join(items []Value, separator *text) *text {
 func indent(r *run, t *text, args arguments) Value {
 	padding := r.indentation(args.or(0, "width", Int(4)))
 	first, blank := Truth(args.get(1, "first")), Truth(args.get(2, "blank"))
-	newline := &text{s: "\n", foreign: true}
+	newline := &text{s: "\n", untrusted: true}
 	var all rope
 	for i, line := range r.lines(r.concat(t, newline)) {
 		if i > 0 {

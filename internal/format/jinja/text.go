@@ -9,9 +9,9 @@ import (
 
 // text is a string. Most have one origin throughout; the others have a mixture.
 type text struct {
-	s       string
-	mixture *mixture
-	foreign bool
+	s         string
+	mixture   *mixture
+	untrusted bool
 	// markup is what the safe filter sets. As in Python, it escapes whatever is added to it.
 	markup bool
 }
@@ -19,9 +19,9 @@ type text struct {
 // mixture starts as a list of parts, so that joining copies nothing.
 // The first operation that needs the bytes turns it into a string and spans.
 type mixture struct {
-	parts   []*text
-	size    int
-	foreign []origin.Span
+	parts     []*text
+	size      int
+	untrusted []origin.Span
 }
 
 var emptyText = &text{}
@@ -30,7 +30,7 @@ var emptyText = &text{}
 func Trusted(s string) Value { return &text{s: s} }
 
 // Untrusted returns a string from a request.
-func Untrusted(s string) Value { return &text{s: s, foreign: true} }
+func Untrusted(s string) Value { return &text{s: s, untrusted: true} }
 
 // Marked returns a string of mixed origin.
 func Marked(t origin.Text) Value { return marked(t) }
@@ -40,9 +40,9 @@ func marked(t origin.Text) *text {
 	case len(t.Untrusted) == 0:
 		return &text{s: t.String}
 	case t.Untrusted[0] == origin.Span{End: len(t.String)}:
-		return &text{s: t.String, foreign: true}
+		return &text{s: t.String, untrusted: true}
 	}
-	return &text{s: t.String, mixture: &mixture{size: len(t.String), foreign: t.Untrusted}}
+	return &text{s: t.String, mixture: &mixture{size: len(t.String), untrusted: t.Untrusted}}
 }
 
 // joined keeps parts, none of which may be empty.
@@ -67,7 +67,7 @@ func (t *text) pending() bool { return t.mixture != nil && t.mixture.parts != ni
 func (t *text) String() string {
 	if t.pending() {
 		flat := flatten(t.mixture.parts, t.mixture.size)
-		t.s, t.mixture.foreign, t.mixture.parts = flat.String, flat.Untrusted, nil
+		t.s, t.mixture.untrusted, t.mixture.parts = flat.String, flat.Untrusted, nil
 	}
 	return t.s
 }
@@ -88,16 +88,16 @@ func flatten(parts []*text, size int) origin.Text {
 		case part.pending():
 			parts, rest = part.mixture.parts, append(rest, parts)
 		case part.mixture != nil:
-			out.Append(origin.Text{String: part.s, Untrusted: part.mixture.foreign})
+			out.Append(origin.Text{String: part.s, Untrusted: part.mixture.untrusted})
 		default:
-			writeAs(&out, part.s, part.foreign)
+			writeAs(&out, part.s, part.untrusted)
 		}
 	}
 	return out.Text()
 }
 
-func writeAs(out *origin.Builder, s string, foreign bool) {
-	if foreign {
+func writeAs(out *origin.Builder, s string, untrusted bool) {
+	if untrusted {
 		out.Untrusted(s)
 	} else {
 		out.Trusted(s)
@@ -113,10 +113,10 @@ func (t *text) cut(start, end int) *text {
 	case end-start == len(s):
 		return t
 	case t.mixture == nil:
-		return &text{s: s[start:end], foreign: t.foreign}
+		return &text{s: s[start:end], untrusted: t.untrusted}
 	}
 	var inside []origin.Span
-	spans := t.mixture.foreign
+	spans := t.mixture.untrusted
 	for _, span := range spans[sort.Search(len(spans), func(i int) bool { return spans[i].End > start }):] {
 		if span.Start >= end {
 			break
@@ -127,14 +127,14 @@ func (t *text) cut(start, end int) *text {
 }
 
 // runs yields each stretch of one origin.
-func (t *text) runs(yield func(s string, foreign bool) bool) {
+func (t *text) runs(yield func(s string, untrusted bool) bool) {
 	s := t.String()
 	if t.mixture == nil {
-		yield(s, t.foreign)
+		yield(s, t.untrusted)
 		return
 	}
 	at := 0
-	for _, span := range t.mixture.foreign {
+	for _, span := range t.mixture.untrusted {
 		if at < span.Start && !yield(s[at:span.Start], false) || !yield(s[span.Start:span.End], true) {
 			return
 		}
@@ -148,11 +148,11 @@ func (t *text) runs(yield func(s string, foreign bool) bool) {
 // mapped changes each stretch on its own, so that it keeps its origin.
 func (t *text) mapped(change func(string) string) *text {
 	if t.mixture == nil {
-		return &text{s: change(t.s), foreign: t.foreign}
+		return &text{s: change(t.s), untrusted: t.untrusted}
 	}
 	var out origin.Builder
-	for s, foreign := range t.runs {
-		writeAs(&out, change(s), foreign)
+	for s, untrusted := range t.runs {
+		writeAs(&out, change(s), untrusted)
 	}
 	return marked(out.Text())
 }
@@ -160,8 +160,8 @@ func (t *text) mapped(change func(string) string) *text {
 // redacted is fit for an error message.
 func (t *text) redacted() string {
 	var out strings.Builder
-	for s, foreign := range t.runs {
-		if foreign {
+	for s, untrusted := range t.runs {
+		if untrusted {
 			s = "…"
 		}
 		out.WriteString(s)

@@ -25,7 +25,7 @@ type (
 	// undefined is a missing variable or field. It has the name from the template's source, if there is one.
 	undefined struct{ name string }
 	namespace struct{ fields Dict }
-	// numbers is a range, which is never spelt out.
+	// numbers is a range, which is never spelled out.
 	numbers struct{ start, step, count int }
 )
 

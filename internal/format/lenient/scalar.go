@@ -11,16 +11,16 @@ import (
 
 // delimited reads a string between two Quotes. One that a control token opens, only a control token closes.
 func (r *Reader) delimited() bool {
-	isSpelt := func() bool { return r.Spelt(r.Quote, scan.Span{Start: r.At - len(r.Quote), End: r.At}) }
+	isPlainText := func() bool { return r.IsPlainText(r.Quote, scan.Span{Start: r.At - len(r.Quote), End: r.At}) }
 	r.Take(r.Quote)
-	start, spelt := r.At, isSpelt()
+	start, plainText := r.At, isPlainText()
 	for {
 		n := bytes.Index(r.Text[r.At:], []byte(r.Quote))
 		if n < 0 {
 			r.At, r.RanOut = len(r.Text), true
 			return false
 		}
-		if r.At += n + len(r.Quote); spelt || !isSpelt() {
+		if r.At += n + len(r.Quote); plainText || !isPlainText() {
 			r.Out = AppendString(r.Out, r.Text[start:r.At-len(r.Quote)])
 			return true
 		}

@@ -122,7 +122,7 @@ func (m *mender) beginsLine() bool {
 func (m *mender) Tag(c *scan.Cursor, declared []string) Tag {
 	t := m.Lexicon.Tag(c, declared)
 	if m.lacksSigil && !t.Exact && t.Marker != nil && !t.unclosed && strings.Contains(t.Marker.Text, string(c.Bytes(t.word))) {
-		t.Exact, t.spelt = true, true
+		t.Exact, t.plainText = true, true
 	}
 	return t
 }

@@ -21,8 +21,8 @@ type Header struct {
 	Recipient           string
 	Tool                *reader.Tool
 	IsCall, IsReasoning bool
-	// Bodyless is set if the message ends with its header, and Foreign if someone else speaks.
-	Bodyless, Foreign bool
+	// Bodyless is set if the message ends with its header, and OtherSpeaker if someone else speaks.
+	Bodyless, OtherSpeaker bool
 	// Irregular is set if a marker or word is damaged or out of place, and Stripped if the engine has removed the markers.
 	Irregular, Stripped bool
 
@@ -118,7 +118,7 @@ func (m *mender) takeHeaderWord(h *Header, isFirst bool) bool {
 	case slices.Contains(messages.ContentTypes, word) && (beforeMarker || h.IsCall), h.field == spec.TypeField && beforeMarker:
 	case isCut && (h.field != spec.Noise && h.marked || h.IsCall || strings.HasPrefix(messages.Recipient, word)):
 	case slices.Contains(messages.OtherRoles, word) && h.field == spec.HeaderOpen && h.marked && beforeMarker:
-		h.Foreign = true
+		h.OtherSpeaker = true
 	case beforeMore && h.field == spec.ChannelField && !h.hasChannel:
 		// An unknown channel is taken for reasoning: a thought shown as the answer cannot be taken back.
 		h.hasChannel, h.IsReasoning, h.Irregular = true, true, true
@@ -166,7 +166,7 @@ func (m *mender) strippedHeaderFollows() bool {
 func (h *Header) address(name string, m *spec.Messages) {
 	switch {
 	case name == m.Role && h.authored: // <|start|>functions.run_shell to=assistant
-		h.Foreign = true
+		h.OtherSpeaker = true
 	case name == m.Role || name == "all" || name == "" || slices.Contains(m.OtherRoles, name):
 		h.Irregular = true
 	default:
@@ -186,7 +186,7 @@ func (m *mender) readHeader() Fault {
 	m.Body = h.End
 	m.Repairs.Note(BadHeader, h.Irregular || m.place.Tentative)
 	switch {
-	case !h.IsCall || h.Foreign:
+	case !h.IsCall || h.OtherSpeaker:
 		return NoCall
 	case h.ambiguous:
 		return BadName

@@ -54,13 +54,13 @@ type Tag struct {
 	word, name scan.Span
 	form       reader.Form
 	// An unclosed tag lacks its last bracket.
-	closer, selfClosed, unclosed, spelt bool
+	closer, selfClosed, unclosed, plainText bool
 }
 
 func (t *Tag) isThere() bool { return t.End > t.Start }
 
 // isRegular reports whether the dialect itself writes the tag so.
-func (t *Tag) isRegular() bool { return t.Exact && !t.spelt && !t.Marker.Variant }
+func (t *Tag) isRegular() bool { return t.Exact && !t.plainText && !t.Marker.Variant }
 
 // Tag returns the tag at the cursor, which stays where it is. Declared names or keys are read whatever they hold.
 func (l *Lexicon) Tag(c *scan.Cursor, declared []string) Tag {
@@ -76,8 +76,8 @@ func (l *Lexicon) takeTag(c *scan.Cursor, declared []string) Tag {
 		if e := &l.entries[i]; e.Text[0] == first {
 			if m, ok := e.pattern.Take(c, declared); ok {
 				return Tag{
-					Marker: e.Marker, Role: e.Role, Exact: true, Certain: !e.Inner && !m.Spelt,
-					name: m.Word, form: m.Form, closer: e.closer, spelt: m.Spelt,
+					Marker: e.Marker, Role: e.Role, Exact: true, Certain: !e.Inner && !m.PlainText,
+					name: m.Word, form: m.Form, closer: e.closer, plainText: m.PlainText,
 				}
 			}
 		}
@@ -114,7 +114,7 @@ func (l *Lexicon) shape(c *scan.Cursor) (t Tag, ok bool) {
 	if l.Sigil != "" && c.Take(strings.Trim(l.Sigil, "｜")) {
 		takeBars(c)
 		span := scan.Span{Start: start, End: c.At}
-		t.Certain = bytes.Contains(c.Bytes(span), []byte(l.Sigil)) && !c.Spelt(l.Sigil, span)
+		t.Certain = bytes.Contains(c.Bytes(span), []byte(l.Sigil)) && !c.IsPlainText(l.Sigil, span)
 		c.Take(" ")
 	}
 	t.closer = c.Take("/") || t.closer

@@ -88,7 +88,7 @@ func (m *mender) readTagged(t *Tag) Fault {
 	}
 	m.Repairs.Note(MisspelledMarker, o.whole && (!o.exact || !t.isRegular())) // <parameter name=days>
 	m.Repairs.Note(MissingOpener, !o.whole)
-	m.sure = m.sure || m.Tool != nil && o.exact && !t.spelt && (m.marked && m.beginsLine() || t.Certain)
+	m.sure = m.sure || m.Tool != nil && o.exact && !t.plainText && (m.marked && m.beginsLine() || t.Certain)
 	m.c.At = o.end
 	isCRLF := m.parameter().Padded() && !m.c.Take("\n") && m.c.Take("\r\n")
 	start := m.c.At
@@ -225,10 +225,10 @@ func (m *mender) closesValue(s *search, t *Tag) bool {
 	isStructure := m.opensArgument(&next) || isOutermost || isOver || isCutTail
 	switch mentioned, _ := m.isMentioned(t); {
 	case isStructure && !hasPartner:
-		return !t.spelt || isOver || next.spelt || next.Certain
+		return !t.plainText || isOver || next.plainText || next.Certain
 	case isPadded && next.Exact && (isStructure || !hasPartner && next.Role.ClosesCall()):
 		s.offer(t) // the value mentions an opener, or the call's last closer is lost
-	case !hasPartner && !mentioned && !t.spelt && s.stray == 0 && (isPadded || c.At > t.End):
+	case !hasPartner && !mentioned && !t.plainText && s.stray == 0 && (isPadded || c.At > t.End):
 		s.stray = t.Start
 	}
 	return false

@@ -130,7 +130,7 @@ func (p *Parser) mendCall() bool {
 		p.dropUpTo(len(p.output.Text))
 		p.mode, p.onlyCalls = inProse, false
 	case p.mayPause(Function, result.Tool):
-		p.pauseAt(Broken, result.Fault, result.Tool, c.reader.Sound())
+		p.pauseAt(Broken, result.Fault, result.Tool, c.reader.GoodArguments())
 		return false
 	case result.Fault == mend.NoCall: // only an opener was out of place
 		p.queue.repair(mend.UnreadableCall)
@@ -179,9 +179,9 @@ func (p *Parser) finishCall(result *mend.Result) {
 	for _, repair := range repairs {
 		result.Repairs.Note(repair, true)
 	}
-	fault, sound := p.validate(&result.Call, arguments)
+	fault, good := p.validate(&result.Call, arguments)
 	if fault != "" && p.mayPause(Parameter, result.Tool) {
-		p.pauseAt(Broken, fault, result.Tool, sound)
+		p.pauseAt(Broken, fault, result.Tool, good)
 		return
 	}
 	if !p.text.framed {

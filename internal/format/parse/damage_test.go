@@ -15,10 +15,10 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
+	"gasket/internal/testing/parsertest"
 )
 
-// markerPattern finds the whole markers of any dialect.
-var markerPattern = regexp.MustCompile(`</?(｜DSML｜|\|[a-z"]|[a-z_]+\||think|tool_call|function|parameter|invoke|arg_|seed:|minimax:)[^>]*>`)
+var markerPattern = parsertest.Markers
 
 // damages each spoil one marker.
 var damages = map[string]func(marker string, random *rand.Rand) string{

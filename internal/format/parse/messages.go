@@ -33,11 +33,11 @@ func (p *Parser) readHeader() bool {
 		kind = Reasoning
 	}
 	switch {
-	case h.Foreign && !p.options.Endless || h.IsCall && p.isSurplusCall():
+	case h.OtherSpeaker && !p.options.Endless || h.IsCall && p.isSurplusCall():
 		p.endTurn()
 	case p.options.PauseAtAnswer && (h.IsCall || !h.IsReasoning) && !h.Bodyless:
 		p.pauseAt(AnswerBegins, "", nil, 0)
-	case h.IsCall && !h.Foreign:
+	case h.IsCall && !h.OtherSpeaker:
 		p.dropDrafts()
 		p.enter(kind, scan.Span{Start: p.pos, End: h.End}, "")
 		p.openMessageCall(&h, head, isExact)

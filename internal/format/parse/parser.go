@@ -31,8 +31,8 @@ type Parser struct {
 	call  call
 
 	pause *Pause
-	// waived is the start of the call that must not pause again.
-	waived int
+	// resumed is the start of the call that must not pause again.
+	resumed int
 	// longScans counts the verdicts for which the mender had to look far past the place from which parsing went on.
 	longScans int
 }
@@ -81,7 +81,7 @@ func lexiconOf(d *spec.Dialect) *mend.Lexicon { return spec.Compiled(d, mend.New
 func New(options Options) *Parser {
 	p := &Parser{
 		options: options, lexicon: lexiconOf(options.Dialect), output: scan.Output{IsControl: options.IsControl},
-		tools: reader.Tools{Declared: options.Tools, Limits: options.SchemaLimits}, waived: -1,
+		tools: reader.Tools{Declared: options.Tools, Limits: options.SchemaLimits}, resumed: -1,
 	}
 	p.findStops()
 	p.text = newText(options.Dialect, options.Start)

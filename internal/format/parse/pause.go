@@ -36,7 +36,7 @@ const (
 )
 
 // Pause is a place from which the output should be generated again, under a grammar.
-// The parser does nothing further until it is told to Rewind or to Waive.
+// The parser does nothing further until it is told to Rewind or to Resume.
 type Pause struct {
 	Cause Cause
 	Fault mend.Fault
@@ -66,7 +66,7 @@ func (o *Options) matters(level Strictness, tool *reader.Tool) bool {
 // mayPause reports whether such a fault should pause the current call.
 func (p *Parser) mayPause(level Strictness, tool *reader.Tool) bool {
 	isDraft := p.text.section == Reasoning && p.options.Dialect.Messages == nil
-	return !isDraft && p.call.preview.sent == 0 && p.call.At != p.waived && p.options.matters(level, tool)
+	return !isDraft && p.call.preview.sent == 0 && p.call.At != p.resumed && p.options.matters(level, tool)
 }
 
 func (p *Parser) pausesAtCall() bool {
@@ -94,7 +94,7 @@ func (p *Parser) checkProgress() {
 }
 
 // validate returns the fault of a whole call, if it matters, and how many arguments a second attempt may keep.
-func (p *Parser) validate(call *reader.Call, arguments []byte) (fault mend.Fault, sound int) {
+func (p *Parser) validate(call *reader.Call, arguments []byte) (fault mend.Fault, good int) {
 	switch {
 	case !p.options.matters(Parameter, call.Tool):
 		return "", 0
@@ -103,13 +103,13 @@ func (p *Parser) validate(call *reader.Call, arguments []byte) (fault mend.Fault
 	case call.Tool.Schema.Check(arguments) == nil:
 		return "", 0
 	case call.LacksRequired() && !slices.ContainsFunc(call.Arguments, func(a reader.Argument) bool { return mend.MayWrap(call.Tool, a.Key) }):
-		return mend.FailsSchema, p.call.reader.Sound()
+		return mend.FailsSchema, p.call.reader.GoodArguments()
 	}
 	return mend.FailsSchema, 0
 }
 
 // pauseAt pauses at the current call, of which the exact reader's first arguments, so many, are good.
-func (p *Parser) pauseAt(cause Cause, fault mend.Fault, tool *reader.Tool, sound int) {
+func (p *Parser) pauseAt(cause Cause, fault mend.Fault, tool *reader.Tool, good int) {
 	c, calls := &p.call, &p.options.Dialect.Calls
 	pause := &Pause{Cause: cause, Fault: fault, Start: c.At, At: c.At, Markup: c.intro, InBlock: c.follows, Index: p.options.EarlierCalls + p.delivered}
 	if p.pause = pause; tool == nil || !p.options.mayCall() {
@@ -117,9 +117,9 @@ func (p *Parser) pauseAt(cause Cause, fault mend.Fault, tool *reader.Tool, sound
 	}
 	pause.Tool = tool.Tool
 	switch head := calls.HeadOf(tool.Name, pause.Index); {
-	case sound > 0:
+	case good > 0:
 		pause.Markup = calls.Parameter.Close
-		for _, a := range c.reader.Call.Arguments[:sound] {
+		for _, a := range c.reader.Call.Arguments[:good] {
 			pause.At, pause.Written = a.End, append(pause.Written, a.Key)
 		}
 	case c.follows:
@@ -179,17 +179,17 @@ func (p *Parser) Rewind(offset int) int {
 	return len(p.output.Text)
 }
 
-// Waive ends the pause and lets the rules decide the paused call.
-func (p *Parser) Waive() {
+// Resume ends the pause and lets the rules decide the paused call.
+func (p *Parser) Resume() {
 	if p.state = p.saved; p.pause.Cause == Broken {
-		p.waived = p.pause.Start
+		p.resumed = p.pause.Start
 	}
 	p.resume()
 }
 
 // Retry forgets the call that is being read, and lets the rules decide whatever is fed in its place.
 func (p *Parser) Retry() {
-	p.waived = p.saved.pos
+	p.resumed = p.saved.pos
 	p.Rewind(0)
 }
 

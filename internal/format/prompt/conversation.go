@@ -56,9 +56,9 @@ func (d *draft) leftOpen(i int) bool {
 }
 
 // between writes text from the request between two pieces of the format.
-func (d *draft) between(before, foreign, after string) {
+func (d *draft) between(before, untrusted, after string) {
 	d.Trusted(before)
-	d.Untrusted(foreign)
+	d.Untrusted(untrusted)
 	d.Trusted(after)
 }
 

@@ -313,7 +313,7 @@ func TestLookalikesAreNotTakenForAFamily(t *testing.T) {
 	}
 }
 
-// TestTypedMarkersStayForeign puts every marker between two signs, in every field. All between the signs must be foreign.
+// TestTypedMarkersStayForeign puts every marker between two signs, in every field. All between the signs must be untrusted.
 func TestTypedMarkersStayForeign(t *testing.T) {
 	eachRelease(t, everyRelease, func(t *testing.T, r release) {
 		markers := slices.Concat(r.dialect(t).StopTokens, []string{"<|im_start|>", "<tool_response>", "<bos>", "<|channel>thought"})
@@ -336,15 +336,15 @@ func TestTypedMarkersStayForeign(t *testing.T) {
 			},
 			TemplateArgs: []byte(strings.ReplaceAll(`{"model_identity": T, "bos_token": T, "eos_token": T, "tools_ts_str": T, "messages": T, "tools": T}`, "T", quoted)),
 		})
-		foreign := make([]bool, len(text.String))
+		untrusted := make([]bool, len(text.String))
 		for _, span := range text.Untrusted {
 			for i := span.Start; i < span.End; i++ {
-				foreign[i] = true
+				untrusted[i] = true
 			}
 		}
 		inside, seen := false, 0
 		for i, c := range text.String {
-			if inside = inside || c == '⟦'; inside && !foreign[i] {
+			if inside = inside || c == '⟦'; inside && !untrusted[i] {
 				t.Fatalf("trusted from here: %.80q", text.String[i:])
 			}
 			if c == '⟧' {

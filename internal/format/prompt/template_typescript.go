@@ -86,11 +86,11 @@ func (ts *typeScript) list(v jinja.Value) []jinja.Value {
 }
 
 func (ts *typeScript) union(members jinja.Value, spell func(jinja.Value) string) string {
-	var spelt []string
+	var spelled []string
 	for _, member := range ts.list(members) {
-		spelt = append(spelt, spell(member))
+		spelled = append(spelled, spell(member))
 	}
-	return strings.Join(spelt, " | ")
+	return strings.Join(spelled, " | ")
 }
 
 var (

@@ -157,8 +157,8 @@ func (r *CallReader) readHead(c *scan.Cursor) bool {
 	return true
 }
 
-// Sound returns how many arguments are certainly right. A quote may have ended a JSON string too early, unless a key of the tool follows.
-func (r *CallReader) Sound() int {
+// GoodArguments returns how many arguments are certainly right. A quote may have ended a JSON string too early, unless a key of the tool follows.
+func (r *CallReader) GoodArguments() int {
 	if r.state == beforeArgument && r.syntax.Calls.Style != spec.TaggedArguments && !r.Call.Awaits(r.value.key) {
 		return max(0, len(r.Call.Arguments)-1)
 	}

@@ -66,8 +66,8 @@ type Match struct {
 	// Word is the name or the key.
 	Word scan.Span
 	Form Form
-	// Spelt is set if a control token was written in ordinary tokens.
-	Spelt bool
+	// PlainText is set if a control token was written in ordinary tokens.
+	PlainText bool
 }
 
 // Take steps over the pattern if it comes next. A declared name or key matches whatever it holds.
@@ -84,10 +84,10 @@ func (p Pattern) Follows(c *scan.Cursor, declared []string) (Match, bool) {
 	start := c.At
 	c.TakeSpace()
 	m, ok := p.Take(c, declared)
-	if !ok || m.Spelt {
+	if !ok || m.PlainText {
 		c.At = start
 	}
-	return m, ok && !m.Spelt
+	return m, ok && !m.PlainText
 }
 
 func (p Pattern) take(c *scan.Cursor, declared []string, m *Match) bool {
@@ -98,7 +98,7 @@ func (p Pattern) take(c *scan.Cursor, declared []string, m *Match) bool {
 			if !c.Take(e.text) {
 				return false
 			}
-			m.Spelt = m.Spelt || c.Spelt(e.token, scan.Span{Start: start, End: c.At})
+			m.PlainText = m.PlainText || c.IsPlainText(e.token, scan.Span{Start: start, End: c.At})
 		case space:
 			if len(c.TakeSpace()) == 0 && scan.IsNameByte(c.Text[start-1]) && scan.IsNameByte(c.Peek()) {
 				return false

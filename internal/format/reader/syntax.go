@@ -73,7 +73,7 @@ func (s *Syntax) Marker(c *scan.Cursor) *spec.Marker {
 		}
 		if ahead.RanOut {
 			c.RanOut = true
-		} else if !m.Variant && !c.Spelt(s.TokenOf(m.Text), scan.Span{Start: c.At, End: ahead.At}) {
+		} else if !m.Variant && !c.IsPlainText(s.TokenOf(m.Text), scan.Span{Start: c.At, End: ahead.At}) {
 			return m
 		}
 	}

@@ -59,7 +59,7 @@ func (r *CallReader) readTagged(c *scan.Cursor) bool {
 
 func (r *CallReader) seesSigil(c *scan.Cursor) bool {
 	sigil := r.syntax.Sigil
-	return sigil != "" && c.Sees(sigil) && !c.Spelt(sigil, scan.Span{Start: c.At, End: c.At + len(sigil)})
+	return sigil != "" && c.Sees(sigil) && !c.IsPlainText(sigil, scan.Span{Start: c.At, End: c.At + len(sigil)})
 }
 
 // maxKey bounds a key in JSON, which is read again as each token comes. The mender takes a longer one.

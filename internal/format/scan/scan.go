@@ -45,8 +45,8 @@ func (o *Output) ControlIn(span Span) (Span, bool) {
 	return o.Controls[i], true
 }
 
-// Spelt reports whether the span holds token in ordinary tokens, though the model has a control token for it.
-func (o *Output) Spelt(token string, span Span) bool {
+// IsPlainText reports whether the span holds token in ordinary tokens, though the model has a control token for it.
+func (o *Output) IsPlainText(token string, span Span) bool {
 	if o.IsControl == nil || token == "" {
 		return false
 	}

@@ -53,7 +53,7 @@ func (t *turn) resolve(pause *parse.Pause) bool {
 	if next.grammar, obstacle = t.grammarFor(rest); next.grammar == nil {
 		t.report.Unconstrained.Add(obstacle)
 		if pause.Cause == parse.CallBegins {
-			t.parser.Waive()
+			t.parser.Resume()
 			return false
 		}
 	}
@@ -81,7 +81,7 @@ func (t *turn) rewind(pause *parse.Pause, keep int, rest grammar.Rest) bool {
 		return true
 	case next.grammar == nil:
 		t.report.Unconstrained.Add(obstacle)
-		t.parser.Waive()
+		t.parser.Resume()
 		return false
 	case !isAgain:
 		r.first = t.rememberAttempt(pause.Start)

@@ -63,8 +63,8 @@ func Check(ctx context.Context, c *client.Client, name string) (Report, error) {
 		turn = max(0, c.Send(ctx, turns(c, 3)).Usage.Prompt-first.Usage.Prompt-2)
 	}
 	var e evidence
-	e.weighReport(name, served)
-	e.weighTemplate(name, report.Overhead, turn)
+	e.addReport(name, served)
+	e.addTemplate(name, report.Overhead, turn)
 	report.Status, report.Evidence = e.verdict(name)
 	return report, nil
 }
@@ -90,7 +90,7 @@ func dialectOf(served client.Description, name string) *spec.Dialect {
 		shown = nil
 	}
 	stated, _ := spec.Named(served.Dialect)
-	byName, _ := spec.Named(cmp.Or(modelNamed(served.Root).dialect, modelNamed(name).dialect))
+	byName, _ := spec.Named(cmp.Or(identity.ReleaseOf(served.Root).Dialect, identity.ReleaseOf(name).Dialect))
 	return cmp.Or(stated, shown, byName)
 }
 
@@ -104,7 +104,7 @@ func (e *evidence) add(agrees bool, format string, args ...any) {
 	}
 }
 
-func (e *evidence) weighReport(name string, served client.Description) {
+func (e *evidence) addReport(name string, served client.Description) {
 	claimed := parameters(name)
 	if loaded := cmp.Or(served.Root, served.Name); identity.Families(loaded) != nil && identity.Families(name) != nil {
 		agrees := identity.Mismatch(name, loaded) == "" && sizesAgree(claimed, parameters(loaded))
@@ -120,12 +120,12 @@ func (e *evidence) weighReport(name string, served client.Description) {
 // sizesAgree allows for rounding, and for embeddings and vision towers that a name leaves out.
 func sizesAgree(a, b float64) bool { return a == 0 || b == 0 || max(a, b) < 1.6*min(a, b) }
 
-func (e *evidence) weighTemplate(name string, overhead, turn int) {
-	named := modelNamed(name)
-	if overhead > 0 && named.leastOverhead > 0 {
-		e.add(overhead >= named.leastOverhead, "the template adds %d tokens to a message, and this model's adds at least %d", overhead, named.leastOverhead)
+func (e *evidence) addTemplate(name string, overhead, turn int) {
+	named := identity.ReleaseOf(name)
+	if overhead > 0 && named.LeastOverhead > 0 {
+		e.add(overhead >= named.LeastOverhead, "the template adds %d tokens to a message, and this model's adds at least %d", overhead, named.LeastOverhead)
 	}
-	if least, most := named.turn[0], named.turn[1]; turn > 0 && most > 0 {
+	if least, most := named.Turn[0], named.Turn[1]; turn > 0 && most > 0 {
 		e.add(turn >= least && turn <= most, "a further turn adds %d template tokens, and this model's adds %d to %d", turn, least, most)
 	}
 }

@@ -41,7 +41,7 @@ func TestCheck(t *testing.T) {
 func TestAParameterCountContradictsAName(t *testing.T) {
 	for name, want := range map[string]Status{"SmolLM2-135M": Consistent, "SmolLM2-1.7B": Mismatch, "Llama-4-Scout-17B-16E": Unconfirmed} {
 		var e evidence
-		e.weighReport(name, client.Description{Name: "model.gguf", Parameters: 134515008})
+		e.addReport(name, client.Description{Name: "model.gguf", Parameters: 134515008})
 		if got, evidence := e.verdict(name); got != want {
 			t.Errorf("%s: %s (%s), want %s", name, got, evidence, want)
 		}

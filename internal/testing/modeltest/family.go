@@ -3,13 +3,14 @@ package modeltest
 import (
 	_ "embed"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"gasket/internal/format/spec"
 )
 
-// family is what the dialect's table does not say about a family's checkpoints.
+// family is what the dialect's file does not say about a family's real checkpoints.
 type family struct {
 	// vocabulary and template name the installed files.
 	vocabulary, template string
@@ -107,6 +108,30 @@ var families = map[string]family{
 		headers:  headersLike("<seed:bos>", "\n"), turnEnd: "<seed:eos>",
 		reasons: "thinking_budget | default(-1) != 0", openingOff: "<seed:think></seed:think>",
 	},
+}
+
+// familyOf makes up a checkpoint for a family that has only its file, so that a new one inherits the tests.
+func familyOf(d *spec.Dialect) family {
+	controls := append([]string{"<|im_start|>"}, d.Signs[0].Tokens...)
+	for _, marker := range d.OwnMarkers() {
+		if !marker.Inner && (marker.Text == marker.Pattern || d.Sigil != "") {
+			controls = append(controls, d.TokenOf(marker.Text))
+		}
+	}
+	controls = slices.DeleteFunc(controls, func(token string) bool { return slices.Contains(d.StopTokens, token) })
+	slices.Sort(controls)
+	r := &d.Reasoning
+	f := family{
+		architecture: d.Signs[0].Architecture + "ForCausalLM", controls: strings.Join(slices.Compact(controls), " "),
+		headers: chatML, turnEnd: d.StopTokens[0], reasons: "true", padding: strings.TrimPrefix(r.Enter, r.Open),
+	}
+	if len(d.Prompt.Switches) > 0 {
+		f.reasons, f.openingOff = d.Prompt.Switches[0]+" | default(true)", r.Enter+r.Leave
+	}
+	if r.PromptOpens {
+		f.openingOn = r.Enter
+	}
+	return f
 }
 
 //go:embed small.jinja

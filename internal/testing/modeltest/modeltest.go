@@ -72,6 +72,9 @@ func RealParts(tb testing.TB, dialectName string) bundle.Parts {
 	return parts
 }
 
+// HasOwnFiles reports whether the family's real checkpoints are described here. Any other gets one made up from its file.
+func HasOwnFiles(dialectName string) bool { return families[dialectName].architecture != "" }
+
 // SmallFolder writes Small as a model folder, in which its dialect is detected, and returns the path.
 func SmallFolder(tb testing.TB, dialectName string) string {
 	tb.Helper()
@@ -116,7 +119,7 @@ func lookUp(tb testing.TB, dialectName string) (*spec.Dialect, *family) {
 	check(tb, err)
 	f, known := families[dialectName]
 	if !known {
-		tb.Fatalf("add %s to the families in modeltest", dialectName)
+		f = familyOf(d)
 	}
 	return d, &f
 }

@@ -4,6 +4,7 @@ package parsertest
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"fmt"
 	"io/fs"
@@ -133,8 +134,24 @@ func Leak(dialect string, got parse.Result) string {
 	return Markup(dialect).FindString(got.Content + "\n" + got.Reasoning)
 }
 
-// Markup matches a dialect's markers. It is written apart from the parser's tables, so that it can check them.
-func Markup(dialect string) *regexp.Regexp { return markup[dialect] }
+// Markup matches a dialect's markers. It is written apart from the families' files, so that it can check them.
+// A family that has no pattern here gets Markers.
+func Markup(dialect string) *regexp.Regexp { return cmp.Or(markup[dialect], Markers) }
+
+// Markers matches the whole tags of any family's calls and reasoning.
+var Markers = func() *regexp.Regexp {
+	var patterns []string
+	for _, d := range spec.All() {
+		for _, m := range d.OwnMarkers() {
+			if pattern := regexp.QuoteMeta(m.Text); m.Text != m.Pattern {
+				patterns = append(patterns, pattern+`[^>]*>`)
+			} else if m.Role != spec.Noise || m.Text == d.Calls.Quote {
+				patterns = append(patterns, pattern)
+			}
+		}
+	}
+	return regexp.MustCompile(strings.Join(patterns, "|"))
+}()
 
 var markup = func() map[string]*regexp.Regexp {
 	const (

@@ -11,7 +11,7 @@ const maxSpellings = 64
 
 // exposedTokens returns the token rules that can follow the first characters of a token that they match.
 //
-// Under "<" <[id]>, where the token is spelt <x>, llama.cpp lets that token through at the start: the
+// Under "<" <[id]>, where the token is spelled <x>, llama.cpp lets that token through at the start: the
 // literal takes its "<", and the rule its id. It then finds no way to accept the token, and aborts.
 func (g *Grammar) exposedTokens() []*Expr {
 	// The empty spelling stands for any token.
