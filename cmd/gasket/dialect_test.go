@@ -1,0 +1,44 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"gasket/internal/testing/modeltest"
+)
+
+func TestDialectCommands(t *testing.T) {
+	_, shown, _ := runTool(t.Context(), "dialect show qwen3_xml")
+	check := "dialect check --model " + modeltest.SmallFolder(t, "qwen3_xml")
+	edited := func(from, to string) string {
+		return check + " --dialect " + fileHolding(t, strings.ReplaceAll(shown, from, to))
+	}
+	for _, c := range []struct {
+		line, want string
+		code       int
+	}{
+		{"dialect list", "harmony       gpt-oss\n", 0},
+		{"dialect show qwen", `unknown dialect "qwen": choose from deepseek_v32`, exitUsage},
+		{"dialect check", "needs --model", exitUsage},
+		{check, "qwen3_xml fits this model: 10 sample turns", 0},
+		{edited("qwen3_xml", "mine"), "mine fits", 0},
+		{edited("parameter=", "param="), "FAIL  a call\n        the template writes \"<tool_call>", exitFailure},
+		{edited(`lead: "\n\n"`, `lead: "\n"`), "FAIL  text and a call", exitFailure},
+		{edited("between:", "betwixt:"), `input: line 25: unknown key "calls.betwixt"`, exitUsage},
+		{check + " --dialect hermes", "does not fit", exitFailure},
+		{check + " --dialect missing.yaml", "a dialect file that exists", exitUsage},
+	} {
+		if code, out, complaints := runTool(t.Context(), c.line); code != c.code || !strings.Contains(out+complaints, c.want) {
+			t.Errorf("%s: exit %d, want %q in\n%s%s", c.line, code, c.want, out, complaints)
+		}
+	}
+}
+
+func TestParseKnowsAFileByItsName(t *testing.T) {
+	file := fileHolding(t, "version: 1\nname: mine\nreasoning: {open: <plan>, close: </plan>}\n")
+	const output = `"output": "<plan>Hm.</plan><think>Yes.</think>"}` + "\n"
+	code, out, complaints := runParse(t, `{"dialect": "mine", `+output+`{`+output+`{"dialect": "plain", `+output, "--dialect", file)
+	if code != 0 || strings.Count(out, `"content":"<think>Yes.</think>","reasoning":"Hm."`) != 2 || !strings.Contains(out, `"content":"<plan>`) {
+		t.Errorf("exit %d: %s%s", code, out, complaints)
+	}
+}

@@ -1,0 +1,11 @@
+// Package format holds all that gasket knows of what models read and write. The public packages are a layer over it.
+//
+//   - spec, proof: the dialect files, and the sample turns that prove one.
+//   - parse, reader, mend, lenient, scan: from a model's output to events.
+//   - prompt, jinja, origin, bpe: from a conversation to text, and to token ids.
+//   - schema, grammar: what a model is held to when it must not go wrong again.
+//   - bundle, identity: one loaded model, and what names and tokenizers tell of it.
+//
+// They may import chat, codec and the readers of files in weights, and bundle takes the public dialect in its options.
+// They never import net/http, gateway, ops or testing.
+package format
