@@ -82,7 +82,7 @@ func TestAFaultIsNamedWithItsLine(t *testing.T) {
 		{last, last + "prompt: {call_id: same}\n", "line 13: prompt.call_id must have {index}"},
 		{last, last + "other_tokens: &a [a]\nsigns: [{tokens: *a}]\n", "line 14: signs[0].tokens must be written out"},
 		{last, last + "---\nname: second\n", "line 13: a file holds one dialect"},
-		{"<call name={name}>\\n", "<call>{name}x", "line 7: calls describes markup that gasket cannot read back"},
+		{`"</arg>\n"`, `"</b>"`, "line 7: calls describes markup that gasket cannot read back"},
 	} {
 		if _, err := dialect.Load(strings.NewReader(strings.Replace(version1, c.from, c.to, 1))); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)

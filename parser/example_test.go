@@ -30,6 +30,6 @@ func Example() {
 	// Output:
 	// reasoning Ping it.
 	// repair missing_closer
-	// call ping{"count":3}
+	// call ping{"count": 3}
 	// tool_calls
 }

@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"os"
 	"os/exec"
@@ -21,21 +22,18 @@ import (
 	"gasket/internal/testing/testenv"
 )
 
-// tokenizerOf has the installed tokenizers whose folder is not named after the dialect.
-// Seed-OSS has none, so its markers are ordinary text in another's.
+// tokenizerOf has each family's installed tokenizer. One that has none gets SmolLM2's, in which its markers are ordinary text.
 var tokenizerOf = map[string]string{
-	"harmony": "gptoss", "hermes": "qwen3", "qwen3_xml": "qwen3_5", "glm47": "glm5", "nemotron_v3": "nemotron", "seed_oss": "smollm2",
+	"harmony": "gptoss", "hermes": "qwen3", "qwen3_xml": "qwen3_5", "glm47": "glm5", "nemotron_v3": "nemotron",
+	"deepseek_v32": "deepseek_v32", "deepseek_v4": "deepseek_v4", "deepseek_v41": "deepseek_v41", "gemma4": "gemma4", "inkling": "inkling",
+	"kimi_k2": "kimi_k2", "minimax_m2": "minimax_m2",
 }
 
 func TestRealXGrammar(t *testing.T) {
 	python, library, cases := testenv.Python(t), testenv.Path(t, "xgrammar"), parsertest.Cases(t)
 	eachDialect(t, func(t *testing.T, m model) {
 		t.Parallel()
-		folder, ok := tokenizerOf[m.Name]
-		if !ok {
-			folder = m.Name
-		}
-		m, path := installed(t, m.Dialect, folder)
+		m, path := installed(t, m.Dialect, cmp.Or(tokenizerOf[m.Name], "smollm2"))
 		if m.vocabulary.Stop == nil {
 			m.vocabulary.Stop = []int32{0}
 		}

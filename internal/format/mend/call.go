@@ -104,8 +104,8 @@ func (m *mender) showsItself() bool {
 	case m.closed && m.Messages != nil:
 		endsAnswer := m.next(nil).Role == spec.TurnEnd || m.c.AtEnd() && m.c.Stop != "" && m.c.Stop != m.Messages.CallStop
 		return m.Object != nil && (m.beginsLine() || !endsAnswer)
-	case m.closed:
-		return true
+	case m.closed: // two near misses around a name are not a call that lacks all its arguments
+		return m.marked || m.Object != nil || len(m.Arguments) > 0 || !m.LacksRequired()
 	case !m.place.Alone || m.Object == nil && len(m.Arguments) == 0 && !m.marked:
 		return false
 	}

@@ -44,6 +44,19 @@ func messageOf(text string) chat.Message {
 	return chat.Message{Reasoning: text, Content: text, Calls: []chat.Call{call, call}}
 }
 
+func TestNearMissesAroundANameAreNoCall(t *testing.T) {
+	for name, text := range map[string]string{
+		"seed_oss":    "<functon=run_shell></minimax:tool_call",
+		"qwen3_xml":   "<functon=run_shell>\n</functon>",
+		"deepseek_v4": "<my:invoke name=\"run_shell\">\n</my:invoke>",
+	} {
+		options := parse.Options{Dialect: named(t, name), Tools: contractTools}
+		if got := parseEveryWay(t, options, text, false); !isIdentity(got, chat.Message{Content: text}) {
+			t.Errorf("%q gives %+q", text, got)
+		}
+	}
+}
+
 func TestNearMissesOfEveryMarkerArriveUnchanged(t *testing.T) {
 	glue := []string{"", "", " ", "\n", "\n\n", "List", "x ", "> "}
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {

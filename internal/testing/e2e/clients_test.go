@@ -97,7 +97,7 @@ features.plugins = false
 func configureCodex(model string, flags ...string) configurer {
 	return func(t *testing.T, url, home string) (profile string, args []string) {
 		settings := strings.Replace(documentedSettings(t, "Codex CLI", url), `"served"`, strconv.Quote(model), 1)
-		writeSettings(t, filepath.Join(home, ".codex", "config.toml"), quietCodex+settings)
+		writeText(t, filepath.Join(home, ".codex", "config.toml"), quietCodex+settings)
 		return "", append([]string{"exec", "--skip-git-repo-check", "-s", "workspace-write", noteTask}, flags...)
 	}
 }
@@ -107,7 +107,7 @@ func configureClaudeCode(t *testing.T, url, _ string) (profile string, args []st
 }
 
 func configureOpencode(t *testing.T, url, home string) (profile string, args []string) {
-	writeSettings(t, filepath.Join(home, ".config", "opencode", "opencode.json"), documentedSettings(t, "opencode", url))
+	writeText(t, filepath.Join(home, ".config", "opencode", "opencode.json"), documentedSettings(t, "opencode", url))
 	return "export OPENCODE_DISABLE_AUTOUPDATE=1 OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_DISABLE_DEFAULT_PLUGINS=1 OPENCODE_DISABLE_LSP_DOWNLOAD=1",
 		[]string{"run", noteTask}
 }
@@ -119,16 +119,6 @@ func (k withKey) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("X-Api-Key", noteKey)
 	return k.RoundTripper.RoundTrip(r)
-}
-
-func writeSettings(t *testing.T, path, text string) {
-	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
 }
 
 // agentRig returns a gasket that demands the key.

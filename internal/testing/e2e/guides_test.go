@@ -24,6 +24,16 @@ func fileText(t *testing.T, path string) string {
 	return string(data)
 }
 
+func writeText(t *testing.T, path, text string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // codeBlocks returns a page's blocks in one language.
 func codeBlocks(t *testing.T, page, language string) (blocks []string) {
 	t.Helper()
@@ -48,15 +58,16 @@ func TestAddingAFamilyByItsPage(t *testing.T) {
 	const page = "adding-a-family.md"
 	folder, commands := t.TempDir(), codeBlocks(t, page, "sh")
 	controls := []string{"<toy:turn>", "<toy:end>", "<toy:plan>", "</toy:plan>", "<toy:calls>", "</toy:calls>"}
-	writeSettings(t, folder+"/toy-model/config.json", `{"architectures": ["ToyForCausalLM"]}`)
-	writeSettings(t, folder+"/toy-model/tokenizer.json", string(tokenizertest.SmallJSON(controls...)))
-	writeSettings(t, folder+"/toy-model/chat_template.jinja", fileText(t, "testdata/toy.jinja"))
+	writeText(t, folder+"/toy-model/config.json", `{"architectures": ["ToyForCausalLM"]}`)
+	writeText(t, folder+"/toy-model/tokenizer_config.json", `{"eos_token": "<toy:end>"}`)
+	writeText(t, folder+"/toy-model/tokenizer.json", string(tokenizertest.SmallJSON(controls...)))
+	writeText(t, folder+"/toy-model/chat_template.jinja", fileText(t, "testdata/toy.jinja"))
 	path := "PATH=" + filepath.Dir(Binary(t)) + ":" + os.Getenv("PATH")
 
-	if before := shell(t, folder, commands[0]+"\n! "+commands[1], path); !strings.Contains(before, "toy") {
+	if before := shell(t, folder, commands[0]+"\n! "+commands[1], path); !strings.Contains(before, "does not fit") {
 		t.Errorf("with another family's file, the check says\n%s", before)
 	}
-	writeSettings(t, folder+"/toy.yaml", codeBlocks(t, page, "yaml")[0])
+	writeText(t, folder+"/toy.yaml", codeBlocks(t, page, "yaml")[0])
 	if after := shell(t, folder, commands[1], path); !strings.Contains(after, "toy fits this model: 10 sample turns") {
 		t.Errorf("the check says\n%s", after)
 	}
@@ -81,8 +92,8 @@ func TestTheLibrarysPageBuildsOutsideTheCheckout(t *testing.T) {
 	}
 	folder := t.TempDir()
 	shell(t, checkout, `mkdir "$CLONE"; cp -R go.mod go.sum chat dialect model parser tokenizer internal "$CLONE"`, "CLONE="+folder+"/gasket")
-	writeSettings(t, folder+"/app/go.mod", "module example.com/app\n\n"+codeBlocks(t, "library.md", "text")[0]+"\n")
-	writeSettings(t, folder+"/app/main.go", codeBlocks(t, "library.md", "go")[0])
+	writeText(t, folder+"/app/go.mod", "module example.com/app\n\n"+codeBlocks(t, "library.md", "text")[0]+"\n")
+	writeText(t, folder+"/app/main.go", codeBlocks(t, "library.md", "go")[0])
 	// go mod tidy would fetch what the dependencies' own tests need.
 	got := shell(t, folder+"/app", "go build -mod=mod -o app . 2>log || cat log; ./app", "GOPROXY=off", "GOSUMDB=off", "GOFLAGS=")
 	if want := "It prints `" + strings.TrimSpace(got) + "`"; !strings.Contains(fileText(t, checkout+"/docs/library.md"), want) {
