@@ -22,7 +22,7 @@ func Decode(body []byte) (*chat.Request, error) {
 type decoder struct {
 	api.Decoder
 	options
-	choice                      api.Choice
+	toolUse
 	maxTokens, maxCompletion    int
 	continueFinal, addingHeader *bool
 	extra                       api.Buffer
@@ -37,11 +37,11 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 	d := &decoder{Decoder: api.NewDecoder(body, limits)}
 	d.ReadTools = d.tools
 	for name := range d.Object() {
-		if !d.field(name) && !d.Common(name) {
+		if !d.conversation(name) && !d.field(name) && !d.Common(name) {
 			d.unknown(string(name))
 		}
 	}
-	d.Choose(d.choice)
+	d.chooseTools()
 	d.Request.MaxTokens = cmp.Or(d.maxCompletion, d.maxTokens)
 	req, err := d.Finish("messages")
 	if err == nil {
@@ -59,12 +59,6 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 func (d *decoder) field(name []byte) bool {
 	req := d.Request
 	switch string(name) {
-	case "messages":
-		for range d.Array() {
-			d.message()
-		}
-	case "tool_choice":
-		d.choice = d.ToolChoice()
 	case "response_format":
 		d.Format()
 	case "max_tokens":
@@ -97,12 +91,6 @@ func (d *decoder) field(name []byte) bool {
 		return false
 	}
 	return true
-}
-
-func (d *decoder) tools() {
-	declared := d.Tools()
-	api.Undefer(declared)
-	d.Declare(declared)
 }
 
 // reasoning reads the object that OpenRouter's clients send.
@@ -146,8 +134,6 @@ var refused = map[string]string{
 	"bad_words":              "use logit_bias",
 	"allowed_token_ids":      "use structured_outputs",
 	"mm_processor_kwargs":    "set it on the engine",
-	"functions":              "use tools",
-	"function_call":          "use tool_choice",
 }
 
 var unsetValues = []string{"false", "[]", "{}", `""`}
@@ -186,73 +172,4 @@ func (d *decoder) settle(req *chat.Request) error {
 		req.Ending = chat.NoHeader
 	}
 	return nil
-}
-
-func (d *decoder) message() {
-	var message chat.Message
-	var content api.Content
-	var declared []api.Declaration
-	hasContent := false
-	for name := range d.Object() {
-		switch string(name) {
-		case "role":
-			message.Role = d.Role()
-		case "content":
-			hasContent = true
-			thoughts := d.Parts(&content)
-			message.Reasoning = cmp.Or(message.Reasoning, thoughts)
-		case "name":
-			message.Name = d.String()
-		case "reasoning", "reasoning_content", "reasoning_text":
-			if d.Peek() == '"' && message.Reasoning == "" {
-				message.Reasoning = d.String()
-			}
-		case "tool_calls":
-			for range d.Array() {
-				message.Calls = append(message.Calls, d.call())
-			}
-		case "tool_call_id":
-			message.CallID = d.String()
-		case "tools":
-			declared = d.Tools()
-		}
-	}
-	d.Require(message.Role != "", "role")
-	d.Require(hasContent || message.Role != chat.User, "content")
-	if len(declared) > 0 {
-		if d.DeclareInline(declared, &content); content.Empty() && message.Role == chat.System {
-			return
-		}
-	}
-	if message.Role != chat.Assistant {
-		message.Reasoning, message.Calls = "", nil
-	}
-	parts := content.Message(message.Role)
-	message.Content, message.Media = parts.Content, parts.Media
-	d.History.Add(message)
-}
-
-func (d *decoder) call() chat.Call {
-	call := chat.Call{Arguments: api.NoArguments}
-	found := false
-	for name := range d.Object() {
-		switch string(name) {
-		case "id":
-			call.ID = d.String()
-		case "function", "custom":
-			found = true
-			for name := range d.Object() {
-				switch string(name) {
-				case "name":
-					call.Name = d.String()
-				case "arguments":
-					call.Arguments = d.Arguments()
-				case "input":
-					call.Arguments = api.FreeformArguments(d.String())
-				}
-			}
-		}
-	}
-	d.Require(found, "function")
-	return call
 }
