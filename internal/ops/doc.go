@@ -1,0 +1,11 @@
+// Package ops is the root of the operator's tools, which look at any server or model from the outside:
+//
+//   - probe: tests a server for faults in its parser, its configuration and its model.
+//   - bench: measures a server's speed.
+//   - verify: looks for damage in a model's files.
+//   - client: the client of the three APIs that probe and bench share.
+//   - fingerprint: says whether a server runs the model that it names.
+//   - markup: finds a dialect's markup in a reply.
+//
+// They may import chat, format, weights, httpx, codec and term, and never gateway or testing. Flags belong to cmd.
+package ops
