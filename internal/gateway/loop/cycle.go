@@ -63,7 +63,7 @@ func (c *cycle) tail(tokens int) []byte {
 	return last(c.text, length)
 }
 
-func (c *cycle) goesRound() bool {
+func (c *cycle) isLooping() bool {
 	if !c.due {
 		return false
 	}

@@ -25,7 +25,7 @@ func NewAnswer() *Guard {
 // Add takes the bytes of the next token. It returns true from the moment of a loop on.
 func (g *Guard) Add(token []byte) bool {
 	g.cycle.add(token)
-	g.fired = g.fired || g.cycle.goesRound() || g.lines != nil && g.lines.add(token)
+	g.fired = g.fired || g.cycle.isLooping() || g.lines != nil && g.lines.add(token)
 	return g.fired
 }
 

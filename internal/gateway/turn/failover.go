@@ -119,7 +119,7 @@ func (t *turn) resumeLeg(reason string) {
 	next := t.plan
 	next.reason = reason
 	t.abandonLeg(next)
-	t.stepBack(t.output.within(len(t.parser.Output())))
+	t.truncate(t.output.within(len(t.parser.Output())))
 	if next.grammar == nil || t.output.count() == next.from {
 		return
 	}

@@ -120,10 +120,10 @@ func (t *turn) handOver(guard string) bool {
 		return false
 	}
 	t.report.Guards.Add(guard)
-	t.captureBeforeStepBack(guard)
+	t.captureBeforeTruncate(guard)
 	t.abandonLeg(plan{reason: telemetry.HandOverLeg})
 	end := t.parser.ReopenReasoning()
-	t.stepBack(t.output.boundary(t.parser.Output(), end))
+	t.truncate(t.output.boundary(t.parser.Output(), end))
 	t.insert(markup)
 	g.loops.ForgetReasoning()
 	if t.isConstrained() {
@@ -133,8 +133,8 @@ func (t *turn) handOver(guard string) bool {
 	return true
 }
 
-// captureBeforeStepBack keeps an output whose fault is about to be cut away.
-func (t *turn) captureBeforeStepBack(guard string) {
+// captureBeforeTruncate keeps an output whose fault is about to be cut away.
+func (t *turn) captureBeforeTruncate(guard string) {
 	if guard == telemetry.NoAnswer {
 		t.config.Capture.Keep(&t.parsing, t.parser.Output(), false, t.report.Faults())
 		t.rewinds.capturedAll = true
@@ -156,9 +156,9 @@ func (t *turn) rescue() bool {
 	// With no reasoning to close, the turn begins again.
 	t.guards.handedOver = true
 	t.report.Guards.Add(telemetry.NoAnswer)
-	t.captureBeforeStepBack(telemetry.NoAnswer)
+	t.captureBeforeTruncate(telemetry.NoAnswer)
 	t.abandonLeg(plan{reason: telemetry.HandOverLeg, mustWrite: true})
-	t.stepBack(0)
+	t.truncate(0)
 	t.parser, t.rewinds.first = parse.New(t.parsing), nil
 	if t.isConstrained() {
 		t.parser.BeginAnswer()

@@ -30,8 +30,8 @@ func (t *turn) abandonLeg(next plan) {
 	t.incoming, t.plan, t.stale = incoming{}, next, true
 }
 
-// stepBack keeps the first n tokens.
-func (t *turn) stepBack(n int) {
+// truncate keeps the first n tokens.
+func (t *turn) truncate(n int) {
 	t.report.Discarded += t.output.cut(n)
 	t.partial = t.partial[:0]
 }

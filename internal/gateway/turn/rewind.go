@@ -96,7 +96,7 @@ func (t *turn) rewind(pause *parse.Pause, keep int, rest grammar.Rest) bool {
 
 func (t *turn) resumeAt(keep int, next plan) {
 	t.abandonLeg(next)
-	t.stepBack(keep)
+	t.truncate(keep)
 	t.parser.Rewind(t.output.size())
 	t.guards.forgetAnswer()
 }
@@ -123,7 +123,7 @@ func (t *turn) retryFirstAttempt() {
 	first := t.rewinds.first
 	t.rewinds.first = nil
 	t.abandonLeg(plan{reason: telemetry.FallbackLeg})
-	t.stepBack(min(first.from, t.output.count()))
+	t.truncate(min(first.from, t.output.count()))
 	t.parser.Retry()
 	t.guards.forgetAnswer()
 	t.incoming = first.written
@@ -143,7 +143,7 @@ func (t *turn) goUnconstrained(reason string) {
 		prefill = ""
 	}
 	t.abandonLeg(plan{reason: telemetry.FallbackLeg})
-	t.stepBack(t.output.within(len(t.parser.Output())))
+	t.truncate(t.output.within(len(t.parser.Output())))
 	t.insert(prefill)
 	t.react()
 }

@@ -94,7 +94,7 @@ func (f *file) inspect() {
 		f.failed(err)
 		return
 	}
-	switch f.fault = f.impostor(head); {
+	switch f.fault = f.checkContentType(head); {
 	case f.fault != nil:
 	case size < f.wantSize:
 		f.fault = &Damage{Kind: CutShort, Detail: fmt.Sprintf("it has %d of %d bytes", size, f.wantSize)}
@@ -107,7 +107,7 @@ func (f *file) inspect() {
 
 func (f *file) wrongSize() bool { return f.wantSize >= 0 && f.size != f.wantSize }
 
-func (f *file) impostor(head []byte) *Damage {
+func (f *file) checkContentType(head []byte) *Damage {
 	// Other files may be empty or web pages by right.
 	suspect := f.role != other || f.wrongSize()
 	switch err := checkpoint.Sniff(head); {
@@ -174,7 +174,7 @@ func (f *file) worthScanning() bool {
 
 func (f *file) matched() bool { return f.scan != nil && f.scan.matched }
 
-// verdict puts together what the inspection and the scan found. It is nil for a sound file.
+// verdict puts together what the inspection and the scan found. It is nil for an intact file.
 func (f *file) verdict() *Damage {
 	switch {
 	case f.scan == nil:

@@ -77,7 +77,7 @@ func (t *target) checkIndexes() {
 		if !isIndex(f.name) {
 			continue
 		}
-		x := t.soundIndex(f)
+		x := t.validIndex(f)
 		if x == nil {
 			open[path.Dir(f.name)] = true
 			continue
@@ -94,7 +94,7 @@ func (t *target) checkIndexes() {
 	}
 }
 
-func (t *target) soundIndex(f *file) *index {
+func (t *target) validIndex(f *file) *index {
 	if !f.readable || t.isDamaged(f.name) {
 		return nil
 	}

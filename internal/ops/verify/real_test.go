@@ -99,7 +99,7 @@ func TestRepairCommandMendsWhatHFDownloaded(t *testing.T) {
 		server.Requests()
 		server.Run(t, client.Cache, "sh", "-c", model.Repair)
 		if made := server.Requests(); slices.Contains(made, shard1) {
-			t.Errorf("%s fetched a sound file: %q", model.Repair, made)
+			t.Errorf("%s fetched an intact file: %q", model.Repair, made)
 		}
 		if model := expect(t, client, o, ""); model.Matched != len(sampleFiles()) {
 			t.Errorf("matched %d files", model.Matched)

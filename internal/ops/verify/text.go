@@ -68,13 +68,13 @@ func (t text) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// rationed stops a decoder from buffering one endless token.
-type rationed struct {
+// limitedReader stops a decoder from buffering one endless token.
+type limitedReader struct {
 	io.Reader
 	left int
 }
 
-func (r *rationed) Read(p []byte) (int, error) {
+func (r *limitedReader) Read(p []byte) (int, error) {
 	if r.left <= 0 {
 		return 0, errTooLarge
 	}
@@ -86,7 +86,7 @@ func (r *rationed) Read(p []byte) (int, error) {
 // walkJSON streams one object, which must have an object named field unless that is empty.
 // If visit is not nil, it gets each member of that inner object whose value is a string.
 func walkJSON(text io.Reader, field string, visit func(name, value string) error) error {
-	source := &rationed{text, maxTokenBytes}
+	source := &limitedReader{text, maxTokenBytes}
 	in := jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true))
 	var outer, inner string
 	found := field == ""

@@ -212,9 +212,9 @@ func FuzzWalkJSON(f *testing.F) {
 	f.Add([]byte(`{"a":[{"b":"\ud83d\ude00"},1e9]} {`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		value := jsontext.Value(data)
-		sound := value.Kind() == '{' && value.IsValid(jsontext.AllowDuplicateNames(true))
+		valid := value.Kind() == '{' && value.IsValid(jsontext.AllowDuplicateNames(true))
 		err := walkJSON(bytes.NewReader(data), "", func(string, string) error { return nil })
-		if !errors.Is(err, errTooLarge) && sound != (err == nil) {
+		if !errors.Is(err, errTooLarge) && valid != (err == nil) {
 			t.Errorf("%q: got %v", data, err)
 		}
 	})

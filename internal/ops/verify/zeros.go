@@ -59,7 +59,7 @@ func (z *zeroFinder) endRun() {
 	z.current.length = 0
 }
 
-// mayBeZero matches tensors that hold zeros in sound models: rows for unused tokens, masks, and adapters at their start.
+// mayBeZero matches tensors that hold zeros in intact models: rows for unused tokens, masks, and adapters at their start.
 var mayBeZero = regexp.MustCompile(`(?i)emb|wte|(^|[._])head|^output\.|bias|mask|lora|zero|idx`)
 
 // judgeZeros is for weights that have no hash.

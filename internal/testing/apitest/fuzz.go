@@ -13,7 +13,7 @@ import (
 	"gasket/internal/gateway/backend"
 )
 
-// Fuzz checks that any body is either refused as a bad request, or is JSON and gives a sound request and valid replies.
+// Fuzz checks that any body is either refused as a bad request, or is JSON and gives a valid request and valid replies.
 func Fuzz(f *testing.F, format api.API, seeds ...string) {
 	for _, seed := range seeds {
 		f.Add([]byte(seed))
@@ -36,7 +36,7 @@ func Fuzz(f *testing.F, format api.API, seeds ...string) {
 		}
 		clear(borrowed)
 		Equal(t, req, Decode(t, format, string(body)))
-		checkSound(t, req)
+		checkValid(t, req)
 		answers := make([]api.Answer, max(req.Choices, 1))
 		for _, tool := range req.Tools {
 			answers[0].Items = append(answers[0].Items, api.Item{Kind: backend.CallStart, CallName: tool.Name, Text: []byte(`{"input":"x"}`)})
@@ -51,7 +51,7 @@ func lenientlyValid(value jsontext.Value) bool {
 	return value.IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
 
-func checkSound(t *testing.T, req *chat.Request) {
+func checkValid(t *testing.T, req *chat.Request) {
 	raws := []jsontext.Value{[]byte(req.Extra), []byte(req.TemplateArgs), []byte(req.Format.Schema)}
 	names := map[string]bool{}
 	for _, tool := range req.Tools {
@@ -67,7 +67,7 @@ func checkSound(t *testing.T, req *chat.Request) {
 	}
 	for _, m := range req.Messages {
 		if m.Role == "" || !utf8.ValidString(m.Content) || !utf8.ValidString(m.Reasoning) {
-			t.Errorf("unsound message %#v", m)
+			t.Errorf("invalid message %#v", m)
 		}
 		for _, media := range m.Media {
 			if media.At > len(m.Content) {

@@ -107,11 +107,11 @@ func (s *Server) admit(r *request) (usage chat.Usage, fails bool) {
 	texts := r.texts()
 	text := strings.Join(texts, " ")
 	for _, stop := range s.dialect().StopTokens {
-		spelt := " a b c "
+		spaced := " a b c "
 		if s.has(TypedMarkers) {
-			spelt = " a "
+			spaced = " a "
 		}
-		text = strings.ReplaceAll(text, stop, spelt)
+		text = strings.ReplaceAll(text, stop, spaced)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

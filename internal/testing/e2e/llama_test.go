@@ -145,7 +145,7 @@ func TestKillingTheRealLlamaServerInUse(t *testing.T) {
 	}
 	Eventually(t, "the failover's count", func() bool { return g.Metric("gasket_failovers_total") == 1 })
 	// A prefill rounds differently from a decode, so a run with no fault may choose other words.
-	if spelt := tokenizertest.Real(t, "smollm2").Decode(got.IDs); strings.TrimSpace(spelt) != strings.TrimSpace(got.Content) {
-		t.Errorf("got %q, and the ids of %q", got.Content, spelt)
+	if decoded := tokenizertest.Real(t, "smollm2").Decode(got.IDs); strings.TrimSpace(decoded) != strings.TrimSpace(got.Content) {
+		t.Errorf("got %q, and the ids of %q", got.Content, decoded)
 	}
 }

@@ -95,25 +95,25 @@ func (s *soak) ask() {
 	if want := taleOf(number, false); err != nil && ctx.Err() != nil && want.begins(&got) {
 		s.count("clients that left")
 	} else {
-		s.judge(soundReplies, want, &got, err)
+		s.judge(intactReplies, want, &got, err)
 	}
 }
 
-const soundReplies, soundBacklogs = "replies equal to their script", "long replies equal to their script after a full socket"
+const intactReplies, intactBacklogs = "replies equal to their script", "long replies equal to their script after a full socket"
 
-// judge counts a reply as sound, or as a fault. A reply that hangs ends with the client's timeout.
-func (s *soak) judge(sound string, want tale, got *e2e.Reply, err error) {
+// judge counts a reply as intact, or as a fault. A reply that hangs ends with the client's timeout.
+func (s *soak) judge(intact string, want tale, got *e2e.Reply, err error) {
 	got.Logprobs = nil // too many to print
 	switch {
 	case !want.begins(got):
 		s.fault("replies with words not their own", "got %+v\nwant %+v", got.Choice, want)
 	case err != nil || got.Error != "":
-		s.fault("replies that failed, though a replica was sound", "%v %d %s", err, got.Status, got.Error)
+		s.fault("replies that failed, though a replica was healthy", "%v %d %s", err, got.Status, got.Error)
 		s.pause(time.Second)
 	case !want.matches(got):
 		s.fault("replies that differ from their script", "got %+v\nwant %+v", got.Choice, want)
 	default:
-		s.count(sound)
+		s.count(intact)
 	}
 }
 
@@ -128,7 +128,7 @@ func (s *soak) readLate() {
 				time.Sleep(soakStallTimeout + 4*time.Second)
 			}
 		})
-		s.judge(soundBacklogs, taleOf(number, true), &got, err)
+		s.judge(intactBacklogs, taleOf(number, true), &got, err)
 	}
 }
 
@@ -268,8 +268,8 @@ func BenchmarkSoak(b *testing.B) {
 		time.Sleep(5 * time.Second)
 	}
 	failovers := s.Metric("gasket_failovers_total")
-	if failovers == 0 || s.counts[soundReplies] == 0 || s.counts[soundBacklogs] == 0 {
-		b.Error("the soak lacks a failover or a sound reply of each length")
+	if failovers == 0 || s.counts[intactReplies] == 0 || s.counts[intactBacklogs] == 0 {
+		b.Error("the soak lacks a failover or an intact reply of each length")
 	}
 	// A client that dozes or is between requests has no generation.
 	if median(open) < 0.9*float64(*soakStreams) {

@@ -36,7 +36,7 @@ func Files() []string {
 // IsTokenizer reports whether a file of that name holds a tokenizer that Open can read.
 func IsTokenizer(name string) bool { return name == tokenizerFile || name == tiktokenFile }
 
-// HasTokenizer reports whether a folder has a tokenizer, sound or not.
+// HasTokenizer reports whether a folder has a tokenizer, valid or not.
 func HasTokenizer(dir string) bool {
 	return slices.ContainsFunc(Files(), func(name string) bool {
 		_, err := os.Lstat(filepath.Join(dir, name))

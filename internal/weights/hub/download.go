@@ -74,7 +74,7 @@ func (c *Client) fill(ctx context.Context, t *transfer, blob string) (err error)
 	}
 	defer func() { _ = t.out.Close() }()
 
-	t.absorb(t.out)
+	t.resumeFrom(t.out)
 	err = c.finish(ctx, t)
 	if errors.Is(err, errWrongHash) {
 		// The fault may lie in what an earlier run left.
@@ -126,8 +126,8 @@ func (t *transfer) restart() {
 	t.have, t.hash = 0, t.digest.Hasher(t.size)
 }
 
-// absorb starts from the bytes on disk. Those that cannot be read are downloaded.
-func (t *transfer) absorb(file io.Reader) {
+// resumeFrom starts from the bytes on disk. Those that cannot be read are downloaded.
+func (t *transfer) resumeFrom(file io.Reader) {
 	t.restart()
 	t.have, _ = io.Copy(io.MultiWriter(t.hash, t.bar), io.LimitReader(file, t.size))
 }
@@ -139,7 +139,7 @@ func (t *transfer) holds(blob string) bool {
 		return false
 	}
 	defer func() { _ = file.Close() }()
-	t.absorb(file)
+	t.resumeFrom(file)
 	info, err := file.Stat()
 	return err == nil && info.Size() == t.size && t.digest.Matches(t.hash)
 }
@@ -148,7 +148,7 @@ func (t *transfer) receive(reply *http.Response) error {
 	if reply.StatusCode != http.StatusPartialContent {
 		t.restart()
 	}
-	// Writing at an offset keeps the file sound even where a lock does not keep another process out.
+	// Writing at an offset keeps the file intact even where a lock does not keep another process out.
 	out := io.MultiWriter(io.NewOffsetWriter(t.out, t.have), t.hash, t.bar)
 	n, err := io.Copy(out, io.LimitReader(reply.Body, t.size-t.have))
 	t.have += n

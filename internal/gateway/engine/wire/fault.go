@@ -63,7 +63,7 @@ func (c *Client) Errorf(cause engine.Cause, format string, args ...any) *engine.
 // explain says what a fault means for a leg.
 func (c *Client) explain(fault *Fault, leg *engine.Leg) *engine.Error {
 	// Only the engine's own words count, not what it quotes.
-	words := strings.ToLower(ownWords(fault.Message))
+	words := strings.ToLower(withoutQuotes(fault.Message))
 	says := func(phrase string) bool { return strings.Contains(words, phrase) }
 	cause := engine.Failed
 	switch {
@@ -81,7 +81,7 @@ func (c *Client) explain(fault *Fault, leg *engine.Leg) *engine.Error {
 }
 
 func (c *Client) describe(fault *Fault) string {
-	words := ownWords(fault.Message)
+	words := withoutQuotes(fault.Message)
 	switch {
 	case fault.Status == http.StatusUnauthorized && c.key == "":
 		words = "it wants a key; give it with --engine-key"
@@ -95,8 +95,8 @@ func (c *Client) describe(fault *Fault) string {
 	return fmt.Sprintf("%s (HTTP %d)", words, fault.Status)
 }
 
-// ownWords keeps a message up to the first place where it could begin to quote the request or the output.
-func ownWords(message string) string {
+// withoutQuotes keeps a message up to the first place where it could begin to quote the request or the output.
+func withoutQuotes(message string) string {
 	const limit = 300
 	afterLetter := false
 	for i, r := range message {

@@ -69,7 +69,7 @@ func (t turn) text() (text string) {
 // ownFields are the benchmark's to set, or name an entry.
 var ownFields = []string{"model", "stream", "stream_options", "n", "id", "custom_id"}
 
-// parse returns nil for an entry that is sound but has no prompt to use.
+// parse returns nil for an entry that is valid but has no prompt to use.
 func parse(data jsontext.Value, maxPromptTokens int) (*Request, error) {
 	if data.Kind() != '{' {
 		return nil, errors.New("an entry must be a JSON object")

@@ -136,21 +136,21 @@ func (s *Sample) judgeDelivery(deltas []client.Delta, sent int) {
 		s.Hidden = result.Withhold("the server counts tokens that it did not stream, such as hidden reasoning")
 		return
 	}
-	for i, clump := range clumps(deltas, max(len(s.Stamps), len(deltas))) {
+	for i, burst := range bursts(deltas, max(len(s.Stamps), len(deltas))) {
 		switch {
-		case i == 0 && clump.tokens > oneStep && clump.share > 0.2:
+		case i == 0 && burst.tokens > oneStep && burst.share > 0.2:
 			s.Hidden = result.Withhold("the first tokens came in a burst, so they were made earlier than they were sent")
-		case clump.tokens > 4*oneStep && clump.share > 0.5:
+		case burst.tokens > 4*oneStep && burst.share > 0.5:
 			s.Held = result.Withhold("most tokens came in one burst, as a held tool call does")
 		}
 	}
 }
 
-// clump is the tokens that arrived at one instant, and their share of the reply.
-type clump struct{ tokens, share float64 }
+// burst is the tokens that arrived at one instant, and their share of the reply.
+type burst struct{ tokens, share float64 }
 
-// clumps weighs a chunk by its ids, or by its bytes if any chunk lacks them.
-func clumps(deltas []client.Delta, tokens int) []clump {
+// bursts weighs a chunk by its ids, or by its bytes if any chunk lacks them.
+func bursts(deltas []client.Delta, tokens int) []burst {
 	byBytes := slices.ContainsFunc(deltas, func(d client.Delta) bool { return d.Tokens == 0 })
 	var weights []float64
 	var total float64
@@ -165,9 +165,9 @@ func clumps(deltas []client.Delta, tokens int) []clump {
 		weights[len(weights)-1] += float64(weight)
 		total += float64(weight)
 	}
-	found := make([]clump, len(weights))
+	found := make([]burst, len(weights))
 	for i, weight := range weights {
-		found[i] = clump{weight / total * float64(tokens), weight / total}
+		found[i] = burst{weight / total * float64(tokens), weight / total}
 	}
 	return found
 }
