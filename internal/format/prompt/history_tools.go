@@ -48,7 +48,6 @@ func (h *history) writeCalls(text *spec.ToolText) {
 	for i := range h.entries {
 		if e := &h.entries[i]; e.Role == chat.ToolResult {
 			e.Role = chat.User
-			e.writer().Trusted(text.AfterResults)
 		}
 	}
 }

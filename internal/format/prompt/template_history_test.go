@@ -236,7 +236,7 @@ func TestHermesLendsItsToolsToATemplateWithNone(t *testing.T) {
 		Messages:   []chat.Message{system("Rules"), user("Hi"), calling("1", "2"), result("1", "a"), result("2", "b")},
 	})
 	const call, response = "<tool_call>\n{\"name\": \"…\", \"arguments\": …}\n</tool_call>", "<tool_response>\n…\n</tool_response>"
-	const history = "<|im_start|>assistant\n" + call + "\n" + call + "<|im_end|>\n<|im_start|>user\n" + response + "\n" + response + "\nIf that is enough"
+	const history = "<|im_start|>assistant\n" + call + "\n" + call + "<|im_end|>\n<|im_start|>user\n" + response + "\n" + response + "<|im_end|>"
 	if got := trustedPart(text); err != nil || !strings.Contains(got, history) || !strings.Contains(got, "<tools>\n…\n</tools>") {
 		t.Errorf("got %q, %v", got, err)
 	}

@@ -35,9 +35,8 @@ type ToolText struct {
 	List string `yaml:"list"`
 	// Call has {name} and {arguments}. It is for a dialect that has no calls of its own.
 	Call string `yaml:"call"`
-	// Result has {result}, and goes in a user's message that AfterResults ends.
-	Result       string `yaml:"result"`
-	AfterResults string `yaml:"after_results"`
+	// Result has {result}, and goes in a user's message.
+	Result string `yaml:"result"`
 }
 
 // Edit replaces text in a template's source.

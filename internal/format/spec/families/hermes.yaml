@@ -49,4 +49,3 @@ prompt:
       {"name": "function_name", "arguments": {"argument_name": "value"}}
       </tool_call>
     result: "<tool_response>\n{result}\n</tool_response>"
-    after_results: "\nIf that is enough, answer my question in words now."
