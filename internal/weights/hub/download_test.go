@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -147,6 +148,61 @@ func TestDownloadGivesUpAndLeavesNothingToUse(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWaitsAsLongAsTheHubAsks(t *testing.T) {
+	for name, c := range map[string]struct {
+		status                int
+		rateLimit, retryAfter string
+		logged, error         string
+	}{
+		"a spent quota":      {status: 429, rateLimit: `"api";r=0;t=55`, logged: "for=56s", error: "canceled"},
+		"the later of two":   {status: 429, rateLimit: `"pages";r=9;t=280, "api"; r=0; t=200`, retryAfter: "3", logged: "for=3m21s", error: "canceled"},
+		"Retry-After":        {status: 503, retryAfter: "90", logged: "for=1m30s", error: "canceled"},
+		"too long a wait":    {status: 429, rateLimit: `"api";r=0;t=3599`, error: "try again in 1h0m0s"},
+		"a quota with room":  {status: 429, rateLimit: `"api";r=10;t=55`, error: "after 5 tries"},
+		"another cause":      {status: 502, rateLimit: `"api";r=0;t=55`, error: "after 5 tries"},
+		"unreadable headers": {status: 429, rateLimit: "r=0;t=soon", retryAfter: "-4", error: "after 5 tries"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := setUp(t)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			var log strings.Builder
+			f.client.Log = slog.New(slog.NewTextHandler(io.MultiWriter(&log, onWrite(cancel)), nil))
+			f.onDownload(99, func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("RateLimit", c.rateLimit)
+				w.Header().Set("Retry-After", c.retryAfter)
+				w.WriteHeader(c.status)
+			})
+			_, err := f.client.GGUF(ctx, hubtest.Repo)
+			wantError(t, err, c.error)
+			if !strings.Contains(log.String(), c.logged) {
+				t.Errorf("logged %q, want %q", &log, c.logged)
+			}
+		})
+	}
+}
+
+func TestImplicitTokenCanBeSwitchedOff(t *testing.T) {
+	f := setUp(t)
+	f.onDownload(99, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		_, _ = w.Write(weights)
+	})
+	for name, value := range map[string]string{"HF_ENDPOINT": f.URL, "HF_HUB_CACHE": f.client.Cache, "HF_HUB_OFFLINE": "0", "HF_TOKEN": "hf_secret"} {
+		t.Setenv(name, value)
+	}
+	t.Setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+	_, err := hub.FromEnv(nil).GGUF(t.Context(), hubtest.Repo)
+	wantError(t, err, "unset HF_HUB_DISABLE_IMPLICIT_TOKEN")
+
+	t.Setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "0")
+	f.client = hub.FromEnv(nil)
+	f.wantWeights(t)
 }
 
 func TestSilenceEndsATry(t *testing.T) {

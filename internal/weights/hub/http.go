@@ -7,14 +7,17 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
 
 const (
 	maxTries     = 5
 	maxRedirects = 10
-	maxPause     = 30 * time.Second
+	// maxPause is twice the five minutes over which the Hub counts requests.
+	maxPause = 10 * time.Minute
 )
 
 var errOffline = errors.New("it is not in the cache, and HF_HUB_OFFLINE is set")
@@ -45,10 +48,39 @@ func (c *Client) retry(ctx context.Context, try func() error) error {
 		if failures == maxTries {
 			return fmt.Errorf("%w (after %d tries)", err, maxTries)
 		}
-		if err := sleep(ctx, min(max(c.Backoff<<(failures-1), failure.pause), maxPause)); err != nil {
+		if failure.pause > patience(ctx) {
+			return fmt.Errorf("%w: try again in %s", err, failure.pause)
+		}
+		if failure.pause > 0 {
+			c.Log.Warn("waiting as the hub asks", "for", failure.pause, "reason", err)
+		}
+		if err := sleep(ctx, max(c.Backoff<<(failures-1), failure.pause)); err != nil {
 			return fmt.Errorf("%w (%w)", failure.error, err)
 		}
 	}
+}
+
+// patience is the longest pause that another try can follow.
+func patience(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(max(time.Until(deadline), 0), maxPause)
+	}
+	return maxPause
+}
+
+// spentQuota matches a limit with no requests left in a RateLimit header, such as "api";r=0;t=55.
+var spentQuota = regexp.MustCompile(`;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)`)
+
+// askedPause is how long a refusal says to wait. Every reply has RateLimit, so it counts only where it is the cause.
+func askedPause(reply *http.Response) time.Duration {
+	seconds, _ := strconv.ParseInt(reply.Header.Get("Retry-After"), 10, 32)
+	if reply.StatusCode == http.StatusTooManyRequests {
+		for _, match := range spentQuota.FindAllStringSubmatch(strings.Join(reply.Header.Values("RateLimit"), ","), -1) {
+			reset, _ := strconv.ParseInt(match[1], 10, 32)
+			seconds = max(seconds, reset+1) // The time left is rounded.
+		}
+	}
+	return time.Duration(seconds) * time.Second
 }
 
 func sleep(ctx context.Context, pause time.Duration) error {
@@ -83,7 +115,7 @@ func (c *Client) do(ctx context.Context, r request, use func(*http.Response) err
 	req.Close = true // A few requests at start-up are no reason to hold a connection while serving.
 	req.Header.Set("User-Agent", "gasket")
 	req.Header.Set("Accept-Encoding", "identity")
-	if c.Token != "" {
+	if c.Token != "" && !c.Anonymous {
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	if r.from > 0 {
@@ -144,12 +176,13 @@ func (c *Client) refusal(reply *http.Response) error {
 	err := fmt.Errorf("%s answered %d %s", c.host(), reply.StatusCode, http.StatusText(reply.StatusCode))
 	switch status, code := reply.StatusCode, reply.Header.Get("X-Error-Code"); {
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
-		seconds, _ := strconv.ParseInt(reply.Header.Get("Retry-After"), 10, 32)
-		return &transientError{error: err, pause: time.Duration(seconds) * time.Second}
-	case code == "GatedRepo":
-		return fmt.Errorf("%w: the model is gated; accept its terms on its page, and set HF_TOKEN", err)
+		return &transientError{error: err, pause: askedPause(reply)}
 	case code == "RevisionNotFound":
 		return fmt.Errorf("%w: the model has no such revision", err)
+	case c.Anonymous:
+		return fmt.Errorf("%w: check the name; if the model is private or gated, unset HF_HUB_DISABLE_IMPLICIT_TOKEN, which keeps any token from being sent", err)
+	case code == "GatedRepo":
+		return fmt.Errorf("%w: the model is gated; accept its terms on its page, and set HF_TOKEN", err)
 	case c.Token == "":
 		return fmt.Errorf("%w: check the name, and set HF_TOKEN if the model is private or gated", err)
 	}

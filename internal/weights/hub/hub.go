@@ -25,6 +25,8 @@ const (
 type Client struct {
 	Endpoint string
 	Token    string
+	// Anonymous keeps the token from being sent.
+	Anonymous bool
 	// Cache is the folder that holds models--ORG--NAME.
 	Cache   string
 	Offline bool
@@ -41,14 +43,15 @@ type Client struct {
 func FromEnv(progress io.Writer) *Client {
 	home := cmp.Or(envPath("HF_HOME"), filepath.Join(cmp.Or(envPath("XDG_CACHE_HOME"), expand("~/.cache")), "huggingface"))
 	c := &Client{
-		Endpoint: strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), defaultEndpoint), "/"),
-		Token:    strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))),
-		Cache:    cmp.Or(envPath("HF_HUB_CACHE"), envPath("HUGGINGFACE_HUB_CACHE"), filepath.Join(home, "hub")),
-		Offline:  isTrue(cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))),
-		Timeout:  defaultTimeout,
-		Backoff:  500 * time.Millisecond,
-		Progress: progress,
-		Log:      slog.Default(),
+		Endpoint:  strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), defaultEndpoint), "/"),
+		Token:     strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))),
+		Cache:     cmp.Or(envPath("HF_HUB_CACHE"), envPath("HUGGINGFACE_HUB_CACHE"), filepath.Join(home, "hub")),
+		Offline:   isTrue(cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))),
+		Anonymous: isTrue(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")),
+		Timeout:   defaultTimeout,
+		Backoff:   500 * time.Millisecond,
+		Progress:  progress,
+		Log:       slog.Default(),
 	}
 	if c.Token == "" {
 		saved, _ := os.ReadFile(cmp.Or(envPath("HF_TOKEN_PATH"), filepath.Join(home, "token")))

@@ -14,16 +14,25 @@ import (
 // usualQuantizations are tried in order when none is named. The first is llama.cpp's own default.
 var usualQuantizations = []string{"Q4_K_M", "MXFP4", "Q8_0"}
 
-// companion matches GGUF files that are not the model: its vision part, or a quantizer's statistics.
-var companion = regexp.MustCompile(`(?i)(^|[._-])mmproj|(^|\.)imatrix`)
+// companion matches GGUF files that are not the model: its vision part, a quantizer's statistics, or a draft model.
+// A draft's tag is in lower case, as llama.cpp has it: m-MTP-Q8_0.gguf is a whole model that kept its MTP layers.
+var companion = regexp.MustCompile(`(?i:(^|[._-])mmproj|(^|\.)imatrix)|(^|[._-])(mtp|eagle3|dflash|dspark)-`)
 
 // pickGGUF chooses one model among the names, and returns all its parts.
 func (id ID) pickGGUF(names []string) ([]string, error) {
-	var models []string
+	var models, companions []string
 	for _, name := range names {
-		if gguf.HasExtension(name) && !companion.MatchString(path.Base(name)) {
-			models = append(models, gguf.Parts(name)[0])
+		if !gguf.HasExtension(name) {
+			continue
 		}
+		if first := gguf.Parts(name)[0]; first == id.Quantization || !companion.MatchString(path.Base(name)) {
+			models = append(models, first)
+		} else {
+			companions = append(companions, name)
+		}
+	}
+	if len(models) == 0 && len(companions) > 0 {
+		return nil, fmt.Errorf("its GGUF files are named as drafts or other companions of a model: if one of %q is a model, name it (for a Hub id, as org/repo:FILE)", companions)
 	}
 	slices.Sort(models)
 	models = slices.Compact(models)

@@ -158,6 +158,7 @@ func TestGGUFPicksOneModel(t *testing.T) {
 		"m-Q4_K.gguf", "m-Q4_K_M.gguf", "m-BF16.gguf", "m-F16.gguf", "mmproj-F16.gguf", "m-UD-Q2_K_XL.gguf",
 		"Q8_0/m-Q8_0-00001-of-00002.gguf", "Q8_0/m-Q8_0-00002-of-00002.gguf",
 	}
+	drafts := []string{"m-Q8_0.gguf", "mtp-m-Q8_0.gguf", "eagle3-m-Q8_0.gguf", "draft/dflash-m-Q8_0.gguf", "m-dspark-Q8_0.gguf"}
 	for _, c := range []struct {
 		has         []string
 		suffix      string
@@ -171,6 +172,11 @@ func TestGGUFPicksOneModel(t *testing.T) {
 		{has: many, suffix: ":Q8_0", want: many[6] + " " + many[7]},
 		{has: many, suffix: ":Q5_0", error: "no Q5_0 GGUF"},
 		{has: []string{"only.gguf", "mmproj-model.gguf"}, want: "only.gguf"},
+		{has: []string{"m-Q4_0.gguf", "mtp-m-Q8_0.gguf"}, want: "m-Q4_0.gguf"},
+		{has: drafts, suffix: ":Q8_0", want: "m-Q8_0.gguf"},
+		{has: drafts[1:], error: "org/repo:FILE"},
+		{has: []string{"m-MTP-Q8_0.gguf", "mtp-m-Q4_K_M.gguf"}, want: "m-MTP-Q8_0.gguf"},
+		{has: []string{"smtp-helper-Q8_0.gguf"}, want: "smtp-helper-Q8_0.gguf"},
 		{has: []string{"a.gguf", "b.gguf"}, error: "several"},
 		{has: many[6:7], error: "00002-of-00002"},
 		{has: []string{"model.safetensors"}, error: "--engine"},
@@ -205,6 +211,16 @@ func TestGGUFPicksOneModel(t *testing.T) {
 		}
 		if made := server.Requests(); len(made) > 0 {
 			t.Errorf("with the file in the cache, it asked for %q", made)
+		}
+	}
+}
+
+func TestADraftIsTakenOnlyByItsFullName(t *testing.T) {
+	client := hubtest.Start(t, hubtest.Files{"m-Q8_0.gguf": []byte("model"), "mtp-m-Q8_0.gguf": []byte("draft")}).Client(t)
+	// At the second step the cache holds the draft alone.
+	for _, step := range [][2]string{{":mtp-m-Q8_0.gguf", "mtp-m-Q8_0.gguf"}, {"", "m-Q8_0.gguf"}} {
+		if got, err := client.GGUF(t.Context(), hubtest.Repo+step[0]); filepath.Base(got) != step[1] {
+			t.Errorf("%q: got %q, %v", step[0], got, err)
 		}
 	}
 }
