@@ -87,7 +87,7 @@ func stopMembers(b *api.Buffer, finish chat.Finish, stop string) {
 func usageMember(b *api.Buffer, u chat.Usage) *api.Buffer {
 	cached := min(u.Cached, u.Prompt)
 	return b.Raw(`,"usage":{"input_tokens":`).Int(u.Prompt - cached).Raw(`,"cache_creation_input_tokens":0,"cache_read_input_tokens":`).
-		Int(cached).Raw(`,"output_tokens":`).Int(u.Completion).Raw("}")
+		Int(cached).Raw(`,"output_tokens":`).Int(u.Completion).Raw(`,"output_tokens_details":{"thinking_tokens":`).Int(u.Reasoning).Raw("}}")
 }
 
 func (e *encoder) Begin(b *api.Buffer) {

@@ -95,7 +95,7 @@ var toolTurn = [][]backend.Event{
 	apitest.Call("c1", "f", `{"a":1}`), apitest.Call("c2", "g", ""), apitest.Done(chat.FinishToolCalls),
 }
 
-const wantUsage = `{"input_tokens":40,"cache_creation_input_tokens":0,"cache_read_input_tokens":60,"output_tokens":9}`
+const wantUsage = `{"input_tokens":40,"cache_creation_input_tokens":0,"cache_read_input_tokens":60,"output_tokens":9,"output_tokens_details":{"thinking_tokens":4}}`
 
 func TestStream(t *testing.T) {
 	events := apitest.Stream(t, API, hello+"}", toolTurn...)

@@ -23,7 +23,12 @@ func (d *decoder) input() {
 // item reads one item. Those of unknown types, such as a hosted tool's calls, are left out.
 func (d *decoder) item() {
 	switch d.Tag("type") {
-	case "", "message":
+	case "":
+		if d.Tag("role") == "" && d.Tag("id") != "" { // a reference may leave out its type
+			d.Failf("refers to a stored item: " + stateless)
+		}
+		d.message()
+	case "message":
 		d.message()
 	case "reasoning":
 		d.thoughts()

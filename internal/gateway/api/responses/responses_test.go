@@ -96,6 +96,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		`{"input":"Hi","background":true}`:                         "background",
 		`{"input":"Hi","conversation":{"id":"c"}}`:                 "conversation",
 		`{"input":[{"type":"item_reference","id":"x"}]}`:           "input[0]",
+		`{"input":[{"id":"msg_1"}]}`:                               "input[0]",
 		`{"input":[{"content":"Hi"}]}`:                             "input[0].role",
 		`{"input":[{"type":"function_call"}]}`:                     "input[0].name",
 		`{"input":"Hi","max_output_tokens":0}`:                     "max_output_tokens",
