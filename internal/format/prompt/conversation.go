@@ -18,7 +18,7 @@ type draft struct {
 }
 
 func newDraft(req *chat.Request) *draft {
-	d := &draft{messages: req.Messages, ending: req.Ending}
+	d := &draft{messages: pairResults(req.Messages), ending: req.Ending}
 	if last := len(d.messages) - 1; d.ending == chat.ContinueMessage {
 		switch {
 		case last < 0 || len(d.messages[last].Calls) > 0:
@@ -72,65 +72,6 @@ func (d *draft) takeInstructions() []string {
 		d.messages = d.messages[1:]
 	}
 	return texts
-}
-
-// orderResults puts the results that follow each assistant message into the order of its calls, since that is
-// all that ties them together. Other messages keep their places, and an unknown id ranks as the first call.
-func (d *draft) orderResults() {
-	d.sortResults(func(calls []chat.Call) func(a, b chat.Message) int {
-		rank := make(map[string]int, len(calls))
-		for i, call := range slices.Backward(calls) {
-			rank[call.ID] = i
-		}
-		return func(a, b chat.Message) int { return rank[a.CallID] - rank[b.CallID] }
-	})
-}
-
-// sortResults sorts the results of each message with several calls. The request's own messages stay as they are.
-func (d *draft) sortResults(order func(calls []chat.Call) func(a, b chat.Message) int) {
-	var places []int
-	var results []chat.Message
-	copied := false
-	for i := range d.messages {
-		calls := d.messages[i].Calls
-		if len(calls) < 2 {
-			continue
-		}
-		places, results = places[:0], results[:0]
-		for j := i + 1; j < len(d.messages) && d.messages[j].Role != chat.Assistant; j++ {
-			if d.messages[j].Role == chat.ToolResult {
-				places, results = append(places, j), append(results, d.messages[j])
-			}
-		}
-		compare := order(calls)
-		if slices.IsSortedFunc(results, compare) {
-			continue
-		}
-		if !copied {
-			d.messages, copied = slices.Clone(d.messages), true
-		}
-		slices.SortStableFunc(results, compare)
-		for k, place := range places {
-			d.messages[place] = results[k]
-		}
-	}
-}
-
-// calledTools remembers which tool each call went to, for formats that name the tool in its result.
-type calledTools map[string]string
-
-func (c calledTools) add(calls []chat.Call) {
-	for _, call := range calls {
-		c[call.ID] = call.Name
-	}
-}
-
-// of returns the tool that gave a result, or "" if nothing tells.
-func (c calledTools) of(result *chat.Message) string {
-	if name, ok := c[result.CallID]; ok {
-		return name
-	}
-	return result.Name
 }
 
 // listedTools returns the tools that the prompt describes.

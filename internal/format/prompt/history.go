@@ -48,9 +48,10 @@ func (e *historyEntry) absorb(next *historyEntry, separator string) {
 	if text := next.writer().Text(); text.String != "" {
 		e.continuing(separator).Append(text)
 	}
-	if next.Reasoning != "" {
-		e.Reasoning = next.Reasoning
+	if e.Reasoning != "" && next.Reasoning != "" {
+		e.Reasoning += separator
 	}
+	e.Reasoning += next.Reasoning
 	if len(next.Calls) > 0 {
 		e.Calls = append(slices.Clip(e.Calls), next.Calls...)
 	}
@@ -71,6 +72,9 @@ func (r *templateRenderer) history(req *chat.Request, tools []*jinja.Dict) *hist
 	if text := r.family.ToolText; text != nil && !r.traits.calls {
 		h.writeCalls(text)
 	}
+	if !r.traits.looseResults {
+		h.joinCallers()
+	}
 	h.placeResults()
 	h.foldSystemMessages()
 	if !r.traits.anyOrder {
@@ -84,7 +88,7 @@ func (r *templateRenderer) history(req *chat.Request, tools []*jinja.Dict) *hist
 
 // take copies the messages: results in the order of their calls, the opening system messages as one, and no empty ones.
 func (h *history) take(messages []chat.Message) {
-	ordered := draft{messages: messages}
+	ordered := draft{messages: pairResults(messages)}
 	ordered.orderResults()
 	h.entries = make([]historyEntry, 0, len(messages)+1)
 	if instructions := ordered.takeInstructions(); len(instructions) > 0 {
@@ -133,26 +137,35 @@ func (h *history) separateReasoning() {
 	}
 }
 
-// renameCalls gives each call the family's own id. A result gets that of the latest message's
-// first unanswered call with its id, so repeated ids are told apart; an unknown id stays.
+// renameCalls gives each call the family's own id, and each result that of the latest call with its id.
 func (h *history) renameCalls() {
-	renamed := map[string][]string{}
-	count := 0
+	renamed, count := map[string]string{}, 0
 	for i := range h.entries {
 		m := &h.entries[i].Message
-		if ids := renamed[m.CallID]; m.Role == chat.ToolResult && len(ids) > 0 {
-			renamed[m.CallID], m.CallID = ids[min(1, len(ids)-1):], ids[0]
+		if id, known := renamed[m.CallID]; known && m.Role == chat.ToolResult {
+			m.CallID = id
 		}
 		m.Calls = slices.Clone(m.Calls)
-		for _, call := range m.Calls {
-			delete(renamed, call.ID)
-		}
 		for j, call := range m.Calls {
 			m.Calls[j].ID = spec.Fill(h.family.CallID, call.Name, count)
-			renamed[call.ID] = append(renamed[call.ID], m.Calls[j].ID)
+			renamed[call.ID] = m.Calls[j].ID
 			count++
 		}
 	}
+}
+
+// joinCallers makes one message of a call and what the assistant said between it and its result,
+// for a template that takes results only right after their calls.
+func (h *history) joinCallers() {
+	beforeResult := make(map[*historyEntry]bool)
+	for i, waiting := len(h.entries)-1, false; i >= 0; i-- {
+		if e := &h.entries[i]; e.Role != chat.Assistant {
+			waiting = e.Role == chat.ToolResult
+		} else if waiting {
+			beforeResult[e] = true
+		}
+	}
+	h.merge(historyParagraph, func(previous, next *historyEntry) bool { return len(previous.Calls) > 0 && beforeResult[next] })
 }
 
 // placeResults serves a template that takes results only right after their calls: they move up to them,
