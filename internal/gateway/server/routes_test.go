@@ -40,8 +40,8 @@ func TestRoutes(t *testing.T) {
 
 func TestHealthTellsItsReasonOnlyToThoseWithTheKey(t *testing.T) {
 	r := start(t, script{notReady: refusal(chat.ErrUnavailable, "gpu-7 is loading")}, func(s *setup) { s.APIKey = "sesame" })
-	lacks(t, r.send("GET /health", "").text(http.StatusServiceUnavailable), "gpu-7")
-	contains(t, r.send("GET /health", "", "X-Api-Key", "sesame").text(http.StatusServiceUnavailable), "gpu-7")
+	apitest.Lacks(t, r.send("GET /health", "").text(http.StatusServiceUnavailable), "gpu-7")
+	apitest.Contains(t, r.send("GET /health", "", "X-Api-Key", "sesame").text(http.StatusServiceUnavailable), "gpu-7")
 	r.send("GET /v1/models", "", "X-Api-Key", "sesame").text(http.StatusServiceUnavailable)
 }
 
@@ -57,7 +57,7 @@ func TestConfig(t *testing.T) {
 	} {
 		config := DefaultConfig()
 		change(&config)
-		contains(t, fmt.Sprint(config.Validate()), flag)
+		apitest.Contains(t, fmt.Sprint(config.Validate()), flag)
 	}
 }
 
@@ -76,12 +76,12 @@ func TestBodies(t *testing.T) {
 	r.send(chatting, "\xef\xbb\xbf"+whole, "Content-Type", "application/x-www-form-urlencoded").json(http.StatusOK)
 	r.send(chatting, full).json(http.StatusOK)
 	r.send(chatting, zipped(full), "Content-Encoding", "gzip").json(http.StatusOK)
-	contains(t, r.send(chatting, zipped(full+" "), "Content-Encoding", "gzip").text(http.StatusRequestEntityTooLarge), "--max-body-mib")
+	apitest.Contains(t, r.send(chatting, zipped(full+" "), "Content-Encoding", "gzip").text(http.StatusRequestEntityTooLarge), "--max-body-mib")
 	r.send(chatting, whole, "Content-Encoding", "gzip").json(http.StatusBadRequest)
 	r.send(chatting, zipped(whole)[:20], "Content-Encoding", "gzip").json(http.StatusBadRequest)
 	r.send(chatting, whole, "Content-Encoding", "br").json(http.StatusUnsupportedMediaType)
 	r.send(chatting, "").json(http.StatusBadRequest)
-	contains(t, r.raw(postHeader+"Transfer-Encoding: chunked\r\n\r\n100001\r\n"+full+" \r\n0\r\n\r\n"), "413")
+	apitest.Contains(t, r.raw(postHeader+"Transfer-Encoding: chunked\r\n\r\n100001\r\n"+full+" \r\n0\r\n\r\n"), "413")
 }
 
 const postHeader = "POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n"
@@ -97,7 +97,7 @@ func TestSlowAndHugeRequests(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			contains(t, start(t, hello).raw(request), want.reply)
+			apitest.Contains(t, start(t, hello).raw(request), want.reply)
 			apitest.Equal(t, time.Since(began).Truncate(time.Second), want.after)
 		})
 	}
@@ -111,7 +111,7 @@ func TestOpenRequestsAreLimited(t *testing.T) {
 		return finish(emit)
 	}}, func(s *setup) { s.MaxRequests = 1 })
 	first, second := r.send(chatting, streamed), r.send(chatting, streamed)
-	contains(t, second.text(http.StatusTooManyRequests), "--max-requests")
+	apitest.Contains(t, second.text(http.StatusTooManyRequests), "--max-requests")
 	apitest.Equal(t, second.Header.Get("Retry-After"), "1")
 	r.send("GET /health", "").json(http.StatusOK)
 	close(proceed)
@@ -127,12 +127,12 @@ func TestKey(t *testing.T) {
 		}
 	}
 	for _, wrong := range []string{"Bearer sesam", "Bearer sesame1", "Basic sesame", "sesame", "Bearer "} {
-		lacks(t, r.send(chatting, whole, "Authorization", wrong).text(http.StatusUnauthorized), "sesam")
+		apitest.Lacks(t, r.send(chatting, whole, "Authorization", wrong).text(http.StatusUnauthorized), "sesam")
 	}
 	r.send("GET /health", "").json(http.StatusOK)
 	r.send(chatting, whole, "Authorization", "bearer sesame", "Host", "any.example").json(http.StatusOK)
 	r.send(chatting, whole, "Authorization", "Bearer other", "X-Api-Key", "sesame").json(http.StatusOK)
-	lacks(t, r.logged(), "sesam")
+	apitest.Lacks(t, r.logged(), "sesam")
 }
 
 func TestOrigins(t *testing.T) {
@@ -148,7 +148,7 @@ func TestOrigins(t *testing.T) {
 
 	r = start(t, hello, func(s *setup) { s.AllowOrigin = []string{friend} })
 	for _, foreign := range []string{"https://other.example", friend + ".other.example", "null", "http://127.0.0.1:3000"} {
-		contains(t, r.send(chatting, whole, "Origin", foreign).text(http.StatusForbidden), "--allow-origin")
+		apitest.Contains(t, r.send(chatting, whole, "Origin", foreign).text(http.StatusForbidden), "--allow-origin")
 	}
 	r.send(chatting, whole, "Origin", "http://127.0.0.1:8400").json(http.StatusOK)
 }
@@ -160,12 +160,12 @@ func TestRebinding(t *testing.T) {
 	} {
 		r.send("GET /v1/models", "", "Host", host).json(status)
 	}
-	lacks(t, r.logged(), "beyond loopback")
+	apitest.Lacks(t, r.logged(), "beyond loopback")
 
 	r = start(t, hello, func(s *setup) { s.ip = net.IPv4zero })
 	r.send(chatting, whole, "Host", "gasket.svc").json(http.StatusOK)
 	r.send(chatting, whole, "Host", "other.example", "Origin", "http://other.example").json(http.StatusForbidden)
-	contains(t, r.logged(), "beyond loopback")
+	apitest.Contains(t, r.logged(), "beyond loopback")
 }
 
 func TestForwarding(t *testing.T) {
@@ -188,8 +188,8 @@ func TestForwarding(t *testing.T) {
 		resp := r.send("POST "+path+"?key=client-key", zipped(`{"prompt": 1}`), "Content-Encoding", "gzip",
 			"Authorization", "Bearer client-key", "X-Api-Key", "client-key", "Cookie", "client-key")
 		seen := resp.text(http.StatusTeapot)
-		contains(t, seen, "/base"+path, "Bearer engine-key", `{"prompt": 1}`)
-		lacks(t, seen+fmt.Sprint(resp.Header), "client-key", "gzip", "Access-Control")
+		apitest.Contains(t, seen, "/base"+path, "Bearer engine-key", `{"prompt": 1}`)
+		apitest.Lacks(t, seen+fmt.Sprint(resp.Header), "client-key", "gzip", "Access-Control")
 		apitest.Equal(t, <-r.observed, http.StatusTeapot)
 	}
 	for _, path := range []string{"/sleep", "/v1/load_lora_adapter", "/v1/completions/../../sleep", "/v1/embeddings/x"} {
@@ -200,7 +200,7 @@ func TestForwarding(t *testing.T) {
 	}
 
 	engine.Close()
-	contains(t, r.send("POST /v1/completions", "{}").json(http.StatusBadGateway).Text("error.message"), engine.Listener.Addr().String())
+	apitest.Contains(t, r.send("POST /v1/completions", "{}").json(http.StatusBadGateway).Text("error.message"), engine.Listener.Addr().String())
 	r = start(t, hello, func(s *setup) { s.Forward = wire.NewForwarder(func() (string, error) { return "", io.EOF }, "") })
 	r.send("POST /v1/completions", "{}").json(http.StatusServiceUnavailable)
 }

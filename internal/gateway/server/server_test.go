@@ -212,24 +212,6 @@ func (r response) json(status int) apitest.JSON {
 	return apitest.Parse(r.t, []byte(r.text(status)))
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in %s", part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q is in %s", part, text)
-		}
-	}
-}
-
 // Every API reads the fields of these bodies that it knows.
 const (
 	whole    = `{"messages":[{"role":"user","content":"private words"}],"input":"private words"}`

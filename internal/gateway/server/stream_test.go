@@ -25,15 +25,15 @@ func TestRepliesAndTheirLogLines(t *testing.T) {
 	}})
 	var id string
 	for _, api := range apis {
-		contains(t, string(r.send(api.line, whole).json(http.StatusOK)), `"Hello"`, `"org/served"`)
+		apitest.Contains(t, string(r.send(api.line, whole).json(http.StatusOK)), `"Hello"`, `"org/served"`)
 		resp := r.send(api.line, streamed, "X-Request-Id", "mine")
 		id = resp.Header.Get("X-Request-Id")
-		contains(t, resp.text(http.StatusOK), `"Hello"`, api.end, id)
+		apitest.Contains(t, resp.text(http.StatusOK), `"Hello"`, api.end, id)
 		apitest.Equal(t, resp.Header.Get("X-Gasket-Mode"), "raw")
-		contains(t, resp.Header.Get("Content-Type"), "text/event-stream")
+		apitest.Contains(t, resp.Header.Get("Content-Type"), "text/event-stream")
 	}
 	log := r.logged()
-	lacks(t, log, "private words", "Hello")
+	apitest.Lacks(t, log, "private words", "Hello")
 	lines := strings.Split(strings.TrimSpace(log), "\n")
 	apitest.Equal(t, len(lines), 6)
 	apitest.Parse(t, []byte(lines[5])).Expect(t, "id", `"`+id+`"`, "route", `"/v1/messages"`, "status", "200", "client_request_id", `"mine"`,
@@ -53,7 +53,7 @@ func TestFailureBeforeTheFirstEventHasItsOwnStatus(t *testing.T) {
 				reply := r.send(api.line, streamed).json(status)
 				apitest.Equal(t, reply.Text("type") == "error", strings.Contains(api.line, "messages"))
 				apitest.Equal(t, reply.Text("error.message") != "", true)
-				lacks(t, string(reply), "a detail")
+				apitest.Lacks(t, string(reply), "a detail")
 			}
 		}
 	}
@@ -76,13 +76,13 @@ func TestFailureInAStreamIsNeverACleanEnding(t *testing.T) {
 			for _, api := range apis {
 				stream := r.send(api.line, streamed).text(http.StatusOK)
 				apitest.Events(t, stream)
-				contains(t, stream, `"Hel"`, api.failure)
-				lacks(t, stream, api.end)
+				apitest.Contains(t, stream, `"Hel"`, api.failure)
+				apitest.Lacks(t, stream, api.end)
 				apitest.Equal(t, <-r.observed, test.status)
 				r.send(api.line, whole).json(test.status)
 				<-r.observed
 			}
-			lacks(t, r.logged(), "private words")
+			apitest.Lacks(t, r.logged(), "private words")
 		})
 	}
 }
@@ -108,8 +108,8 @@ func TestKeepAlivesFillEverySilence(t *testing.T) {
 			if before < 60 || during != 0 || after < 6 {
 				t.Errorf("%s: %d keep-alives before the tokens, %d among them and %d after", api.line, before, during, after)
 			}
-			contains(t, stream, api.end)
-			contains(t, r.send(api.line, whole).text(http.StatusOK), "Hello")
+			apitest.Contains(t, stream, api.end)
+			apitest.Contains(t, r.send(api.line, whole).text(http.StatusOK), "Hello")
 		})
 	}
 }
@@ -146,7 +146,7 @@ func TestAStreamDoesNotHoldItsRequest(t *testing.T) {
 	}}}
 	r := start(t, script{}, func(s *setup) { s.Source = source })
 	for _, api := range apis {
-		contains(t, r.send(api.line, streamed).text(http.StatusOK), api.end)
+		apitest.Contains(t, r.send(api.line, streamed).text(http.StatusOK), api.end)
 	}
 }
 
@@ -194,11 +194,11 @@ func TestDrain(t *testing.T) {
 			r.stop()
 			synctest.Wait()
 			r.send("GET /health", "").json(http.StatusServiceUnavailable)
-			contains(t, r.send(api.line, streamed).text(http.StatusServiceUnavailable), "shutting down")
-			contains(t, short.text(http.StatusOK), api.end)
+			apitest.Contains(t, r.send(api.line, streamed).text(http.StatusServiceUnavailable), "shutting down")
+			apitest.Contains(t, short.text(http.StatusOK), api.end)
 			cut := long.text(http.StatusOK)
-			contains(t, cut, api.failure, "shutting down")
-			lacks(t, cut, api.end)
+			apitest.Contains(t, cut, api.failure, "shutting down")
+			apitest.Lacks(t, cut, api.end)
 			<-r.stopped
 			apitest.Equal(t, time.Since(began).Truncate(time.Second), 25*time.Second)
 		})

@@ -198,6 +198,26 @@ func Equal[T any](tb testing.TB, got, want T) {
 	}
 }
 
+// Contains checks that text holds every part.
+func Contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in %.2000s", part, text)
+		}
+	}
+}
+
+// Lacks checks that text holds none of the parts.
+func Lacks(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if at := strings.Index(text, part); at >= 0 {
+			t.Errorf("%q is in %.400s", part, text[max(0, at-200):])
+		}
+	}
+}
+
 // Marshal returns a value as JSON, with the keys of maps sorted.
 func Marshal(value any) string {
 	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowDuplicateNames(true))

@@ -35,7 +35,7 @@ func TestKeysAndPromptsStayWhereTheyBelong(t *testing.T) {
 	var forwarded atomic.Bool
 	tap := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		whole, _ := httputil.DumpRequest(r, true) // the proxy fails too on a body that cannot be read
-		mustLack(t, string(whole), clientKey)
+		apitest.Lacks(t, string(whole), clientKey)
 		if r.URL.Path == "/v1/embeddings" {
 			forwarded.Store(r.Header.Get("Authorization") == "Bearer "+engineKey)
 			return
@@ -80,7 +80,7 @@ func TestKeysAndPromptsStayWhereTheyBelong(t *testing.T) {
 	shown = append(shown, g.request(t, "/"+url.PathEscape(private)+"?key="+clientKey, "", keyed...).want(http.StatusNotFound))
 	shown = append(shown, g.request(t, "/metrics", "", keyed...).want(http.StatusOK))
 	for _, text := range append(shown, g.Log()) {
-		mustLack(t, text, clientKey, engineKey, wrongKey, "private")
+		apitest.Lacks(t, text, clientKey, engineKey, wrongKey, "private")
 	}
 }
 
@@ -105,9 +105,9 @@ func TestAWebPageCannotUseAKeylessGasket(t *testing.T) {
 		apitest.Equal(t, response.Header.Get("Access-Control-Allow-Origin"), friend)
 	}
 	preflight := "OPTIONS /v1/messages HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nOrigin: %s\r\nAccess-Control-Request-Headers: x-api-key\r\n\r\n"
-	mustHold(t, r.rawExchange(t, fmt.Sprintf(preflight, friend)), "HTTP/1.1 204", "Access-Control-Allow-Headers: x-api-key")
-	mustHold(t, r.rawExchange(t, fmt.Sprintf(preflight, "https://example.org")), "HTTP/1.1 403")
-	mustLack(t, r.Log(), "beyond loopback")
+	apitest.Contains(t, r.rawExchange(t, fmt.Sprintf(preflight, friend)), "HTTP/1.1 204", "Access-Control-Allow-Headers: x-api-key")
+	apitest.Contains(t, r.rawExchange(t, fmt.Sprintf(preflight, "https://example.org")), "HTTP/1.1 403")
+	apitest.Lacks(t, r.Log(), "beyond loopback")
 }
 
 func TestTheDefaultAddressIsLoopback(t *testing.T) {
@@ -115,7 +115,7 @@ func TestTheDefaultAddressIsLoopback(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	mustHold(t, string(help), `--listen="127.0.0.1:8400"`)
+	apitest.Contains(t, string(help), `--listen="127.0.0.1:8400"`)
 }
 
 func TestLegsAndForwardedRequestsGoThroughTheProxy(t *testing.T) {

@@ -85,7 +85,7 @@ func (w *wireResponse) want(status int, parts ...string) string {
 	if _, err := io.Copy(&w.read, w.reader); err != nil || w.StatusCode != status {
 		w.t.Errorf("%s: got %d, %v and %.500s, want %d", w.Request.URL.Path, w.StatusCode, err, &w.read, status)
 	}
-	mustHold(w.t, w.read.String(), parts...)
+	apitest.Contains(w.t, w.read.String(), parts...)
 	return w.read.String()
 }
 
@@ -102,26 +102,8 @@ func (w *wireResponse) refused(status int, parts ...string) apitest.JSON {
 	if body.Text("error.type") == "" || (body.Text("type") == "error") != anthropic || (body.Text("error.code") == "") != anthropic {
 		w.t.Errorf("%s: not this API's error: %.500s", w.Request.URL.Path, body)
 	}
-	mustHold(w.t, body.Text("error.message"), parts...)
+	apitest.Contains(w.t, body.Text("error.message"), parts...)
 	return body
-}
-
-func mustHold(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in %.2000s", part, text)
-		}
-	}
-}
-
-func mustLack(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if at := strings.Index(text, part); at >= 0 {
-			t.Errorf("%q is in %.400s", part, text[max(0, at-200):])
-		}
-	}
 }
 
 // pausedAnswer is a model that writes nothing until resume is called.

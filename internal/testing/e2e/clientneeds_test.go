@@ -52,7 +52,7 @@ func TestLimitsOnTokensAreWordedForEachClient(t *testing.T) {
 	for api, ending := range map[wireAPI]string{chatAPI: `"finish_reason":"length"`, responsesAPI: `"reason":"max_output_tokens"`, messagesAPI: `"stop_reason":"max_tokens"`} {
 		for _, stream := range []string{`"stream":false`, `"stream":true`} {
 			body := anyBody("Weather?", `"max_tokens":100,"max_output_tokens":100`, anyTools(`{"type":"object"}`), stream)
-			mustLack(t, r.request(t, api.path, body).want(http.StatusOK, ending), "Oslo", "DSML", "response.completed")
+			apitest.Lacks(t, r.request(t, api.path, body).want(http.StatusOK, ending), "Oslo", "DSML", "response.completed")
 		}
 	}
 }
@@ -65,7 +65,7 @@ func TestAFailedEngineIsNeverACleanEnding(t *testing.T) {
 		r.Play(func(enginetest.Request) enginetest.Output {
 			return enginetest.Output{Text: "One, two, three, four, five, six.", Fault: enginetest.Fail, FaultAfter: 2}
 		})
-		mustLack(t, r.request(t, api.path, anyBody("Count.", `"stream":true`)).want(http.StatusOK, api.failure, address), api.end)
+		apitest.Lacks(t, r.request(t, api.path, anyBody("Count.", `"stream":true`)).want(http.StatusOK, api.failure, address), api.end)
 	}
 	r.Engines[0].Kill()
 	r.WaitForHealth(http.StatusServiceUnavailable)
@@ -152,7 +152,7 @@ func TestSettingsReachTheEngine(t *testing.T) {
 		chatAPI: `"reasoning_effort":"max"`, responsesAPI: `"reasoning":{"effort":"max"}`,
 		messagesAPI: `"thinking":{"type":"adaptive"},"output_config":{"effort":"max"}`,
 	} {
-		mustHold(t, r.promptOf(t, api, anyBody("Colour?", effort)).Text, "Beyond maximum")
+		apitest.Contains(t, r.promptOf(t, api, anyBody("Colour?", effort)).Text, "Beyond maximum")
 	}
 }
 

@@ -55,7 +55,7 @@ func TestAgentsCompactAFullContext(t *testing.T) {
 			} else if err != nil {
 				t.Error(err)
 			}
-			mustHold(t, output[max(0, len(output)-1000):], noteAnswer)
+			apitest.Contains(t, output[max(0, len(output)-1000):], noteAnswer)
 			apitest.Equal(t, r.Metric("gasket_requests_total", `status="400"`) > 0, agent.refused)
 		})
 	}
@@ -75,8 +75,8 @@ func TestAgentsAskAgainAfterAFailedStream(t *testing.T) {
 				}
 				return output
 			})
-			mustHold(t, agent.run(t, r.URL, t.TempDir()), noteAnswer)
-			mustHold(t, r.Log(), "status=502")
+			apitest.Contains(t, agent.run(t, r.URL, t.TempDir()), noteAnswer)
+			apitest.Contains(t, r.Log(), "status=502")
 		})
 	}
 }
@@ -89,6 +89,6 @@ func TestAgentsWaitThroughALongPrefill(t *testing.T) {
 		return output
 	})
 	impatient := codingAgent{name: "codex", program: codexProgram, configure: configureCodex("served", "-c", "model_providers.gasket.stream_idle_timeout_ms=3000")}
-	mustHold(t, impatient.run(t, r.URL, t.TempDir()), noteAnswer)
+	apitest.Contains(t, impatient.run(t, r.URL, t.TempDir()), noteAnswer)
 	apitest.Equal(t, len(r.Legs()), 1)
 }

@@ -32,7 +32,7 @@ func TestSIGTERMLetsOpenStreamsFinish(t *testing.T) {
 	}
 	resume()
 	for api, stream := range streams {
-		mustLack(t, stream.want(http.StatusOK, api.end), api.failure)
+		apitest.Lacks(t, stream.want(http.StatusOK, api.end), api.failure)
 	}
 	apitest.Equal(t, r.Wait(), 0)
 }
@@ -40,7 +40,7 @@ func TestSIGTERMLetsOpenStreamsFinish(t *testing.T) {
 func TestTheDrainDeadlineEndsStreamsWithAnError(t *testing.T) {
 	r, streams, _ := startDrain(t, "100ms")
 	for api, stream := range streams {
-		mustLack(t, stream.want(http.StatusOK, api.failure, "shutting down"), api.end)
+		apitest.Lacks(t, stream.want(http.StatusOK, api.failure, "shutting down"), api.end)
 	}
 	apitest.Equal(t, r.Wait(), 0)
 }

@@ -89,7 +89,7 @@ func TestDefaultLimitsAndOddBodies(t *testing.T) {
 
 	r.Play(briefAnswer)
 	for _, api := range wireAPIs {
-		mustHold(t, r.rawExchange(t, rawPost(api.path, 64<<20+1, "")), "HTTP/1.1 413", "--max-body-mib")
+		apitest.Contains(t, r.rawExchange(t, rawPost(api.path, 64<<20+1, "")), "HTTP/1.1 413", "--max-body-mib")
 		r.request(t, api.path, anyBody("Colour?", nested(129))).refused(http.StatusBadRequest, "--max-nesting")
 		r.request(t, api.path, anyBody("Colour?", `"metadata":`+strings.Repeat("[", 1<<20))).refused(http.StatusBadRequest, "--max-nesting")
 		r.request(t, api.path, anyBody("Colour?"), "Content-Encoding", "gzip").refused(http.StatusBadRequest, "gzip")
@@ -101,7 +101,7 @@ func TestDefaultLimitsAndOddBodies(t *testing.T) {
 			r.request(t, api.path, anyBody("Colour?", member)).refused(http.StatusBadRequest, field, "--max-schema-expansion")
 		}
 	}
-	mustHold(t, r.rawExchange(t, "GET /health HTTP/1.1\r\nHost: localhost\r\nCookie: "+strings.Repeat("a", 80<<10)+"\r\n\r\n"), "HTTP/1.1 431")
+	apitest.Contains(t, r.rawExchange(t, "GET /health HTTP/1.1\r\nHost: localhost\r\nCookie: "+strings.Repeat("a", 80<<10)+"\r\n\r\n"), "HTTP/1.1 431")
 	apitest.Equal(t, len(r.Legs()), 0)
 }
 
@@ -126,7 +126,7 @@ func TestEachFlagMovesItsLimit(t *testing.T) {
 	full := (anyBody("Colour?") + strings.Repeat(" ", 1<<20))[:1<<20]
 	for _, path := range []string{chatAPI.path, responsesAPI.path, messagesAPI.path, countTokensPath} {
 		r.request(t, path, full).want(http.StatusOK)
-		mustHold(t, r.rawExchange(t, rawPost(path, len(full)+1, "")), "HTTP/1.1 413")
+		apitest.Contains(t, r.rawExchange(t, rawPost(path, len(full)+1, "")), "HTTP/1.1 413")
 		r.request(t, path, gzipped(full+" "), "Content-Encoding", "gzip").refused(http.StatusRequestEntityTooLarge, "--max-body-mib")
 	}
 	r.request(t, "/v1/completions", gzipped(full+" "), "Content-Encoding", "gzip").refused(http.StatusRequestEntityTooLarge, "--max-body-mib")
@@ -179,7 +179,7 @@ func TestSlowClientsAreDropped(t *testing.T) {
 	outliving := r.request(t, chatAPI.path, gzipped(anyBody("Colour?", `"stream":true`)), "Content-Encoding", "gzip")
 	start := time.Now()
 	apitest.Equal(t, r.rawExchange(t, "POST /v1/messages HTTP/1.1\r\nHost: localhost\r\n"), "")
-	mustHold(t, r.rawExchange(t, rawPost(messagesAPI.path, 100, "{")), "HTTP/1.1 408", "--body-timeout", `{"type":"error"`)
+	apitest.Contains(t, r.rawExchange(t, rawPost(messagesAPI.path, 100, "{")), "HTTP/1.1 408", "--body-timeout", `{"type":"error"`)
 	if waited := time.Since(start); waited < 2*timeout {
 		t.Errorf("both were dropped within %s", waited)
 	}
@@ -193,7 +193,7 @@ func TestAClientThatStopsReadingStopsTheEngine(t *testing.T) {
 	r.request(t, responsesAPI.path, anyBody("Colour?", `"stream":true`)).until("reasoning_text.delta")
 	Eventually(t, "the client to be dropped", func() bool { return r.Metric("gasket_requests_total", `status="499"`) == 1 })
 	r.Legs()
-	mustHold(t, r.rawExchange(t, "GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"), "HTTP/1.1 200")
+	apitest.Contains(t, r.rawExchange(t, "GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"), "HTTP/1.1 200")
 }
 
 func TestAHeldCallIsLimited(t *testing.T) {

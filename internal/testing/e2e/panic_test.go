@@ -61,7 +61,7 @@ func TestAPanicEndsOnlyItsRequest(t *testing.T) {
 		panics++
 		response := r.request(t, api.path, body)
 		if response.StatusCode == http.StatusOK {
-			mustLack(t, response.want(http.StatusOK, api.failure, response.Header.Get("X-Request-Id")), api.end, private)
+			apitest.Lacks(t, response.want(http.StatusOK, api.failure, response.Header.Get("X-Request-Id")), api.end, private)
 		} else {
 			response.refused(http.StatusInternalServerError, response.Header.Get("X-Request-Id"))
 		}
@@ -75,16 +75,16 @@ func TestAPanicEndsOnlyItsRequest(t *testing.T) {
 	Eventually(t, "the engine to serve only the bystander", func() bool { return r.Engines[0].Running() == 1 })
 
 	resume()
-	mustLack(t, bystander.want(http.StatusOK, chatAPI.end), chatAPI.failure)
+	apitest.Lacks(t, bystander.want(http.StatusOK, chatAPI.end), chatAPI.failure)
 	Eventually(t, "each to be counted and logged", func() bool {
 		return r.Metric("gasket_requests_total", `status="500"`) == float64(panics) && strings.Count(r.Log(), "status=500") == panics
 	})
 	for line := range strings.Lines(r.Log()) {
 		if strings.Contains(line, "msg=panic") {
 			panics--
-			mustHold(t, line, "stack=")
+			apitest.Contains(t, line, "stack=")
 		}
 	}
 	apitest.Equal(t, panics, 0)
-	mustLack(t, r.Log(), private)
+	apitest.Lacks(t, r.Log(), private)
 }

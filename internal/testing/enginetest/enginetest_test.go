@@ -12,6 +12,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/connect"
+	"gasket/internal/testing/connecttest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -28,15 +29,7 @@ type rig struct {
 func newRig(t *testing.T, config Config) rig {
 	config.Tokenizer, config.Stops = tokens, []string{"<end>"}
 	server := New(t, config)
-	endpoint, err := connect.New(server.URL, "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(endpoint.Close)
-	client, _, err := endpoint.Connect(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	client, _ := connecttest.Connect(t, server.URL, "")
 	return rig{server, t, client}
 }
 

@@ -17,6 +17,7 @@ import (
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/connect"
 	"gasket/internal/gateway/engine/wire"
+	"gasket/internal/testing/connecttest"
 	"gasket/internal/testing/enginetest"
 )
 
@@ -46,7 +47,7 @@ func TestURLsAndKeys(t *testing.T) {
 	for _, kind := range []engine.Kind{engine.VLLM, engine.SGLang, engine.LlamaCpp, engine.ChatOnly} {
 		url := scripted(t, enginetest.Config{Kind: kind, Key: "right", TakesMedia: true}).URL
 		for _, spelling := range []string{url, url + "/", url + "/v1", url + "/v1/", strings.TrimPrefix(url, "http://")} {
-			if _, info := mustConnect(t, spelling, "right"); info.Kind != kind || info.TakesMedia != (kind == engine.SGLang || kind == engine.LlamaCpp) {
+			if _, info := connecttest.Connect(t, spelling, "right"); info.Kind != kind || info.TakesMedia != (kind == engine.SGLang || kind == engine.LlamaCpp) {
 				t.Errorf("%s: %+v", spelling, info)
 			}
 		}
@@ -97,7 +98,7 @@ func fake(t *testing.T, owner string, handle http.HandlerFunc) (client engine.En
 	}
 	server.Start()
 	t.Cleanup(server.Close)
-	client, _ = mustConnect(t, server.URL, "")
+	client, _ = connecttest.Connect(t, server.URL, "")
 	return client, connections
 }
 

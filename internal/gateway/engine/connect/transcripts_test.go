@@ -16,8 +16,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"gasket/internal/gateway/engine"
-	"gasket/internal/gateway/engine/connect"
 	"gasket/internal/gateway/engine/wire"
+	"gasket/internal/testing/connecttest"
 )
 
 // transcript is one recorded exchange; testdata/wire/README.md has the format.
@@ -74,20 +74,7 @@ func replay(t *testing.T, kind string, leg *transcript) (engine.Engine, engine.I
 	}
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	return mustConnect(t, server.URL, "")
-}
-
-func mustConnect(t testing.TB, url, key string) (engine.Engine, engine.Info) {
-	endpoint, err := connect.New(url, key)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(endpoint.Close)
-	client, info, err := endpoint.Connect(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return client, info
+	return connecttest.Connect(t, server.URL, "")
 }
 
 // promptOf gives a request's prompt under the name that it has there.
