@@ -128,7 +128,11 @@ func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*backend.Reply, 
 	if err != nil {
 		return nil, err
 	}
-	return g.sourceFor(ctx, req).Open(req, served)
+	reply, err := g.sourceFor(ctx, req).Open(req, served)
+	if err == nil {
+		reply.ContextLength = served.ContextLength
+	}
+	return reply, err
 }
 
 // CountTokens returns the length of the request's prompt.

@@ -48,6 +48,8 @@ type Head struct {
 	Model        string
 	PromptTokens int
 	PromptIDs    []int32
+	// ContextLength is 0 if it is not known.
+	ContextLength int
 }
 
 // Limits bound what a request may ask for.

@@ -68,11 +68,16 @@ func (b *Buffer) OpenEvent(name string) *Buffer {
 func (b *Buffer) CloseEvent() { b.Raw("}\n\n") }
 
 // Notes appends the member "gasket" to an object that has others, if there is anything to tell.
-func (b *Buffer) Notes(notes *backend.Notes) *Buffer {
-	if notes.IsEmpty() {
+// leftOut names what the request held and the model did not get.
+func (b *Buffer) Notes(notes *backend.Notes, leftOut []string) *Buffer {
+	if notes.IsEmpty() && leftOut == nil {
 		return b
 	}
-	value, _ := json.Marshal(notes, json.Deterministic(true)) // names and counts cannot fail
+	member := struct {
+		*backend.Notes
+		LeftOut []string `json:"left_out,omitempty"`
+	}{notes, leftOut}
+	value, _ := json.Marshal(member, json.Deterministic(true)) // names and counts cannot fail
 	return b.Raw(`,"gasket":`).JSON(value)
 }
 

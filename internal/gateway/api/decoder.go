@@ -18,6 +18,8 @@ type Decoder struct {
 	Stream  bool
 	History History
 	Toolbox Toolbox
+	// LeftOut is what LeaveOut has named.
+	LeftOut []string
 	// ReadTools reads the top-level tools field. It is called through Common or NeedTools.
 	ReadTools func()
 	toolsRead bool

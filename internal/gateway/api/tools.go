@@ -54,17 +54,17 @@ func (d *Decoder) Tool(declared []Declaration) []Declaration {
 const maxNameBytes = 256
 
 func (d *Decoder) plainTool(declared []Declaration) []Declaration {
-	switch d.Tag("type") {
-	case "", "function":
+	switch kind := d.Tag("type"); {
+	case kind == "" || kind == "function":
 		return append(declared, d.Declaration(Function))
-	case "custom":
+	case kind == "custom":
 		return append(declared, d.Declaration(Freeform))
-	case "tool_search":
-		if d.Tag("execution") == "client" {
-			return append(declared, d.Declaration(Search))
-		}
+	case kind == "tool_search" && d.Tag("execution") == "client":
+		return append(declared, d.Declaration(Search))
+	default:
+		d.LeaveOut(kind)
+		return declared
 	}
-	return declared
 }
 
 // Declaration reads a tool's object as any of the APIs spells it.
@@ -180,20 +180,37 @@ type Choice struct {
 }
 
 // ToolChoice reads the tool_choice of either OpenAI API.
-func (d *Decoder) ToolChoice() (choice Choice) {
+func (d *Decoder) ToolChoice() Choice {
 	if d.Peek() == '"' {
 		return Choice{mode: d.choiceMode()}
 	}
-	if d.Tag("type") != "allowed_tools" {
-		return Choice{chat.ChoiceNamed, []ToolRef{d.toolRef()}}
+	kind := d.Tag("type")
+	if mode, ok := choiceModes[kind]; ok {
+		for name := range d.Object() {
+			if string(name) == "disable_parallel_tool_use" {
+				d.Request.SingleCall = d.Bool()
+			}
+		}
+		return Choice{mode: mode}
 	}
+	if kind == "allowed_tools" {
+		return d.allowedTools()
+	}
+	ref := d.ToolRef()
+	if ref.Name == "" || kind == "mcp" {
+		d.Failf("must name a tool that the client runs: gasket runs no hosted tools")
+	}
+	return Choice{chat.ChoiceNamed, []ToolRef{ref}}
+}
+
+func (d *Decoder) allowedTools() (choice Choice) {
 	member := func(name []byte) {
 		switch string(name) {
 		case "mode":
 			choice.mode = d.choiceMode()
 		case "tools":
 			for range d.Array() {
-				choice.tools = append(choice.tools, d.toolRef())
+				choice.tools = append(choice.tools, d.ToolRef())
 			}
 		}
 	}
@@ -212,20 +229,20 @@ func (d *Decoder) ToolChoice() (choice Choice) {
 	return choice
 }
 
-func (d *Decoder) choiceMode() chat.ChoiceMode {
-	switch d.String() {
-	case "auto":
-		return chat.ChoiceAuto
-	case "none":
-		return chat.ChoiceNone
-	case "required", "any":
-		return chat.ChoiceRequired
-	}
-	d.Failf("must be auto, none, required or a named tool")
-	return chat.ChoiceAuto
+var choiceModes = map[string]chat.ChoiceMode{
+	"auto": chat.ChoiceAuto, "none": chat.ChoiceNone, "required": chat.ChoiceRequired, "any": chat.ChoiceRequired,
 }
 
-func (d *Decoder) toolRef() (ref ToolRef) {
+func (d *Decoder) choiceMode() chat.ChoiceMode {
+	mode, ok := choiceModes[d.String()]
+	if !ok {
+		d.Failf("must be auto, none, required or a named tool")
+	}
+	return mode
+}
+
+// ToolRef reads an object that names a tool.
+func (d *Decoder) ToolRef() (ref ToolRef) {
 	if d.Tag("type") == "tool_search" {
 		ref.Name = SearchName
 	}

@@ -39,6 +39,8 @@ type Reply struct {
 	Mode  Mode
 	// PromptTokens is 0 where only Done's usage can tell.
 	PromptTokens int
+	// ContextLength is that of the model as served.
+	ContextLength int
 	// PromptIDs is set if the request asked for ids.
 	PromptIDs []int32
 	// Run generates the reply, and ends every choice with Done unless it returns an error.

@@ -47,7 +47,10 @@ func (s *Server) generate(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	encoder.Start(api.Head{ID: x.id, Created: x.start, Model: reply.Model, PromptTokens: reply.PromptTokens, PromptIDs: reply.PromptIDs})
+	encoder.Start(api.Head{
+		ID: x.id, Created: x.start, Model: reply.Model,
+		PromptTokens: reply.PromptTokens, PromptIDs: reply.PromptIDs, ContextLength: reply.ContextLength,
+	})
 	x.w.Header().Set("X-Gasket-Mode", string(reply.Mode))
 	x.line.Add(slog.String("mode", string(reply.Mode)), slog.Bool("stream", req.Streamed))
 	defer func() { x.line.Add(tracker.attrs()...) }()

@@ -129,7 +129,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		`"tool_choice":"required"`, `"tool_choice":"maybe"`, `"response_format":{"type":"xml"}`, `"response_format":{"type":"json_schema"}`,
 		`"continue_final_message":true,"add_generation_prompt":true`, `"chat_template_kwargs":[]`, `"stop":"` + strings.Repeat("a", 1025) + `"`,
 		`"chat_template":"x"`, `"documents":[{}]`, `"echo":true`, `"truncate_prompt_tokens":5`, `"prompt_logprobs":0`, `"use_beam_search":true`,
-		`"bad_words":["a"]`, `"allowed_token_ids":[1]`, `"mm_processor_kwargs":{"a":1}`, `"functions":[{}]`,
+		`"bad_words":["a"]`, `"allowed_token_ids":[1]`, `"mm_processor_kwargs":{"a":1}`,
 		`"deep":` + strings.Repeat("[", 128) + strings.Repeat("]", 128),
 	} {
 		cases[with(members)] = strings.Split(members, `"`)[1]

@@ -52,7 +52,7 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 	}
 	return req, &encoder{
 		options: d.options, streamed: d.Stream, logprobs: req.Logprobs, ids: req.ReturnIDs,
-		names: d.Toolbox.Names, choices: make([]choice, max(req.Choices, 1)),
+		legacy: d.legacy, leftOut: d.LeftOut, names: d.Toolbox.Names, choices: make([]choice, max(req.Choices, 1)),
 	}, nil
 }
 

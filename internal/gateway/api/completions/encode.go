@@ -11,7 +11,10 @@ import (
 type encoder struct {
 	options
 	streamed, logprobs, ids bool
-	names                   api.ToolNames
+	// legacy gives the call as a function_call.
+	legacy  bool
+	names   api.ToolNames
+	leftOut []string
 
 	head api.Head
 	// prefix is what every chunk starts with.
@@ -50,12 +53,12 @@ func (e *encoder) Whole(b *api.Buffer, answers []api.Answer) {
 			b.Raw(`,"logprobs":null`)
 		}
 		e.tokens(b, answer.Tokens)
-		finish(b, answer.Finish, answer.Stop)
+		e.finish(b, answer.Finish, answer.Stop)
 		e.count(i, answer.Usage, answer.Notes)
 	}
 	b.Raw("]")
 	e.promptIDs(b)
-	usage(b, e.total).Notes(&e.notes).Raw("}")
+	usage(b, e.total).Notes(&e.notes, e.leftOut).Raw("}")
 }
 
 // count adds a finished choice to the reply's totals.
@@ -93,7 +96,9 @@ func (e *encoder) message(b *api.Buffer, items []api.Item) {
 	if reasoning != nil && !e.hideReasoning {
 		b.Raw(`,"reasoning":`).Text(reasoning).Raw(`,"reasoning_content":`).Text(reasoning)
 	}
-	if calls != nil {
+	if calls != nil && e.legacy {
+		legacyCall(b.Raw(","), calls[0])
+	} else if calls != nil {
 		b.Raw(`,"tool_calls":[`)
 		for _, call := range calls {
 			e.call(b.Comma().Raw("{"), call)
@@ -112,6 +117,10 @@ func (e *encoder) call(b *api.Buffer, call *api.Item) {
 		b.Raw(`,"type":"function","function":{"name":`).String(call.CallName).Raw(`,"arguments":`).Text(call.Text)
 	}
 	b.Raw("}}")
+}
+
+func legacyCall(b *api.Buffer, call *api.Item) {
+	b.Raw(`"function_call":{"name":`).String(call.CallName).Raw(`,"arguments":`).Text(call.Text).Raw("}")
 }
 
 func (e *encoder) tokens(b *api.Buffer, tokens []backend.Token) {
@@ -139,7 +148,10 @@ func (e *encoder) promptIDs(b *api.Buffer) {
 }
 
 // finish closes a choice's object.
-func finish(b *api.Buffer, reason chat.Finish, stop string) {
+func (e *encoder) finish(b *api.Buffer, reason chat.Finish, stop string) {
+	if e.legacy && reason == chat.FinishToolCalls {
+		reason = "function_call"
+	}
 	b.Raw(`,"finish_reason":`).StringOrNull(string(reason))
 	if stop != "" {
 		b.Raw(`,"stop_reason":`).String(stop)
@@ -186,9 +198,9 @@ func (e *encoder) Event(b *api.Buffer, event *backend.Event) {
 	}
 	if event.Kind == backend.Done {
 		e.count(event.Choice, event.Usage, event.Notes)
-		finish(b, event.Finish, event.Text)
+		e.finish(b, event.Finish, event.Text)
 		if b.Raw("]"); e.done == len(e.choices) && !e.usage {
-			b.Notes(&e.notes) // no chunk follows this one
+			b.Notes(&e.notes, e.leftOut) // no chunk follows this one
 		}
 		e.closeChunk(b, event.Usage.Completion)
 	} else {
@@ -228,27 +240,37 @@ func (e *encoder) delta(b *api.Buffer, event *backend.Event) {
 		if c.freeform != nil {
 			c.freeform.Text = append(c.freeform.Text, event.Text...)
 		} else if event.Text != "" {
-			c.arguments(b, event.Text)
+			e.arguments(b, c, event.Text)
 		}
 	case backend.CallEnd:
 		if c.freeform != nil {
 			e.announce(b, c, c.freeform)
 			c.freeform = nil
 		} else if !c.hasArguments {
-			c.arguments(b, api.NoArguments)
+			e.arguments(b, c, api.NoArguments)
 		}
 	}
 }
 
 // announce sends a call's id and name, which must come only once: the SDK joins every string that is repeated.
 func (e *encoder) announce(b *api.Buffer, c *choice, call *api.Item) {
-	e.call(b.Raw(`"tool_calls":[{"index":`).Int(c.calls).Raw(","), call)
-	b.Raw("]")
+	switch {
+	case !e.legacy:
+		e.call(b.Raw(`"tool_calls":[{"index":`).Int(c.calls).Raw(","), call)
+		b.Raw("]")
+	case c.calls == 0: // an upstream may send more, which the client would join to the first
+		legacyCall(b, call)
+	}
 	c.calls++
 }
 
-func (c *choice) arguments(b *api.Buffer, text string) {
-	b.Raw(`"tool_calls":[{"index":`).Int(c.calls - 1).Raw(`,"function":{"arguments":`).String(text).Raw("}}]")
+func (e *encoder) arguments(b *api.Buffer, c *choice, text string) {
+	switch {
+	case !e.legacy:
+		b.Raw(`"tool_calls":[{"index":`).Int(c.calls - 1).Raw(`,"function":{"arguments":`).String(text).Raw("}}]")
+	case c.calls == 1:
+		b.Raw(`"function_call":{"arguments":`).String(text).Raw("}")
+	}
 	c.hasArguments = true
 }
 
@@ -256,7 +278,7 @@ func (e *encoder) KeepAlive(b *api.Buffer) { b.Raw(": keep-alive\n\n") }
 
 func (e *encoder) End(b *api.Buffer) {
 	if e.usage {
-		usage(b.JSON(e.prefix).Raw("]"), e.total).Notes(&e.notes).CloseEvent()
+		usage(b.JSON(e.prefix).Raw("]"), e.total).Notes(&e.notes, e.leftOut).CloseEvent()
 	}
 	b.Raw("data: [DONE]\n\n")
 }

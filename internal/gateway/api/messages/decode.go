@@ -15,13 +15,14 @@ type decoder struct {
 	api.Decoder
 	system  string
 	display string
+	warm    bool
 }
 
 func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) {
 	d := &decoder{Decoder: api.NewDecoder(body, limits)}
 	d.ReadTools = d.tools
 	for name := range d.Object() {
-		_ = d.field(name) || d.Common(name)
+		_ = d.field(name) || d.unserved(string(name)) || d.Common(name)
 	}
 	d.History.Instruct(d.system)
 	req, err := d.Finish("messages")
@@ -31,11 +32,15 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 	if last := &req.Messages[len(req.Messages)-1]; last.Role == chat.Assistant && last.Content != "" && last.Calls == nil {
 		req.Ending = chat.ContinueMessage
 	}
-	return req, &encoder{
-		streamed: d.Stream, omitThinking: d.display == "omitted",
+	e := &encoder{
+		streamed: d.Stream, omitThinking: d.display == "omitted", leftOut: d.LeftOut,
 		// Some models cannot stop thinking, and a client that switched it off does not expect the blocks.
 		dropThinking: req.Thinking != nil && !*req.Thinking,
-	}, nil
+	}
+	if d.warm {
+		return req, api.Warm(req, e, chat.FinishLength), nil
+	}
+	return req, e, nil
 }
 
 func (d *decoder) field(name []byte) bool {
@@ -49,7 +54,8 @@ func (d *decoder) field(name []byte) bool {
 		d.blocks(func(text string) { content.AddText(withoutBilling(text)) }, func(string) {})
 		d.system = content.Text()
 	case "max_tokens":
-		d.Request.MaxTokens = d.Int(1)
+		d.Request.MaxTokens = d.Int(0)
+		d.warm = d.Request.MaxTokens == 0
 	case "tool_choice":
 		d.toolChoice()
 	case "thinking":
@@ -58,18 +64,11 @@ func (d *decoder) field(name []byte) bool {
 		d.outputConfig()
 	case "output_format":
 		d.Format()
-	case threadField:
-		// Such a request holds only the newest messages, and would be answered without the rest.
-		if d.Tag("type") == "continue" {
-			d.Failf("cannot be continued: gasket stores nothing, so send the whole history in `messages`")
-		}
 	default:
 		return false
 	}
 	return true
 }
-
-const threadField = "thread"
 
 // withoutBilling drops the line with which Claude Code starts its system prompt. It differs
 // between conversations, so they could share no cached prefix.
@@ -88,6 +87,8 @@ func (d *decoder) outputConfig() {
 			d.Effort()
 		case "format":
 			d.Format()
+		case "task_budget":
+			d.Failf("is not supported: use max_tokens, or budget_tokens in thinking")
 		}
 	}
 }
@@ -122,6 +123,7 @@ func (d *decoder) tools() {
 		if kind := d.Tag("type"); isClientTool(kind) {
 			declared = append(declared, d.Declaration(api.Function))
 		} else {
+			d.LeaveOut(kind)
 			hostedSearch = hostedSearch || strings.HasPrefix(kind, "tool_search")
 			web = web || strings.HasPrefix(kind, "web_")
 		}

@@ -12,6 +12,7 @@ type encoder struct {
 	streamed bool
 	// omitThinking sends reasoning only inside the signature, and dropThinking not at all.
 	omitThinking, dropThinking bool
+	leftOut                    []string
 
 	head api.Head
 	// open is the kind of the open block: chat.Reasoning, chat.Content, chat.CallStart or none.
@@ -51,8 +52,8 @@ func (e *encoder) Whole(b *api.Buffer, answers []api.Answer) {
 			}
 		}
 	}
-	stopMembers(b.Raw("],"), answer.Finish, answer.Stop)
-	usageMember(b, answer.Usage).Notes(answer.Notes).Raw("}")
+	e.stopMembers(b.Raw("],"), answer.Finish, answer.Stop, answer.Usage)
+	usageMember(b, answer.Usage).Notes(answer.Notes, e.leftOut).Raw("}")
 }
 
 func (e *encoder) thinkingBlock(b *api.Buffer, reasoning []byte) {
@@ -70,9 +71,11 @@ func openCall(b *api.Buffer, id, name string) *api.Buffer {
 	return b.Raw(`{"type":"tool_use","id":`).String(id).Raw(`,"name":`).String(name).Raw(`,"input":`)
 }
 
-func stopMembers(b *api.Buffer, finish chat.Finish, stop string) {
+func (e *encoder) stopMembers(b *api.Buffer, finish chat.Finish, stop string, used chat.Usage) {
 	reason, sequence := "end_turn", ""
 	switch {
+	case finish == chat.FinishLength && e.head.ContextLength > 0 && used.Prompt+used.Completion >= e.head.ContextLength:
+		reason = "model_context_window_exceeded"
 	case finish == chat.FinishLength:
 		reason = "max_tokens"
 	case finish == chat.FinishToolCalls:
@@ -123,7 +126,7 @@ func (e *encoder) Event(b *api.Buffer, event *backend.Event) {
 	case backend.Done:
 		e.notes = event.Notes
 		e.leave(b)
-		stopMembers(b.OpenEvent("message_delta").Raw(`,"delta":{`), event.Finish, event.Text)
+		e.stopMembers(b.OpenEvent("message_delta").Raw(`,"delta":{`), event.Finish, event.Text, event.Usage)
 		usageMember(b.Raw("}"), event.Usage).CloseEvent()
 	}
 }
@@ -185,7 +188,9 @@ func (e *encoder) KeepAlive(b *api.Buffer) {
 	}
 }
 
-func (e *encoder) End(b *api.Buffer) { b.OpenEvent("message_stop").Notes(e.notes).CloseEvent() }
+func (e *encoder) End(b *api.Buffer) {
+	b.OpenEvent("message_stop").Notes(e.notes, e.leftOut).CloseEvent()
+}
 
 func (e *encoder) Fail(b *api.Buffer, err *chat.Error) {
 	errorMember(b.OpenEvent("error"), err).CloseEvent()

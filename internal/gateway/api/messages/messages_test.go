@@ -82,7 +82,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		`{"messages":[{"role":"user"}]}`:                                      "messages[0].content",
 		`{"messages":[{"role":"user","content":[{"type":"text","text":1}]}]}`: "messages[0].content[0].text",
 		`{"messages":[{"role":"assistant","content":[{"type":"tool_use"}]}]}`: "messages[0].content[0].name",
-		hello + `,"max_tokens":0}`:                                            "max_tokens",
+		hello + `,"max_tokens":-2}`:                                           "max_tokens",
 		hello + `,"tool_choice":{"type":"tool"}}`:                             "tool_choice.name",
 		hello + `,"tool_choice":{"type":"any"}}`:                              "tool_choice",
 		hello + `,"tools":[{"input_schema":{}}]}`:                             "tools[0].name",
@@ -159,3 +159,31 @@ func TestAThreadIsNeverContinuedWithoutItsHistory(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) { apitest.Fuzz(f, API, claudeCode, prefill) }
+
+func TestALimitOfZeroWarmsTheCache(t *testing.T) {
+	const body = hello + `,"max_tokens":0}`
+	apitest.Equal(t, apitest.Decode(t, API, body).MaxTokens, 1)
+	apitest.Whole(t, API, body, toolTurn...).Expect(t, "content", "[]", "stop_reason", `"max_tokens"`, "usage.output_tokens", "0", "usage.input_tokens", "40")
+	apitest.Equal(t, apitest.Types(apitest.Stream(t, API, body, toolTurn...)), "message_start ping ping message_delta message_stop")
+}
+
+func TestNoFieldIsDroppedInSilence(t *testing.T) {
+	apitest.Whole(t, API, claudeCode, toolTurn...).Expect(t, "gasket", `{"left_out":["web_search_20250305"]}`)
+	for members, want := range map[string]string{
+		`"context_management":{"edits":[{"type":"clear_thinking_20251015","keep":{"type":"all"}}]}`: "",
+		`"context_management":{"edits":[{"type":"clear_tool_uses_20250919"}]}`:                      `{"left_out":["context_management"]}`,
+		`"mcp_servers":[{"name":"sea"}]`:                                                            `{"left_out":["mcp_servers"]}`,
+		`"mcp_servers":[],"resumption":{"type":"disabled"}`:                                         "",
+	} {
+		apitest.Equal(t, apitest.Collect(apitest.Stream(t, API, hello+","+members+"}", toolTurn...), "gasket"), want)
+	}
+	apitest.Refuses(t, API, map[string]string{
+		hello + `,"compaction":{"type":"summarize"}}`:           "compaction",
+		hello + `,"resumption":{"type":"enabled"}}`:             "resumption",
+		hello + `,"container":"c"}`:                             "container",
+		hello + `,"output_config":{"task_budget":{"total":9}}}`: "output_config.task_budget",
+	})
+	for _, name := range Inert {
+		apitest.Equal(t, apitest.Decode(t, API, hello+`,"`+name+`":"x"}`), apitest.Decode(t, API, hello+"}"))
+	}
+}

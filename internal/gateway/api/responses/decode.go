@@ -17,18 +17,21 @@ type decoder struct {
 	// namespaces holds that of each call in the history, in order.
 	namespaces []string
 	echo       echo
+	warm       bool
+	// currentTurn shows the model no reasoning from before the last question.
+	currentTurn bool
 }
 
 // options say what a reply shows.
 type options struct {
-	sealed, noSummary bool
+	sealed, noSummary, hideReasoning bool
 }
 
 func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) {
 	d := &decoder{Decoder: api.NewDecoder(body, limits), echo: echo{}}
 	d.ReadTools = d.tools
 	for name := range d.Object() {
-		read := func() { _ = d.field(name) || d.Common(name) }
+		read := func() { _ = d.field(name) || d.unserved(string(name)) || d.Common(name) }
 		if _, echoed := echoDefaults[string(name)]; echoed {
 			d.echo[string(name)] = d.Record(read)
 		} else {
@@ -37,6 +40,9 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 	}
 	d.History.Instruct(d.instructions)
 	d.flattenCalls()
+	if d.currentTurn {
+		forgetEarlierTurns(d.History.Messages)
+	}
 	d.offerDeferred()
 	d.Choose(d.choice)
 	req, err := d.Finish("input")
@@ -44,10 +50,12 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 		return nil, nil, err
 	}
 	req.Logprobs = req.Logprobs || req.TopLogprobs > 0
-	return req, &encoder{options: d.options, streamed: d.Stream, names: d.Toolbox.Names, settings: d.echo.members()}, nil
+	e := &encoder{options: d.options, streamed: d.Stream, names: d.Toolbox.Names, leftOut: d.LeftOut, settings: d.echo.members()}
+	if d.warm {
+		return req, api.Warm(req, e, chat.FinishStop), nil
+	}
+	return req, e, nil
 }
-
-const stateless = "gasket stores nothing, so send the whole history in `input`"
 
 func (d *decoder) field(name []byte) bool {
 	switch string(name) {
@@ -69,13 +77,15 @@ func (d *decoder) field(name []byte) bool {
 		d.text()
 	case "include":
 		d.include()
-	case "previous_response_id", "conversation", "prompt":
-		if string(d.Raw()) != `""` {
-			d.Failf("is not supported: " + stateless)
-		}
-	case "background":
-		if d.Bool() {
-			d.Failf("is not supported: " + stateless + ", and wait for the reply")
+	case "include_reasoning":
+		d.hideReasoning = !d.Bool()
+	case "generate":
+		d.warm = !d.Bool() || d.warm
+	case "prompt_cache_options":
+		for name := range d.Object() {
+			if string(name) == "prewarm" && d.Bool() {
+				d.warm = true
+			}
 		}
 	default:
 		return false
@@ -99,6 +109,8 @@ func (d *decoder) tools() {
 	d.echo["tools"] = echoed.Raw("]").Bytes
 }
 
+const useEffort = "is not supported: use reasoning.effort"
+
 func (d *decoder) reasoning() {
 	d.echo["reasoning"] = withDefaults(d.Record(func() {
 		for name := range d.Object() {
@@ -107,6 +119,20 @@ func (d *decoder) reasoning() {
 				d.Effort()
 			case "summary":
 				d.noSummary = d.String() == "none"
+			case "context":
+				context := d.String()
+				// The model's template decides whether it sees the reasoning of earlier turns.
+				if d.currentTurn = context == "current_turn"; !d.currentTurn && context != "auto" {
+					d.LeaveOut("reasoning.context")
+				}
+			case "mode":
+				if d.String() != "standard" {
+					d.Failf(useEffort)
+				}
+			case "experimental":
+				if d.Asks() {
+					d.Failf(useEffort)
+				}
 			}
 		}
 	}), reasoningDefaults)
@@ -115,8 +141,13 @@ func (d *decoder) reasoning() {
 func (d *decoder) text() {
 	d.echo["text"] = withDefaults(d.Record(func() {
 		for name := range d.Object() {
-			if string(name) == "format" {
+			switch string(name) {
+			case "format":
 				d.Format()
+			case "verbosity":
+				if d.String() != "medium" {
+					d.LeaveOut("text.verbosity") // Codex sends it unasked
+				}
 			}
 		}
 	}), textDefaults)
@@ -140,6 +171,15 @@ func (d *decoder) flattenCalls() {
 		for i := range message.Calls {
 			message.Calls[i].Name = d.Toolbox.Flat(d.namespaces[next], message.Calls[i].Name)
 			next++
+		}
+	}
+}
+
+func forgetEarlierTurns(messages []chat.Message) {
+	earlier := false
+	for i := len(messages) - 1; i >= 0; i-- {
+		if earlier = earlier || messages[i].Role == chat.User; earlier {
+			messages[i].Reasoning = ""
 		}
 	}
 }

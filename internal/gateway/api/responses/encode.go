@@ -21,6 +21,7 @@ type encoder struct {
 	options
 	streamed bool
 	names    api.ToolNames
+	leftOut  []string
 	settings []byte
 
 	head api.Head
@@ -68,7 +69,10 @@ func (e *encoder) Whole(b *api.Buffer, answers []api.Answer) {
 	answer := &answers[0]
 	e.finish, e.usage, e.notes = answer.Finish, answer.Usage, answer.Notes
 	for i, source := range answer.Items {
-		it := e.newItem(source, i)
+		if source.Kind == backend.Reasoning && e.hideReasoning {
+			continue
+		}
+		it := e.newItem(source, len(e.output))
 		if it.status = completed; i == len(answer.Items)-1 && it.Kind != backend.CallStart && !answer.CutCall() {
 			it.status = e.outcome()
 		}
@@ -116,7 +120,10 @@ func (e *encoder) response(b *api.Buffer, status string, failure *chat.Error) {
 	} else {
 		b.Raw("null")
 	}
-	b.JSON(e.settings).Notes(e.notes).Raw("}")
+	if b.JSON(e.settings); e.finish != "" {
+		b.Notes(e.notes, e.leftOut)
+	}
+	b.Raw("}")
 }
 
 // failureCode keeps to the codes of a failed response, by which Codex decides whether to try again.

@@ -187,3 +187,45 @@ func TestOverflowNamesInput(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) { apitest.Fuzz(f, API, codex, settings) }
+
+func TestNoFieldIsDroppedInSilence(t *testing.T) {
+	const want = `{"left_out":["web_search","reasoning.context","text.verbosity"]}`
+	apitest.Whole(t, API, codex, toolTurn...).Expect(t, "gasket", want)
+	apitest.Equal(t, apitest.Collect(apitest.Stream(t, API, codex, toolTurn...), "response.gasket"), want)
+	apitest.Whole(t, API, `{"input":"Hi","text":{"verbosity":"medium"},"reasoning":{"context":"auto","mode":"standard"},"background":false}`, toolTurn...).
+		Expect(t, "gasket", "")
+	cases := map[string]string{
+		`{"input":"Hi","reasoning":{"mode":"pro"}}`:                     "reasoning.mode",
+		`{"input":"Hi","reasoning":{"experimental":{"persistent":{}}}}`: "reasoning.experimental",
+	}
+	for name := range refused {
+		cases[`{"input":"Hi","`+name+`":true}`] = name
+	}
+	apitest.Refuses(t, API, cases)
+	for _, name := range Inert {
+		apitest.Equal(t, apitest.Decode(t, API, `{"input":"Hi","`+name+`":"x"}`), apitest.Decode(t, API, `{"input":"Hi"}`))
+	}
+}
+
+func TestPrewarmGivesNoOutput(t *testing.T) {
+	for _, body := range []string{`{"input":"Hi","prompt_cache_options":{"prewarm":true},"generate":true}`, `{"input":"Hi","generate":false}`} {
+		apitest.Equal(t, apitest.Decode(t, API, body).MaxTokens, 1)
+		cut := [][]backend.Event{apitest.Say("So"), apitest.Done(chat.FinishLength)}
+		apitest.Whole(t, API, body, cut...).Expect(t, "status", `"completed"`, "output", "[]", "usage.total_tokens", "100")
+		apitest.Equal(t, apitest.Types(apitest.Stream(t, API, body, cut...)), "response.created response.in_progress response.completed")
+	}
+}
+
+func TestHiddenReasoning(t *testing.T) {
+	const body = `{"input":"Hi","include_reasoning":false}`
+	events := apitest.Stream(t, API, body, toolTurn...)
+	whole := apitest.Whole(t, API, body, toolTurn...)
+	whole.Expect(t, "output.0.type", `"message"`)
+	events[len(events)-1].Expect(t, "response.output", string(whole.At("output")))
+}
+
+func TestOnlyTheCurrentTurnKeepsItsReasoning(t *testing.T) {
+	const turn = `{"role":"user","content":"Hi"},{"type":"reasoning","summary":[{"text":"Hm"}]},{"role":"assistant","content":"Yes"}`
+	messages := apitest.Decode(t, API, `{"reasoning":{"context":"current_turn"},"input":[`+turn+","+turn+`]}`).Messages
+	apitest.Equal(t, []string{messages[1].Reasoning, messages[3].Reasoning}, []string{"", "Hm"})
+}

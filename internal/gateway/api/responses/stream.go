@@ -43,7 +43,7 @@ func (e *encoder) KeepAlive(b *api.Buffer) {
 func (e *encoder) Event(b *api.Buffer, event *backend.Event) {
 	switch event.Kind {
 	case backend.Reasoning, backend.Content:
-		if event.Text != "" {
+		if event.Text != "" && (event.Kind == backend.Content || !e.hideReasoning) {
 			e.text(b, event)
 		}
 	case backend.CallStart:

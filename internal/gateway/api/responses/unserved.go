@@ -1,0 +1,35 @@
+package responses
+
+// Inert lists the top-level fields of OpenAI's SDK and of vLLM that cannot change an answer.
+// gasket accepts them, and at most repeats them in the response.
+var Inert = []string{
+	"access_programs", "background_options", "image", "metadata", "prompt_cache_key", "prompt_cache_retention",
+	"safety_identifier", "service_tier", "storage_routing", "store", "stream_options", "user",
+	// It counts the calls that the server runs, and gasket runs none.
+	"max_tool_calls",
+	// vLLM's.
+	"request_id", "session_id",
+}
+
+const stateless = "gasket stores nothing, so send the whole history in `input`"
+
+// refused gives the advice for each field that changes the answer and that gasket does not serve.
+var refused = map[string]string{
+	"previous_response_id":     stateless,
+	"conversation":             stateless,
+	"prompt":                   stateless,
+	"background":               stateless + ", and wait for the reply",
+	"context_management":       "ask for a summary in a message",
+	"moderation":               "gasket runs no moderation model",
+	"previous_input_messages":  "send the whole history in `input`",
+	"enable_response_messages": "read the items of `output`",
+}
+
+// unserved refuses a top-level field that asks for what gasket does not do, and reports whether name is such a field.
+func (d *decoder) unserved(name string) bool {
+	advice, ok := refused[name]
+	if ok && d.Asks() {
+		d.Failf("is not supported: %s", advice)
+	}
+	return ok
+}
