@@ -1,19 +1,24 @@
 package chat
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Error is a failure that a client is told about. Each API gives it its own shape.
-// Message never holds prompt text or a key.
+// It never holds a key, and its Error method gives no prompt text.
 type Error struct {
 	Kind    ErrorKind
 	Message string
+	// Redacted, if set, takes the place of Message in logs, because that may quote the request.
+	Redacted string
 	// Param names the request field at fault, as Chat Completions spells it unless the API's decoder set it.
 	Param string
 	// PromptTokens and ContextLength belong to ErrContextOverflow.
 	PromptTokens, ContextLength int
 }
 
-func (e *Error) Error() string { return e.Message }
+func (e *Error) Error() string { return cmp.Or(e.Redacted, e.Message) }
 
 // ErrorKind says whose fault an Error is, and so which status it gets.
 type ErrorKind uint8

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 
 	"gasket/chat"
@@ -11,7 +12,8 @@ type Error struct {
 	Cause Cause
 	// Address names the engine, without credentials.
 	Address string
-	Message string
+	// Message is fit for logs. Whole, if set, has the engine's words uncut, which may quote the request.
+	Message, Whole string
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("engine %s: %s", e.Address, e.Message) }
@@ -19,9 +21,15 @@ func (e *Error) Error() string { return fmt.Sprintf("engine %s: %s", e.Address, 
 // ForClient returns what a client is told of the failure.
 func (e *Error) ForClient() *chat.Error {
 	if e.Cause == Rejected {
-		return &chat.Error{Kind: chat.ErrBadRequest, Message: e.Error()}
+		return e.Tell(chat.ErrBadRequest, "")
 	}
-	return &chat.Error{Kind: chat.ErrEngine, Message: e.Error()}
+	return e.Tell(chat.ErrEngine, "")
+}
+
+// Tell returns the failure as an error of the given kind, whose message begins with lead.
+func (e *Error) Tell(kind chat.ErrorKind, lead string) *chat.Error {
+	whole := Error{Address: e.Address, Message: cmp.Or(e.Whole, e.Message)}
+	return &chat.Error{Kind: kind, Message: lead + whole.Error(), Redacted: lead + e.Error()}
 }
 
 // Cause is the kind of an Error.
@@ -40,4 +48,6 @@ const (
 	BadOutput
 	// Denied means that the engine refused gasket's key. Only connecting gives it; a leg gets Failed.
 	Denied
+	// Unexplained means that a leg with a grammar ended with no reason given. The replica may be at fault, or the grammar.
+	Unexplained
 )

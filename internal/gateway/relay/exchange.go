@@ -110,7 +110,7 @@ func explain(err error) error {
 	switch refusal, ok := errors.AsType[*wire.ChatError](err); {
 	case !ok:
 	case refusal.Status == http.StatusTooManyRequests:
-		return &chat.Error{Kind: chat.ErrOverloaded, Message: failure.Error()}
+		return failure.Tell(chat.ErrOverloaded, "")
 	case refusal.Status == http.StatusNotFound:
 		return &chat.Error{Kind: chat.ErrNotFound, Param: "model", Message: failure.Error() + "; it may not have the request's model (see --model)"}
 	case isOverflow(err):

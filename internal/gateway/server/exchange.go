@@ -50,7 +50,7 @@ type statusError struct {
 	cause  *chat.Error
 }
 
-func (e statusError) Error() string { return e.cause.Message }
+func (e statusError) Error() string { return e.cause.Error() }
 func (e statusError) Unwrap() error { return e.cause }
 
 func refusal(kind chat.ErrorKind, format string, args ...any) *chat.Error {

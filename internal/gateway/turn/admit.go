@@ -154,7 +154,7 @@ func (s *Source) followsGrammar(ctx context.Context, replica *pool.Replica, prom
 		defer stream.Close()
 		written, err = s.readCheck(stream)
 	}
-	if failure, ok := errors.AsType[*engine.Error](err); ok && failure.Cause != engine.Failed {
+	if failure, ok := errors.AsType[*engine.Error](err); ok && failure.Cause != engine.Failed && failure.Cause != engine.Unexplained {
 		return false, nil
 	}
 	return strings.HasPrefix(written, checkLiteral), err

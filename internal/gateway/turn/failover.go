@@ -62,18 +62,27 @@ func (t *turn) recoverFrom(failure *engine.Error, progress *legProgress) error {
 	case engine.BadOutput:
 		t.skipBadOutput()
 		return nil
-	case engine.Failed, engine.Denied:
+	case engine.Failed, engine.Denied, engine.Unexplained:
 	}
+	reason := telemetry.BrokeOff
 	if progress.ids == 0 {
-		return t.failOver(failure, telemetry.NoOutput, progress)
+		reason = telemetry.NoOutput
 	}
-	return t.failOver(failure, telemetry.BrokeOff, progress)
+	err := t.failOver(failure, reason, progress)
+	if err != nil && failure.Cause == engine.Unexplained && t.request.Format.Kind == chat.FormatText {
+		// The grammar may be the cause, and the bare engine would have run none.
+		t.goUnconstrained(grammarRefused)
+		return nil
+	}
+	return err
 }
 
 // takeRefusal goes on without a grammar that the engine refused, unless it is the client's own.
 func (t *turn) takeRefusal(failure *engine.Error) error {
 	if kind := t.request.Format.Kind; kind == chat.FormatGrammar || kind == chat.FormatStructuralTag {
-		return chat.BadRequest("structured_outputs", "structured_outputs cannot be followed: %v", failure)
+		refusal := failure.Tell(chat.ErrBadRequest, "structured_outputs cannot be followed: ")
+		refusal.Param = "structured_outputs"
+		return refusal
 	}
 	t.goUnconstrained(grammarRefused)
 	return nil

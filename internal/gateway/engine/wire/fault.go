@@ -71,15 +71,40 @@ func (c *Client) explain(fault *Fault, leg *engine.Leg) *engine.Error {
 		return c.Errorf(engine.BadOutput, "it gave up on output that is not valid UTF-8")
 	case slices.ContainsFunc(overflowWords, says):
 		cause = engine.Overflow
-	// vLLM has no better words for a token that its grammar refuses in mid-stream.
-	case leg.Grammar != nil && (slices.ContainsFunc(grammarWords, says) || words == "internal server error"):
+	case leg.Grammar != nil && slices.ContainsFunc(grammarWords, says) && !isPassing(fault.Status):
 		cause = engine.GrammarRefused
+	// vLLM has these words both for a token that its grammar refuses and for a failed load from a KV connector.
+	case leg.Grammar != nil && words == "internal server error":
+		cause = engine.Unexplained
 	case fault.Status == http.StatusBadRequest, fault.Status == http.StatusRequestEntityTooLarge, fault.Status == http.StatusUnprocessableEntity:
 		cause = engine.Rejected
 	}
-	return c.Errorf(cause, "%s", c.describe(fault))
+	failure := c.Errorf(cause, "%s", c.describe(fault))
+	failure.Whole = c.quote(fault)
+	return failure
 }
 
+// isPassing reports whether the status says that the same request may succeed later.
+func isPassing(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status > http.StatusNotImplemented
+}
+
+// quote returns the engine's words for the client whose request they may quote, or nothing if describe says it better.
+func (c *Client) quote(fault *Fault) string {
+	const limit = 1000
+	words := strings.TrimRight(fault.Message, " .\n")
+	// A refusal of the key may show a part of it.
+	isAboutKey := fault.Status == http.StatusUnauthorized || fault.Status == http.StatusForbidden || c.key != "" && strings.Contains(words, c.key)
+	if words == "" || isAboutKey || fault.Status/100 == 3 {
+		return ""
+	}
+	if len(words) > limit {
+		words = words[:limit] + "..."
+	}
+	return fmt.Sprintf("%s (HTTP %d)", strings.ToValidUTF8(words, ""), fault.Status)
+}
+
+// describe returns as much of a fault as may be logged.
 func (c *Client) describe(fault *Fault) string {
 	words := withoutQuotes(fault.Message)
 	switch {
