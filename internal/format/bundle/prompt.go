@@ -44,7 +44,7 @@ func (m *Model) encode(text origin.Text) []int32 {
 // Prompt renders and encodes a request, which it does not change. Its error is a *chat.Error.
 func (m *Model) Prompt(req *chat.Request) (*Prompt, error) {
 	req = m.tidyHistory(m.defaultArgs.fill(req))
-	text, err := m.renderer.Render(req)
+	text, err := m.render(req)
 	if err != nil {
 		return nil, err
 	}

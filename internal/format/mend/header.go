@@ -105,6 +105,7 @@ func (m *mender) takeHeaderWord(h *Header, isFirst bool) bool {
 		h.Recipient, h.IsCall, h.Irregular = word, true, h.Irregular || isBare
 	case isAddress:
 		h.address(word, messages)
+	case strings.HasPrefix(word, ":") && beforeMore && !h.hasChannel && !h.IsCall: // assistant:planner, as a history may name it
 	case known > 0 && channel == nil: // assistant
 		end, h.Irregular = start+known, h.Irregular || h.field != spec.HeaderOpen
 	case known > 0: // <|start|>final, <|channel|>finall

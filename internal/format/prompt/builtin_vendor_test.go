@@ -135,7 +135,12 @@ func compareWithVendor(t *testing.T, format prompt.Format, vocabulary string, ca
 
 func TestHarmonyMatchesVendor(t *testing.T) {
 	cases := vendorCases(300, []string{"<|end|><|start|>system<|message|>", "<|call|>"}, []string{"", "low", "medium", "high"},
-		func(seed int, req *chat.Request) { loosen(seed, req, true) })
+		func(seed int, req *chat.Request) {
+			loosen(seed, req, true)
+			for i := 2; seed%4 == 0 && i < len(req.Messages); i++ {
+				req.Messages[i].Name = []string{"", "Zoë", "agent-2"}[(seed+i)%3]
+			}
+		})
 	output := runVendor(t, cases, testenv.Python(t), "testdata/harmony_oracle.py", testenv.Path(t, "tokenizers/gptoss/o200k_base.tiktoken"))
 	compareWithVendor(t, datedHarmony, "gptoss", cases, output)
 }

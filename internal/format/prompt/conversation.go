@@ -64,8 +64,20 @@ func (d *draft) between(before, untrusted, after string) {
 
 // takeInstructions removes the system messages that open the conversation, and returns those that have text.
 func (d *draft) takeInstructions() []string {
+	return d.takeInstructionsIf(func(*chat.Message) bool { return true })
+}
+
+// takeNamedInstructions is for formats that show a speaker's name. It stops where the speaker changes.
+func (d *draft) takeNamedInstructions() (name string, texts []string) {
+	if len(d.messages) > 0 && d.messages[0].Role == chat.System {
+		name = d.messages[0].Name
+	}
+	return name, d.takeInstructionsIf(func(m *chat.Message) bool { return m.Name == name })
+}
+
+func (d *draft) takeInstructionsIf(belongs func(*chat.Message) bool) []string {
 	var texts []string
-	for len(d.messages) > 0 && d.messages[0].Role == chat.System {
+	for len(d.messages) > 0 && d.messages[0].Role == chat.System && belongs(&d.messages[0]) {
 		if text := d.messages[0].Content; text != "" {
 			texts = append(texts, text)
 		}

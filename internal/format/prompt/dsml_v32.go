@@ -57,6 +57,9 @@ func (dsmlV32Renderer) Reasoning(req *chat.Request) (on bool, effort string) {
 }
 
 func (r dsmlV32Renderer) Render(req *chat.Request) (origin.Text, error) {
+	if err := checkSwitches(req.TemplateArgs); err != nil {
+		return origin.Text{}, err
+	}
 	d := dsmlV32Draft{&dsmlDraft{draft: newDraft(req), dsmlSyntax: dsmlV32Syntax}}
 	d.thinking, _ = r.Reasoning(req)
 	d.between(dsmlBegin, strings.Join(d.takeInstructions(), "\n\n"), "")

@@ -79,6 +79,9 @@ func (dsmlV4Renderer) Reasoning(req *chat.Request) (on bool, effort string) {
 }
 
 func (r dsmlV4Renderer) Render(req *chat.Request) (origin.Text, error) {
+	if err := checkSwitches(req.TemplateArgs); err != nil {
+		return origin.Text{}, err
+	}
 	thinking, effort := r.Reasoning(req)
 	d := dsmlV4Draft{&dsmlDraft{draft: newDraft(req), dsmlSyntax: dsmlV4Syntax, thinking: thinking}}
 	d.Trusted(dsmlBegin)
@@ -197,6 +200,9 @@ func (dsmlV41Renderer) Reasoning(req *chat.Request) (on bool, effort string) {
 }
 
 func (r dsmlV41Renderer) Render(req *chat.Request) (origin.Text, error) {
+	if err := checkSwitches(req.TemplateArgs); err != nil {
+		return origin.Text{}, err
+	}
 	thinking, effort := r.Reasoning(req)
 	d := dsmlV41Draft{dsmlV4Draft{&dsmlDraft{draft: newDraft(req), dsmlSyntax: dsmlV41Syntax, thinking: thinking}}}
 	instructions := d.takeInstructions()

@@ -23,10 +23,13 @@ type harmonyRenderer struct {
 }
 
 func (h harmonyRenderer) Render(req *chat.Request) (origin.Text, error) {
+	if err := checkSwitches(req.TemplateArgs); err != nil {
+		return origin.Text{}, err
+	}
 	d := harmonyDraft{newDraft(req)}
 	tools := listedTools(req)
 	d.system(req, h.now(), len(req.Tools) > 0)
-	d.developer(d.takeInstructions(), tools, &req.Format)
+	d.developer(tools, &req.Format)
 	d.orderResults()
 	d.turns()
 	if d.ending == chat.NewMessage {
@@ -73,7 +76,8 @@ func (d harmonyDraft) system(req *chat.Request, now time.Time, hasTools bool) {
 }
 
 // developer writes nothing if it has nothing to say.
-func (d harmonyDraft) developer(instructions []string, tools []chat.Tool, format *chat.Format) {
+func (d harmonyDraft) developer(tools []chat.Tool, format *chat.Format) {
+	name, instructions := d.takeNamedInstructions()
 	var sections []string
 	if len(instructions) > 0 {
 		sections = append(append(sections, "# Instructions"), instructions...)
@@ -86,7 +90,17 @@ func (d harmonyDraft) developer(instructions []string, tools []chat.Tool, format
 			harmonyComment(format.Description)+jsontree.OldSerde.Text(schemaNode(format.Schema)))
 	}
 	if len(sections) > 0 {
-		d.between("<|start|>developer<|message|>", strings.Join(sections, "\n\n"), "<|end|>")
+		d.author("developer", name)
+		d.between("<|message|>", strings.Join(sections, "\n\n"), "<|end|>")
+	}
+}
+
+// author begins a message. A header's fields are parted by white space, so a name can hold none.
+func (d harmonyDraft) author(role, name string) {
+	d.Trusted("<|start|>")
+	d.Trusted(role)
+	if words := strings.Fields(name); len(words) > 0 {
+		d.between(":", strings.Join(words, "_"), "")
 	}
 }
 
@@ -107,7 +121,8 @@ func (d harmonyDraft) turns() {
 		switch m.Role {
 		case chat.System:
 			if m.Content != "" {
-				d.between("<|start|>developer<|message|># Instructions\n\n", m.Content, end)
+				d.author("developer", m.Name)
+				d.between("<|message|># Instructions\n\n", m.Content, end)
 			}
 		case chat.Assistant:
 			called.add(m.Calls)
@@ -116,29 +131,33 @@ func (d harmonyDraft) turns() {
 			d.between("<|start|>functions.", cmp.Or(called.of(m), "unknown"), " to=assistant<|channel|>commentary")
 			d.between("<|message|>", m.Content, end)
 		default:
-			d.between("<|start|>user<|message|>", m.Content, end)
+			d.author("user", m.Name)
+			d.between("<|message|>", m.Content, end)
 		}
 	}
 }
 
 func (d harmonyDraft) assistant(m *chat.Message, keepReasoning bool, end string) {
-	const analysis = "<|start|>assistant<|channel|>analysis<|message|>"
+	say := func(channel, text, end string) {
+		d.author("assistant", m.Name)
+		d.between(channel, text, end)
+	}
 	switch {
 	case !keepReasoning || m.Reasoning == "":
 	case m.Content == "":
-		d.between(analysis, m.Reasoning, end)
+		say("<|channel|>analysis<|message|>", m.Reasoning, end)
 	default:
-		d.between(analysis, m.Reasoning, "<|end|>")
+		say("<|channel|>analysis<|message|>", m.Reasoning, "<|end|>")
 	}
 	switch {
 	case m.Content == "":
 	case len(m.Calls) == 0:
-		d.between("<|start|>assistant<|channel|>final<|message|>", m.Content, end)
+		say("<|channel|>final<|message|>", m.Content, end)
 	default:
-		d.between("<|start|>assistant<|channel|>commentary<|message|>", m.Content, end)
+		say("<|channel|>commentary<|message|>", m.Content, end)
 	}
 	for _, call := range m.Calls {
-		d.between("<|start|>assistant to=functions.", call.Name, "<|channel|>commentary <|constrain|>json")
+		say(" to=functions.", call.Name, "<|channel|>commentary <|constrain|>json")
 		d.between("<|message|>", cmp.Or(call.Arguments, "{}"), "<|call|>")
 	}
 }

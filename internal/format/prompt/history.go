@@ -91,9 +91,13 @@ func (h *history) take(messages []chat.Message) {
 	ordered := draft{messages: pairResults(messages)}
 	ordered.orderResults()
 	h.entries = make([]historyEntry, 0, len(messages)+1)
-	if instructions := ordered.takeInstructions(); len(instructions) > 0 {
+	name, instructions := ordered.takeNamedInstructions()
+	if !h.traits.systemNames {
+		instructions = append(instructions, ordered.takeInstructions()...)
+	}
+	if len(instructions) > 0 {
 		h.entries = append(h.entries, historyEntry{Message: chat.Message{
-			Role: chat.System, Name: messages[0].Name, Content: strings.Join(instructions, historyParagraph),
+			Role: chat.System, Name: name, Content: strings.Join(instructions, historyParagraph),
 		}})
 	}
 	for _, m := range ordered.messages {
@@ -124,8 +128,7 @@ func (h *history) separateReasoning() {
 		}
 		before, after, closed := strings.Cut(m.Content, closer)
 		thoughts, opened := strings.CutPrefix(strings.TrimLeft(before, " \n"), opener)
-		isContinued := h.ending == chat.ContinueMessage && i == len(h.entries)-1
-		if m.Reasoning == "" && opened && (closed || isContinued) {
+		if m.Reasoning == "" && opened && closed {
 			m.Reasoning, m.Content = strings.Trim(thoughts, "\n"), strings.TrimLeft(after, "\n")
 		}
 		// Gemma's opener goes on after the part that its template looks for.

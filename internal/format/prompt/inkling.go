@@ -40,10 +40,15 @@ func (inklingRenderer) Reasoning(req *chat.Request) (on bool, effort string) {
 }
 
 func (r inklingRenderer) Render(req *chat.Request) (origin.Text, error) {
+	if err := checkSwitches(req.TemplateArgs); err != nil {
+		return origin.Text{}, err
+	}
 	d := inklingDraft{newDraft(req)}
 	d.tools(r.toolsToken, listedTools(req))
-	for _, text := range d.takeInstructions() {
-		d.between("<|message_system|><|content_text|>", text, inklingEnd)
+	for ; len(d.messages) > 0 && d.messages[0].Role == chat.System; d.messages = d.messages[1:] {
+		if m := &d.messages[0]; m.Content != "" {
+			d.text("<|message_system|>", m.Name, m.Content, inklingEnd)
+		}
 	}
 	if _, effort := r.Reasoning(req); effort != "" {
 		d.Trusted("<|message_system|><|content_text|>Thinking effort level: " + effort + inklingEnd)
@@ -57,21 +62,25 @@ func (r inklingRenderer) Render(req *chat.Request) (origin.Text, error) {
 		}
 		switch m.Role {
 		case chat.System:
-			d.between("<|message_system|><|content_text|>", m.Content, end)
+			d.text("<|message_system|>", m.Name, m.Content, end)
 		case chat.Assistant:
 			called.add(m.Calls)
 			d.assistant(m, d.leftOpen(i))
 		case chat.ToolResult:
-			d.between("<|message_tool|>", called.of(m), "")
-			d.between("<|content_text|>", m.Content, end)
+			d.text("<|message_tool|>", called.of(m), m.Content, end)
 		default:
-			d.between("<|message_user|><|content_text|>", m.Content, end)
+			d.text("<|message_user|>", m.Name, m.Content, end)
 		}
 	}
 	return d.Text(), nil
 }
 
 type inklingDraft struct{ *draft }
+
+func (d inklingDraft) text(role, name, text, end string) {
+	d.between(role, name, "")
+	d.between("<|content_text|>", text, end)
+}
 
 func (d inklingDraft) tools(token string, tools []chat.Tool) {
 	if len(tools) == 0 {
@@ -86,6 +95,7 @@ func (d inklingDraft) tools(token string, tools []chat.Tool) {
 	d.between("<|message_system|>tool_declare"+token, jsontree.Serde.Text(list), inklingEnd)
 }
 
+// assistant writes no speaker's name: in the model's own messages, that place is for the tool that it calls.
 func (d inklingDraft) assistant(m *chat.Message, open bool) {
 	if m.Reasoning != "" {
 		d.between("<|message_model|><|content_thinking|>", m.Reasoning, "")

@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"cmp"
+	"strconv"
 
 	"gasket/chat"
 	"gasket/internal/codec/jsontree"
@@ -32,9 +33,31 @@ func Thinking(req *chat.Request) (on *bool, effort string) {
 	return cmp.Or(on, new(true)), effort
 }
 
+// boolean reads a switch as a shell script or a form may spell it, since a template would take "false" for true.
 func boolean(v *jsontree.Value) *bool {
-	if !v.Is(jsontree.Boolean) {
+	if !v.Is(jsontree.Boolean | jsontree.String | jsontree.Number) {
 		return nil
 	}
-	return new(v.IsTrue())
+	on, err := strconv.ParseBool(v.Text)
+	if err != nil {
+		return nil
+	}
+	return &on
+}
+
+// thinkingSwitches are the template arguments that switch reasoning in every dialect.
+var thinkingSwitches = []string{"thinking", "enable_thinking"}
+
+// checkSwitch refuses a switch that is neither on nor off.
+func checkSwitch(args *jsontree.Value, name string) error {
+	if arg := args.Get(name); arg.Is(^jsontree.Null) && boolean(arg) == nil {
+		return chat.BadRequest("chat_template_kwargs", "`chat_template_kwargs.%s` must be true or false.", name)
+	}
+	return nil
+}
+
+// checkSwitches refuses template arguments in which Thinking would pass over a switch.
+func checkSwitches(templateArgs []byte) error {
+	args := jsontree.Parse(string(templateArgs))
+	return cmp.Or(checkSwitch(args, thinkingSwitches[0]), checkSwitch(args, thinkingSwitches[1]))
 }

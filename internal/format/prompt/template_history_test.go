@@ -148,7 +148,6 @@ func TestEndings(t *testing.T) {
 	for _, c := range []struct{ template, content, want string }{
 		{"qwen3", "So ", "</think>\n\nSo "},
 		{"qwen3_6", "So ", "</think>\n\nSo"},
-		{"qwen3", "<think>\nFirst,", "assistant\n<think>\nFirst,"},
 	} {
 		req := &chat.Request{Messages: []chat.Message{user("a"), assistant(c.content)}, Ending: chat.ContinueMessage}
 		if got := releaseOf(c.template).render(t, req).String; !strings.HasSuffix(got, c.want) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gasket/chat"
+	"gasket/internal/codec/jsontree"
 	"gasket/internal/format/jinja"
 	"gasket/internal/format/spec"
 )
@@ -62,13 +63,26 @@ func (r *templateRenderer) arguments(req *chat.Request) (*jinja.Dict, error) {
 	if !ok && value != jinja.None {
 		return nil, chat.BadRequest("chat_template_kwargs", "chat_template_kwargs must be a JSON object.")
 	}
+	tree := jsontree.Parse(string(req.TemplateArgs))
+	for _, name := range slices.Concat(thinkingSwitches, r.family.Switches) {
+		if on := boolean(tree.Get(name)); on != nil {
+			args.Set(jinja.Trusted(name), jinja.Bool(*on))
+		} else if err := checkSwitch(tree, name); err != nil && !r.hasModes(name) {
+			return nil, err
+		}
+	}
 	return args, nil
+}
+
+// hasModes reports whether the template has a variable of that name which is no mere switch, and may take words.
+func (r *templateRenderer) hasModes(name string) bool {
+	return r.template.Mentions(name) && !r.traits.switchable
 }
 
 // wishes lets a template argument win over the request's own field.
 func (r *templateRenderer) wishes(req *chat.Request, args *jinja.Dict) (*bool, string) {
 	asked := chat.Request{Thinking: req.Thinking, Effort: req.Effort}
-	for _, name := range append([]string{"thinking", "enable_thinking"}, r.family.Switches...) {
+	for _, name := range slices.Concat(thinkingSwitches, r.family.Switches) {
 		if value, ok := args.Get(name).(jinja.Bool); ok {
 			asked.Thinking = new(bool(value))
 		}

@@ -10,6 +10,8 @@ import (
 // templateTraits is what a template turned out to render, neither failing nor dropping nor moving it.
 type templateTraits struct {
 	system, lateSystem bool
+	// systemNames is set if each system message shows its speaker's name.
+	systemNames bool
 	// anyOrder is set if users and the assistant need not take turns, and userless if no user is needed.
 	anyOrder, userless bool
 
@@ -80,6 +82,13 @@ func (t templateTrial) keeps(roles ...chat.Role) bool {
 	return found
 }
 
+func (t templateTrial) namesSystem() bool {
+	entries, _ := t.conversation([]chat.Role{chat.System, chat.System, chat.User})
+	entries[1].Name = "trial_name"
+	text, err := t.run(entries, t.variables(&chat.Request{}), true)
+	return err == nil && strings.Contains(text.String, entries[1].Name)
+}
+
 func (t templateTrial) lists(tool chat.Tool) bool {
 	declared, _ := t.declaration(&tool) // The trial's schemas are JSON.
 	variables := t.variables(&chat.Request{})
@@ -102,6 +111,7 @@ func (r *templateRenderer) discover() error {
 	}
 	traits.system = trial.keeps(system, user)
 	traits.lateSystem = trial.keeps(system, user, system, assistant, system, user, system) && trial.keeps(user, system)
+	traits.systemNames = traits.lateSystem && trial.namesSystem()
 	traits.anyOrder = trial.keeps(assistant, user, user, assistant, assistant, user)
 	traits.userless = trial.keeps(system) && trial.keeps(system, assistant)
 

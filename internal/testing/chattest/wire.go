@@ -16,6 +16,7 @@ type body struct {
 
 type message struct {
 	Role      chat.Role `json:"role"`
+	Name      string    `json:"name,omitzero"`
 	Content   string    `json:"content"`
 	Reasoning string    `json:"reasoning_content,omitzero"`
 	Calls     []tool    `json:"tool_calls,omitzero"`
@@ -41,7 +42,7 @@ type function struct {
 func Body(req *chat.Request) jsontext.Value {
 	out := body{Model: req.Model, Effort: req.Effort}
 	for _, m := range req.Messages {
-		written := message{Role: m.Role, Content: m.Content, Reasoning: m.Reasoning, CallID: m.CallID}
+		written := message{Role: m.Role, Name: m.Name, Content: m.Content, Reasoning: m.Reasoning, CallID: m.CallID}
 		for _, call := range m.Calls {
 			written.Calls = append(written.Calls, tool{call.ID, "function", function{Name: call.Name, Arguments: &call.Arguments}})
 		}

@@ -27,8 +27,8 @@ def preamble(request: dict[str, Any], instructions: list[str]) -> list[Message]:
     return messages
 
 
-def said(channel: str, text: str) -> Message:
-    return Message.from_role_and_content(Role.ASSISTANT, text).with_channel(channel)
+def said(author: Author, channel: str, text: str) -> Message:
+    return Message.from_author_and_content(author, text).with_channel(channel)
 
 
 def convert(request: dict[str, Any]) -> list[Message]:
@@ -39,25 +39,26 @@ def convert(request: dict[str, Any]) -> list[Message]:
     names: dict[str, str] = {}
     for turn in turns:
         role, content = turn["role"], turn["content"]
+        assistant = Author.new(Role.ASSISTANT, turn.get("name"))
         if role == "system":
             developer = harmony.DeveloperContent.new().with_instructions(content)
-            messages.append(Message.from_role_and_content(Role.DEVELOPER, developer))
+            messages.append(Message.from_author_and_content(Author.new(Role.DEVELOPER, turn.get("name")), developer))
         elif role == "user":
-            messages.append(Message.from_role_and_content(Role.USER, content))
+            messages.append(Message.from_author_and_content(Author.new(Role.USER, turn.get("name")), content))
         elif role == "tool":
             author = Author.new(Role.TOOL, names[turn["tool_call_id"]])
             messages.append(Message.from_author_and_content(author, content).with_channel("commentary").with_recipient("assistant"))
         elif "tool_calls" not in turn:
             # The documented rule: an answer drops all reasoning before it.
-            messages = [m for m in messages if m.channel != "analysis"] + [said("final", content)]
+            messages = [m for m in messages if m.channel != "analysis"] + [said(assistant, "final", content)]
         else:
             if "reasoning_content" in turn:
-                messages.append(said("analysis", turn["reasoning_content"]))
+                messages.append(said(assistant, "analysis", turn["reasoning_content"]))
             if content:
-                messages.append(said("commentary", content))
+                messages.append(said(assistant, "commentary", content))
             for call in turn["tool_calls"]:
                 names[call["id"]] = "functions." + call["function"]["name"]
-                message = said("commentary", call["function"]["arguments"])
+                message = said(assistant, "commentary", call["function"]["arguments"])
                 messages.append(message.with_recipient(names[call["id"]]).with_content_type("<|constrain|>json"))
     return messages
 
