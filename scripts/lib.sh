@@ -12,6 +12,11 @@ die() {
 	exit 1
 }
 
+# sha256 FILE prints a checksum. macOS may have only shasum.
+sha256() {
+	if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi <"$1" | cut -d ' ' -f 1
+}
+
 # conda_tool prints the first installer of conda packages on PATH.
 conda_tool() {
 	command -v micromamba || command -v mamba || command -v conda

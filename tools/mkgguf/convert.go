@@ -37,7 +37,8 @@ func (c *convertCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	words, err := readVocabulary(model, "smollm")
+	_, pre := shape.names()
+	words, err := readVocabulary(model, pre)
 	if err != nil {
 		return err
 	}
@@ -77,8 +78,9 @@ func readShape(path string) (llama, error) {
 	if err := json.Unmarshal(data, &m); err != nil {
 		return m, fmt.Errorf("%s: %w", path, err)
 	}
-	if m.Type != "llama" || m.RopeScaling != nil || m.RopeBase == 0 || m.Heads <= 0 || m.Width%q8Block != 0 || m.FeedForward%q8Block != 0 {
-		return m, fmt.Errorf("%s: only models built like SmolLM2 can be converted; for others use llama.cpp's converter", path)
+	known := m.Type == "llama" || m.Type == graniteType && m.dense()
+	if !known || m.RopeScaling != nil || m.RopeBase == 0 || m.Heads <= 0 || m.Width%q8Block != 0 || m.FeedForward%q8Block != 0 {
+		return m, fmt.Errorf("%s: only models built like SmolLM2 or granite-4.0-350m can be converted; for others use llama.cpp's converter", path)
 	}
 	return m, nil
 }
@@ -89,11 +91,12 @@ func readWeight(file io.ReaderAt, header *safetensors.Header, w weight) ([]float
 		return nil, fmt.Errorf("%s has no %s", weightsFile, w.source)
 	}
 	t := header.Tensors[i]
-	if t.Type != "BF16" || t.Range[1]-t.Range[0] != int64(2*w.rows*w.columns) {
-		return nil, fmt.Errorf("%s is %s %v, not BF16 [%d %d]", t.Name, t.Type, t.Shape, w.rows, w.columns)
+	size, parts := 2*w.rows*w.columns, max(w.parts, 1)
+	if t.Type != "BF16" || t.Range[1]-t.Range[0] != int64(parts*size) {
+		return nil, fmt.Errorf("%s is %s %v, not BF16 [%d %d]", t.Name, t.Type, t.Shape, parts*w.rows, w.columns)
 	}
-	data := make([]byte, t.Range[1]-t.Range[0])
-	if _, err := file.ReadAt(data, header.DataStart+t.Range[0]); err != nil {
+	data := make([]byte, size)
+	if _, err := file.ReadAt(data, header.DataStart+t.Range[0]+int64(w.part*size)); err != nil {
 		return nil, err
 	}
 	values := make([]float32, 0, w.rows*w.columns)

@@ -23,6 +23,7 @@ type llama struct {
 	RopeBase    float32   `json:"rope_theta"`
 	RopeScaling *struct{} `json:"rope_scaling"`
 	Tied        bool      `json:"tie_word_embeddings"`
+	granite
 }
 
 // weight is a tensor under both its names. One with a single row is a norm.
@@ -31,29 +32,20 @@ type weight struct {
 	rows, columns int
 	// rotated is the number of heads whose rows RoPE turns.
 	rotated int
+	// part of parts says which rows these are, where the source stacks several tensors.
+	part, parts int
 }
 
 func (m llama) weights() []weight {
-	kv := m.Width / m.Heads * m.KVHeads
 	all := []weight{
-		{"token_embd", "model.embed_tokens", m.Vocabulary, m.Width, 0},
-		{"output_norm", "model.norm", 1, m.Width, 0},
+		{name: "token_embd", source: "model.embed_tokens", rows: m.Vocabulary, columns: m.Width},
+		{name: "output_norm", source: "model.norm", rows: 1, columns: m.Width},
 	}
 	if !m.Tied {
-		all = append(all, weight{"output", "lm_head", m.Vocabulary, m.Width, 0})
+		all = append(all, weight{name: "output", source: "lm_head", rows: m.Vocabulary, columns: m.Width})
 	}
 	for layer := range m.Layers {
-		for _, w := range []weight{
-			{"attn_norm", "input_layernorm", 1, m.Width, 0},
-			{"attn_q", "self_attn.q_proj", m.Width, m.Width, m.Heads},
-			{"attn_k", "self_attn.k_proj", kv, m.Width, m.KVHeads},
-			{"attn_v", "self_attn.v_proj", kv, m.Width, 0},
-			{"attn_output", "self_attn.o_proj", m.Width, m.Width, 0},
-			{"ffn_norm", "post_attention_layernorm", 1, m.Width, 0},
-			{"ffn_gate", "mlp.gate_proj", m.FeedForward, m.Width, 0},
-			{"ffn_up", "mlp.up_proj", m.FeedForward, m.Width, 0},
-			{"ffn_down", "mlp.down_proj", m.Width, m.FeedForward, 0},
-		} {
+		for _, w := range append(m.attention(), m.feedForward()...) {
 			w.name, w.source = fmt.Sprintf("blk.%d.%s", layer, w.name), fmt.Sprintf("model.layers.%d.%s", layer, w.source)
 			all = append(all, w)
 		}
@@ -61,21 +53,57 @@ func (m llama) weights() []weight {
 	return all
 }
 
+func (m llama) attention() []weight {
+	kv := m.Width / m.Heads * m.KVHeads
+	return []weight{
+		{name: "attn_norm", source: "input_layernorm", rows: 1, columns: m.Width},
+		{name: "attn_q", source: "self_attn.q_proj", rows: m.Width, columns: m.Width, rotated: m.Heads},
+		{name: "attn_k", source: "self_attn.k_proj", rows: kv, columns: m.Width, rotated: m.KVHeads},
+		{name: "attn_v", source: "self_attn.v_proj", rows: kv, columns: m.Width},
+		{name: "attn_output", source: "self_attn.o_proj", rows: m.Width, columns: m.Width},
+	}
+}
+
+func (m llama) feedForward() []weight {
+	norm := weight{name: "ffn_norm", source: "post_attention_layernorm", rows: 1, columns: m.Width}
+	gate := weight{name: "ffn_gate", source: "mlp.gate_proj", rows: m.FeedForward, columns: m.Width}
+	up := weight{name: "ffn_up", source: "mlp.up_proj", rows: m.FeedForward, columns: m.Width}
+	down := weight{name: "ffn_down", source: "mlp.down_proj", rows: m.Width, columns: m.FeedForward}
+	if m.Type == graniteType {
+		gate.source, gate.part, gate.parts = "shared_mlp.input_linear", 0, 2
+		up.source, up.part, up.parts = "shared_mlp.input_linear", 1, 2
+		down.source = "shared_mlp.output_linear"
+	}
+	return []weight{norm, gate, up, down}
+}
+
+// names gives llama.cpp's names for the architecture and for the way that the tokenizer splits text.
+func (m llama) names() (architecture, pre string) {
+	if m.Type == graniteType {
+		return "granite", "dbrx"
+	}
+	return "llama", "smollm"
+}
+
 func (m llama) describe(name string) *gguf.Builder {
 	const mostlyQ8 = 7
+	architecture, _ := m.names()
 	b := &gguf.Builder{}
-	b.String("general.architecture", "llama")
+	b.String("general.architecture", architecture)
 	b.String("general.name", name)
 	b.Uint32("general.file_type", mostlyQ8)
 	b.Uint32("general.quantization_version", 2)
-	b.Uint32("llama.context_length", m.Context)
-	b.Uint32("llama.embedding_length", m.Width)
-	b.Uint32("llama.block_count", m.Layers)
-	b.Uint32("llama.feed_forward_length", m.FeedForward)
-	b.Uint32("llama.attention.head_count", m.Heads)
-	b.Uint32("llama.attention.head_count_kv", m.KVHeads)
-	b.Float32("llama.attention.layer_norm_rms_epsilon", m.Epsilon)
-	b.Float32("llama.rope.freq_base", m.RopeBase)
+	b.Uint32(architecture+".context_length", m.Context)
+	b.Uint32(architecture+".embedding_length", m.Width)
+	b.Uint32(architecture+".block_count", m.Layers)
+	b.Uint32(architecture+".feed_forward_length", m.FeedForward)
+	b.Uint32(architecture+".attention.head_count", m.Heads)
+	b.Uint32(architecture+".attention.head_count_kv", m.KVHeads)
+	b.Float32(architecture+".attention.layer_norm_rms_epsilon", m.Epsilon)
+	b.Float32(architecture+".rope.freq_base", m.RopeBase)
+	if m.Type == graniteType {
+		m.addScales(b)
+	}
 	return b
 }
 

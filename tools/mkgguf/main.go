@@ -23,7 +23,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	var commands struct {
-		Convert convertCommand `cmd:"" help:"Write a SmolLM2 model as a Q8_0 GGUF."`
+		Convert convertCommand `cmd:"" help:"Write a SmolLM2 or dense Granite 4 model as a Q8_0 GGUF."`
 		Random  randomCommand  `cmd:"" help:"Write a one-layer model with random weights and a real vocabulary."`
 		Fetch   fetchCommand   `cmd:"" help:"Download a model with its weights, and print its folder."`
 	}

@@ -21,10 +21,10 @@ type Server struct {
 	Process      *os.Process
 }
 
-// Start serves an installed GGUF, such as "smollm2-135m", with one slot and one thread, until the test ends.
+// Start serves an installed GGUF, such as [testenv.Granite], with one slot and one thread, until the test ends.
 func Start(tb testing.TB, model string, args ...string) *Server {
 	tb.Helper()
-	program, gguf := testenv.LlamaServer(tb), testenv.Path(tb, "gguf/"+model+".gguf")
+	program, gguf := testenv.LlamaServer(tb), testenv.GGUF(tb, model)
 	port, err := supervise.FreePort()
 	if err != nil {
 		tb.Fatal(err)

@@ -41,6 +41,24 @@ func LlamaServer(tb testing.TB) string {
 	return Path(tb, "llama.cpp/bin/llama-server")
 }
 
+// Granite is the real model that is trained to call tools. It needs no flags.
+const Granite = "granite-4.0-350m"
+
+// GGUF returns an installed model's GGUF file, such as that of [Granite] or of "smollm2-135m".
+func GGUF(tb testing.TB, model string) string {
+	tb.Helper()
+	if model == Granite {
+		return Path(tb, "granite/"+model+".gguf")
+	}
+	return Path(tb, "gguf/"+model+".gguf")
+}
+
+// GraniteFolder returns [Granite] as its vendor publishes it.
+func GraniteFolder(tb testing.TB) string {
+	tb.Helper()
+	return Path(tb, "granite/"+Granite)
+}
+
 // root matches CACHE in scripts/lib.sh.
 func root() string {
 	if dir := os.Getenv("GASKET_CACHE"); dir != "" {
