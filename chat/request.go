@@ -22,6 +22,8 @@ type Request struct {
 	Effort string
 	// ThinkingBudget caps the tokens spent on reasoning.
 	ThinkingBudget *int
+	// HideReasoning keeps the reasoning out of the reply, and its tokens out of the ids and log-probabilities.
+	HideReasoning bool
 	// TemplateArgs is a JSON object of extra variables for the chat template.
 	TemplateArgs json.RawMessage
 	Ending       Ending
@@ -44,7 +46,7 @@ type Request struct {
 	ReturnIDs   bool
 
 	CacheSalt string
-	Priority  int
+	Priority  *int
 
 	// Extra is a JSON object of the fields that gasket does not know, for a chat upstream.
 	Extra json.RawMessage

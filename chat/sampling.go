@@ -12,8 +12,9 @@ type Sampling struct {
 	RepetitionPenalty *float64
 	PresencePenalty   *float64
 	FrequencyPenalty  *float64
-	Seed              *int64
-	LogitBias         map[int32]float64
+	// Seed may be RandomSeed.
+	Seed      *int64
+	LogitBias map[int32]float64
 }
 
 // Or fills what s leaves unset from defaults.
@@ -28,6 +29,21 @@ func (s Sampling) Or(defaults Sampling) Sampling {
 	s.Seed = cmp.Or(s.Seed, defaults.Seed)
 	if s.LogitBias == nil {
 		s.LogitBias = defaults.LogitBias
+	}
+	return s
+}
+
+// RandomSeed asks for another sample each time, even where a default seed is set.
+const RandomSeed = -1
+
+// Reseeded returns s with the nth seed after its own, if it has a fixed one.
+func (s Sampling) Reseeded(n int) Sampling {
+	switch {
+	case s.Seed == nil || *s.Seed == RandomSeed:
+	case *s.Seed < 0:
+		s.Seed = new(*s.Seed - int64(n))
+	default:
+		s.Seed = new(*s.Seed + int64(n))
 	}
 	return s
 }

@@ -76,7 +76,7 @@ func (c *serveCommand) Run(ctx context.Context, term *console) error {
 	counts.WatchReplicas(source.ReplicasUp)
 	front := server.New(c.serverConfig(), server.Options{
 		Source: source, Logger: log, Metrics: counts.Handler(), Observe: counts.Request,
-		Forward: wire.NewForwarder(source.EngineURL, config.Pool.Key),
+		Forward: wire.NewForwarder(source.Target, config.Pool.Key),
 	})
 	return serve(ctx, front, quickconn.Listener(listener), source, child)
 }

@@ -14,6 +14,7 @@ import (
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
+	"gasket/internal/gateway/engine/wire"
 	"gasket/internal/gateway/relay"
 	"gasket/internal/gateway/requestlog"
 	"gasket/internal/gateway/turn"
@@ -169,14 +170,14 @@ func (g *Gateway) takesMedia(m *bundle.Model) bool {
 	return info.TakesMedia || info.Kind != engine.LlamaCpp && (m == nil || m.TakesMedia)
 }
 
-// EngineURL returns an engine for a request that is passed on unchanged.
-func (g *Gateway) EngineURL() (string, error) {
+// Target returns an engine for a request that is passed on.
+func (g *Gateway) Target() (wire.Target, error) {
 	replica, release, err := g.pool.Pick(g.forwarded.Add(1))
 	if err != nil {
-		return "", err
+		return wire.Target{}, err
 	}
 	release()
-	return replica.URL, nil
+	return wire.Target{URL: replica.URL, HidesCache: replica.HidesCache()}, nil
 }
 
 // ReplicasUp counts the replicas that can take a leg.

@@ -85,6 +85,9 @@ func (b *Buffer) Notes(notes *backend.Notes, leftOut []string) *Buffer {
 func (b *Buffer) Logprobs(tokens []backend.Token) *Buffer {
 	b.Raw("[")
 	for i := range tokens {
+		if tokens[i].Unscored {
+			continue
+		}
 		b.openToken(&tokens[i]).Raw(`,"top_logprobs":[`)
 		for j := range tokens[i].Top {
 			b.openToken(&tokens[i].Top[j]).Raw("}")

@@ -72,7 +72,7 @@ func (d *Decoder) Common(name []byte) bool {
 	case "cache_salt":
 		req.CacheSalt = d.String()
 	case "priority":
-		req.Priority = d.Int(math.MinInt32)
+		req.Priority = new(d.Int(math.MinInt32))
 	default:
 		return d.sampling(name)
 	}

@@ -47,6 +47,8 @@ type Token struct {
 	// Text holds the token's bytes, which may be part of a character.
 	Text    string
 	Logprob float64
+	// Unscored says that the engine gave no log-probability, as for a drafted token or one that gasket inserted.
+	Unscored bool
 	// Top lists the likeliest tokens at this place.
 	Top []Token
 }

@@ -45,6 +45,8 @@ const (
 // Leg is one request to an engine.
 type Leg struct {
 	Prompt []int32
+	// Resumed counts the tokens at the end of Prompt that earlier legs of the reply wrote.
+	Resumed int
 	// Vocabulary restores the ids that llama.cpp leaves out of its stream.
 	Vocabulary Vocabulary
 	// MaxTokens is at least 1, and fits the context.
@@ -63,7 +65,7 @@ type Leg struct {
 	TopLogprobs int
 
 	CacheSalt string
-	Priority  int
+	Priority  *int
 }
 
 // Minimum is the MinTokens to send. It is 0 under a grammar, which may allow nothing but a stop token.

@@ -98,7 +98,7 @@ func (c *chunk) usage() *chat.Usage {
 
 func (c *choice) appendTokens(tokens []backend.Token) []backend.Token {
 	for i := range max(len(c.Logprobs.Content), len(c.TokenIDs)) {
-		var token backend.Token
+		token := backend.Token{Unscored: true}
 		if i < len(c.Logprobs.Content) {
 			token = c.Logprobs.Content[i].token()
 		}

@@ -60,7 +60,7 @@ func (e *exchange) runChoice(ctx context.Context, choice int, report *telemetry.
 		}
 		report.Legs = append(report.Legs, telemetry.Leg{Reason: reason, Engine: replica.Address})
 		encode := func(applied workarounds) []byte { return e.body(replica.Info.Kind, choice, applied) }
-		err = e.relay(ctx, replica, encode(applied), newMender(e, choice, applied, report), emit)
+		err = e.relay(ctx, replica, encode(applied), newMender(e, replica, choice, applied, report), emit)
 		release()
 		if err == nil && replica.Info.Kind == engine.ChatOnly {
 			e.profile.needed.Or(uint32(applied & permanent))
@@ -134,6 +134,7 @@ func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte
 	unwatch := replica.WhenDown(cancel)
 	defer unwatch()
 
+	replica.NoteSalt(e.request.CacheSalt)
 	server := e.serverOf(replica)
 	stream, err := server.client.StartChat(legCtx, server.api.Base, body)
 	if err == nil {

@@ -10,6 +10,7 @@ import (
 	"gasket/internal/format/mend"
 	"gasket/internal/format/parse"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/reply"
 	"gasket/internal/gateway/telemetry"
 )
@@ -26,6 +27,7 @@ const maxText = 256 << 20
 // mender turns one choice of an upstream's stream into events.
 type mender struct {
 	*exchange
+	replica *pool.Replica
 	report  *telemetry.Report
 	writer  *reply.Writer
 	applied workarounds
@@ -48,8 +50,8 @@ type mender struct {
 	firstToken       time.Time
 }
 
-func newMender(e *exchange, choice int, applied workarounds, report *telemetry.Report) *mender {
-	m := &mender{exchange: e, applied: applied, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
+func newMender(e *exchange, replica *pool.Replica, choice int, applied workarounds, report *telemetry.Report) *mender {
+	m := &mender{exchange: e, replica: replica, applied: applied, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
 	m.writer = reply.NewWriter(e.request, choice, report, m.loops)
 	m.answer = answer{opening: e.profile.openings.of(e.request), options: m.options(chat.Fresh)}
 	return m
@@ -195,6 +197,9 @@ func (m *mender) end() {
 		usage = *m.usage
 		usage.Reasoning = cmp.Or(usage.Reasoning, min(m.reasoningDeltas, usage.Completion))
 	}
+	if m.replica.HidesCache() {
+		usage.Cached, usage.CachedKnown = 0, false
+	}
 	if m.deltas > 0 {
 		m.report.Decoding = time.Since(m.firstToken)
 	}
@@ -204,6 +209,9 @@ func (m *mender) end() {
 
 func (m *mender) flush(emit backend.Emit) error {
 	if events := m.writer.Events(); len(events) > 0 {
+		if m.request.HideReasoning && slices.ContainsFunc(events, func(event backend.Event) bool { return event.Kind == backend.Reasoning }) {
+			m.tokens = nil
+		}
 		events[len(events)-1].Tokens, m.tokens = m.tokens, nil
 	}
 	return m.writer.Flush(emit)

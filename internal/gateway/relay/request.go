@@ -10,6 +10,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/wire"
 )
 
 // request is a Chat Completions request. It holds only what the client set, since a hosted API may refuse the rest.
@@ -52,7 +53,8 @@ type request struct {
 	TopLogprobs         int     `json:"top_logprobs,omitzero"`
 	ReturnIDs           bool    `json:"return_token_ids,omitzero"`
 	CacheSalt           string  `json:"cache_salt,omitempty"`
-	Priority            int     `json:"priority,omitzero"`
+	CachePrompt         *bool   `json:"cache_prompt,omitzero"`
+	Priority            *int    `json:"priority,omitzero"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
@@ -157,14 +159,17 @@ func (e *exchange) body(kind engine.Kind, choice int, applied workarounds) []byt
 		Logprobs: req.Logprobs, TopLogprobs: req.TopLogprobs, ReturnIDs: req.ReturnIDs,
 		CacheSalt: req.CacheSalt, Priority: req.Priority,
 	}
-	if s.Seed != nil {
-		r.Seed = new(*s.Seed + int64(choice))
+	if r.Seed = s.Reseeded(choice).Seed; kind == engine.SGLang {
+		r.Seed = wire.FixedSeed(r.Seed)
 	}
 	if kind == engine.SGLang && s.TopK != nil && *s.TopK == 0 {
 		r.TopK = new(-1)
 	}
 	if kind == engine.LlamaCpp {
 		r.RepetitionPenalty, r.RepeatPenalty = nil, s.RepetitionPenalty
+		if req.CacheSalt != "" {
+			r.CachePrompt = new(false)
+		}
 	}
 	switch {
 	case applied&noLimit != 0:

@@ -17,6 +17,7 @@ func (s *Server) forward(x *exchange) error {
 		return err
 	}
 	r := x.r.Clone(x.r.Context())
+	r.URL.Path, r.URL.RawPath = x.path, ""
 	r.Header.Del("Content-Encoding")
 	r.Header.Set("X-Request-Id", x.id)
 	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(&body), int64(body.Len()), nil

@@ -56,8 +56,14 @@ func (s *Server) handler(loopback bool) http.Handler {
 	}
 	handle("/", otherPath)
 	for path := range routes {
-		handle(strings.Replace(path, "{id}", "{id...}", 1), path)
+		pattern := strings.Replace(path, "{id}", "{id...}", 1)
+		handle(pattern, path)
+		// llama-server answers with and without the version.
+		if short, ok := strings.CutPrefix(pattern, "/v1"); ok {
+			handle(short, path)
+		}
 	}
+	handle("/v1"+healthPath, healthPath)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.URL = &url.URL{Path: cmp.Or(strings.TrimSuffix(r.URL.Path, "/"), "/"), RawQuery: r.URL.RawQuery}
 		r.URL.RawPath = noRedirect.Replace(r.URL.EscapedPath())
@@ -94,7 +100,7 @@ func (s *Server) dispatch(x *exchange, loopback bool) error {
 }
 
 var errNoRoute = refusal(chat.ErrNotFound, "gasket has no such route. It serves /v1/chat/completions, /v1/responses, "+
-	"/v1/messages and /v1/models. OpenAI's clients need /v1 at the end of the base URL, and Anthropic's must not have it.")
+	"/v1/messages and /v1/models. For Anthropic's clients, the base URL must not end in /v1.")
 
 func (s *Server) health(x *exchange) error {
 	if s.isDraining() {

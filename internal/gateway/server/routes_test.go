@@ -173,7 +173,7 @@ func TestForwarding(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		w.Header().Set("Access-Control-Allow-Origin", "*")
 		w.Header().Set("Connection", "close")
-		w.WriteHeader(http.StatusTeapot)
+		w.WriteHeader(http.StatusAccepted)
 		fmt.Fprint(w, r.URL, r.Header, string(body))
 		if string(body) == "break off" {
 			w.(http.Flusher).Flush()
@@ -182,15 +182,15 @@ func TestForwarding(t *testing.T) {
 	}))
 	defer engine.Close()
 	r := start(t, hello, func(s *setup) {
-		s.Forward = wire.NewForwarder(func() (string, error) { return engine.URL + "/base/v1/", nil }, "engine-key")
+		s.Forward = wire.NewForwarder(func() (wire.Target, error) { return wire.Target{URL: engine.URL + "/base/v1/"}, nil }, "engine-key")
 	})
-	for _, path := range []string{"/v1/completions", "/v1/embeddings"} {
+	for _, path := range []string{"/v1/completions", "/v1/embeddings", "/completions"} {
 		resp := r.send("POST "+path+"?key=client-key", zipped(`{"prompt": 1}`), "Content-Encoding", "gzip",
 			"Authorization", "Bearer client-key", "X-Api-Key", "client-key", "Cookie", "client-key")
-		seen := resp.text(http.StatusTeapot)
-		apitest.Contains(t, seen, "/base"+path, "Bearer engine-key", `{"prompt": 1}`)
+		seen := resp.text(http.StatusAccepted)
+		apitest.Contains(t, seen, "/base/v1"+strings.TrimPrefix(path, "/v1"), "Bearer engine-key", `{"prompt": 1}`)
 		apitest.Lacks(t, seen+fmt.Sprint(resp.Header), "client-key", "gzip", "Access-Control")
-		apitest.Equal(t, <-r.observed, http.StatusTeapot)
+		apitest.Equal(t, <-r.observed, http.StatusAccepted)
 	}
 	for _, path := range []string{"/sleep", "/v1/load_lora_adapter", "/v1/completions/../../sleep", "/v1/embeddings/x"} {
 		r.send("POST "+path, "{}").json(http.StatusNotFound)
@@ -201,7 +201,7 @@ func TestForwarding(t *testing.T) {
 
 	engine.Close()
 	apitest.Contains(t, r.send("POST /v1/completions", "{}").json(http.StatusBadGateway).Text("error.message"), engine.Listener.Addr().String())
-	r = start(t, hello, func(s *setup) { s.Forward = wire.NewForwarder(func() (string, error) { return "", io.EOF }, "") })
+	r = start(t, hello, func(s *setup) { s.Forward = wire.NewForwarder(func() (wire.Target, error) { return wire.Target{}, io.EOF }, "") })
 	r.send("POST /v1/completions", "{}").json(http.StatusServiceUnavailable)
 }
 
@@ -209,7 +209,7 @@ func TestOddPathsAreNeverRedirected(t *testing.T) {
 	r := start(t, hello)
 	r.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	for path, status := range map[string]int{
-		"/health/": 200, "/v1/models/": 200, "/v1/models//data/model": 200, "/v1/models/%2Fdata%2Fmodel": 200, "/v1/models/../model-3.5": 200,
+		"/health/": 200, "/v1/health": 200, "/models": 200, "/chat/completions": 405, "/responses": 405, "/messages": 405, "/v1/models/": 200, "/v1/models//data/model": 200, "/v1/models/%2Fdata%2Fmodel": 200, "/v1/models/../model-3.5": 200,
 		"/": 404, "//health": 404, "/health//": 404, "/v1/../health": 404, "/v1///models": 404, "/v1/messages/": 405,
 	} {
 		if got := r.send("GET "+path, ""); got.StatusCode != status || got.Header.Get("Content-Type") != "application/json" {

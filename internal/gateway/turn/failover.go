@@ -95,9 +95,7 @@ func (t *turn) skipBadOutput() {
 		return
 	}
 	t.report.Guards.Add(telemetry.BadOutput)
-	if seed := t.sampling.Seed; seed != nil {
-		t.sampling.Seed = new(^*seed)
-	}
+	t.sampling = t.sampling.Reseeded(max(t.request.Choices, 1))
 	t.resumeLeg(telemetry.FallbackLeg)
 }
 

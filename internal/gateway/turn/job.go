@@ -42,7 +42,7 @@ func (s *Source) newJob(req *chat.Request, prompt *bundle.Prompt, room int, open
 	j.request.Messages, j.request.Extra = nil, nil
 	j.request.Sampling = req.Sampling.Or(s.model.Sampling)
 	j.request.SingleCall = req.SingleCall || req.ToolChoice.Mode == chat.ChoiceNamed
-	if !req.IgnoreEOS {
+	if j.stopIDs = req.StopIDs; !req.IgnoreEOS {
 		j.stopIDs = slices.Concat(s.model.StopIDs, req.StopIDs)
 	}
 	j.parsing = j.parserOptions(req, prompt)

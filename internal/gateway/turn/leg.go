@@ -45,7 +45,7 @@ func (t *turn) nextLeg() *engine.Leg {
 		Logprobs: req.Logprobs, TopLogprobs: req.TopLogprobs, CacheSalt: req.CacheSalt, Priority: req.Priority,
 	}
 	if t.output.count() > 0 {
-		leg.Prompt = slices.Concat(t.prompt, t.output.ids)
+		leg.Prompt, leg.Resumed = slices.Concat(t.prompt, t.output.ids), t.output.count()
 	}
 	if t.plan.mustWrite {
 		leg.MinTokens = max(1, leg.MinTokens)
@@ -55,7 +55,7 @@ func (t *turn) nextLeg() *engine.Leg {
 		// Once a grammar is complete, a stop token is all that it allows.
 		leg.Grammar, leg.IgnoreEOS = (*engine.Grammar)(t.plan.grammar), false
 		if req.IgnoreEOS {
-			leg.StopIDs = t.model.StopIDs
+			leg.StopIDs = slices.Concat(t.model.StopIDs, req.StopIDs)
 		}
 	}
 	return leg
@@ -146,7 +146,7 @@ func (t *turn) measure(progress *legProgress) {
 	}
 	leg, isFirst := t.report.Legs[len(t.report.Legs)-1], len(t.report.Legs) == 1
 	t.report.Decoding = time.Since(t.firstToken)
-	if isFirst {
+	if isFirst && !t.replicas.current.HidesCache() {
 		t.usage.Cached, t.usage.CachedKnown = min(progress.cache.tokens, t.usage.Prompt), progress.cache.known
 	}
 	switch cost := (prefill{len(progress.leg.Prompt), leg.Wait, progress.cache}); {

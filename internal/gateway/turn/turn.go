@@ -58,11 +58,8 @@ type incoming struct {
 
 func newTurn(j *job, choice int, report *telemetry.Report) *turn {
 	t := &turn{
-		job: j, report: report, sampling: j.request.Sampling, plan: plan{reason: telemetry.FirstLeg},
+		job: j, report: report, sampling: j.request.Sampling.Reseeded(choice), plan: plan{reason: telemetry.FirstLeg},
 		parser: parse.New(j.parsing), output: output{scored: j.request.Logprobs}, usage: chat.Usage{Prompt: len(j.prompt)},
-	}
-	if seed := t.sampling.Seed; seed != nil {
-		t.sampling.Seed = new(*seed + int64(choice))
 	}
 	t.guards = t.newGuards()
 	t.writer = reply.NewWriter(&j.request, choice, report, t.guards.loops)
@@ -100,7 +97,7 @@ func (t *turn) receive(chunk *engine.Chunk, queue []backend.Token) []backend.Tok
 		queue = append(queue, chunk.Logprobs...)
 	} else {
 		for _, id := range chunk.IDs {
-			queue = append(queue, backend.Token{ID: id})
+			queue = append(queue, backend.Token{ID: id, Unscored: true})
 		}
 	}
 	t.incoming = incoming{tokens: queue, end: chunk.Finish}
@@ -213,7 +210,7 @@ func (t *turn) insert(markup string) {
 	text.Untrusted(string(t.parser.Output()[t.output.size():]))
 	text.Trusted(markup)
 	for _, id := range t.model.Tokenizer.Encode(nil, text.Text()) {
-		t.feed(backend.Token{ID: id})
+		t.feed(backend.Token{ID: id, Unscored: true})
 	}
 }
 
@@ -238,24 +235,6 @@ func (t *turn) write() {
 	t.writer.Write(events)
 	if written := t.writer.Events(); len(written) > before {
 		t.attachTokens(&written[len(written)-1], t.output.within(t.parser.Settled()))
-	}
-}
-
-// attachTokens sends the tokens up to index end along with event, if the client wants them.
-func (t *turn) attachTokens(event *backend.Event, end int) {
-	if !t.request.Logprobs && !t.request.ReturnIDs || end <= t.output.sent {
-		return
-	}
-	event.Tokens, t.output.sent = t.output.between(t.output.sent, end), end
-	if !t.request.Logprobs {
-		return
-	}
-	for i := range event.Tokens {
-		token := &event.Tokens[i]
-		token.Text = string(t.model.Tokenizer.Bytes(token.ID))
-		for j := range token.Top {
-			token.Top[j].Text = string(t.model.Tokenizer.Bytes(token.Top[j].ID))
-		}
 	}
 }
 

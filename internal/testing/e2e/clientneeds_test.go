@@ -135,7 +135,7 @@ func TestSettingsReachTheEngine(t *testing.T) {
 	for _, api := range wireAPIs {
 		leg := r.promptOf(t, api, anyBody("Colour?", `"top_k":-1,"min_p":0.25,"repetition_penalty":1.5,"seed":7,"cache_salt":"salt","priority":-3`))
 		s := leg.Sampling
-		apitest.Equal(t, fmt.Sprint(max(*s.TopK, 0), *s.MinP, *s.RepetitionPenalty, *s.Seed, leg.Priority, leg.CacheSalt), "0 0.25 1.5 7 -3salt")
+		apitest.Equal(t, fmt.Sprint(max(*s.TopK, 0), *s.MinP, *s.RepetitionPenalty, *s.Seed, *leg.Priority, leg.CacheSalt), "0 0.25 1.5 7 -3salt")
 	}
 	for api, switches := range map[wireAPI][]string{
 		chatAPI:      {`"reasoning_effort":"none"`, `"enable_thinking":false`, `"chat_template_kwargs":{"thinking":false}`, `"chat_template_kwargs":{"enable_thinking":false}`},

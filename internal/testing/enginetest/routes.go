@@ -126,7 +126,7 @@ type legBody struct {
 	Stream         bool      `json:"stream"`
 	ID             string    `json:"rid"`
 	CacheSalt      string    `json:"cache_salt"`
-	Priority       int       `json:"priority"`
+	Priority       *int      `json:"priority"`
 	ReasoningEnded bool      `json:"reasoning_ended"`
 	ReturnLogprob  bool      `json:"return_logprob"`
 	TopLogprobs    int       `json:"top_logprobs_num"`

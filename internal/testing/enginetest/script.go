@@ -35,7 +35,7 @@ type Request struct {
 	Logprobs    bool
 	TopLogprobs int
 	CacheSalt   string
-	Priority    int
+	Priority    *int
 
 	server     *Server
 	constraint *constraint

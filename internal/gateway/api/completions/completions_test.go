@@ -34,7 +34,7 @@ func TestEveryField(t *testing.T) {
 			FrequencyPenalty: new(1.0), Seed: new(int64(9007199254740993)), LogitBias: map[int32]float64{11: -100},
 		},
 		Logprobs: true, TopLogprobs: 3, ReturnIDs: true, Effort: "high", Thinking: new(false), ThinkingBudget: new(0),
-		TemplateArgs: []byte(`{"b":1.0,"a":"é"}`), Ending: chat.ContinueMessage, CacheSalt: "s", Priority: -2,
+		TemplateArgs: []byte(`{"b":1.0,"a":"é"}`), Ending: chat.ContinueMessage, CacheSalt: "s", Priority: new(-2),
 		Tools:      []chat.Tool{{Name: "f", Description: "d", Strict: true, Parameters: []byte(`{"z":1,"a":2}`)}},
 		ToolChoice: chat.ToolChoice{Mode: chat.ChoiceNamed, Name: "f"}, SingleCall: true,
 		Format: chat.Format{Kind: chat.FormatJSONSchema, Name: "n", Description: "d", Schema: []byte(`{"type":"object"}`)},

@@ -42,6 +42,7 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 		}
 	}
 	d.chooseTools()
+	d.Request.HideReasoning = d.hideReasoning
 	d.Request.MaxTokens = cmp.Or(d.maxCompletion, d.maxTokens)
 	req, err := d.Finish("messages")
 	if err == nil {

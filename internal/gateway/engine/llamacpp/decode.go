@@ -95,7 +95,7 @@ func (d *decoder) addTokens(e *event, chunk *engine.Chunk) (err error) {
 	}
 	for entry := range wire.Elements(e.probabilities) {
 		for _, lost := range chunk.IDs[len(chunk.Logprobs):max(len(chunk.Logprobs), len(chunk.IDs)-1)] {
-			chunk.Logprobs = append(chunk.Logprobs, backend.Token{ID: lost})
+			chunk.Logprobs = append(chunk.Logprobs, backend.Token{ID: lost, Unscored: true})
 		}
 		token := wire.ReadToken(entry, d.leg.TopLogprobs)
 		token.ID = chunk.IDs[len(chunk.IDs)-1]

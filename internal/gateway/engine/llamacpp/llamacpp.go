@@ -4,7 +4,6 @@ package llamacpp
 import (
 	"context"
 	"maps"
-	"math"
 
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/wire"
@@ -72,11 +71,10 @@ type settings struct {
 	// Without Fields, the last event would repeat the whole prompt.
 	Fields        []string `json:"response_fields"`
 	MaxTokens     int      `json:"n_predict"`
-	IgnoreEOS     bool     `json:"ignore_eos"`
-	CachePrompt   bool     `json:"cache_prompt"`
+	IgnoreEOS     bool     `json:"ignore_eos,omitzero"`
+	CachePrompt   *bool    `json:"cache_prompt,omitzero"`
 	RepeatPenalty float64  `json:"repeat_penalty"`
-	RepeatLastN   int      `json:"repeat_last_n,omitzero"`
-	Seed          *uint64  `json:"seed,omitzero"`
+	Seed          *uint32  `json:"seed,omitzero"`
 	TopLogprobs   int      `json:"n_probs,omitzero"`
 	Grammar       string   `json:"grammar,omitzero"`
 }
@@ -85,16 +83,16 @@ func settingsOf(leg *engine.Leg) settings {
 	s := settings{
 		Stream: true, ReturnTokens: true, ReturnProgress: true, MaxTokens: leg.MaxTokens, IgnoreEOS: leg.IgnoreEOS,
 		Fields: []string{"content", "tokens", "stop", "stop_type", "tokens_predicted", "timings"},
-		// There is no salt, so a request that must not share a prefix uses no cache.
-		CachePrompt: leg.CacheSalt == "",
 	}
-	if s.Sampling, s.RepeatPenalty = wire.SamplingOf(leg.Sampling); s.RepeatPenalty != 1 {
-		// Elsewhere this penalty covers the whole context, and here only 64 tokens by default.
-		s.RepeatLastN = len(leg.Prompt) + leg.MaxTokens
+	// The penalties' window takes in the prompt's end, so a resumed leg needs nothing to carry them on.
+	s.Sampling, s.RepeatPenalty = wire.SamplingOf(leg.Sampling)
+	if leg.CacheSalt != "" {
+		// There is no salt, so a request that must not share a prefix uses no cache.
+		s.CachePrompt = new(false)
 	}
 	if seed := leg.Sampling.Seed; seed != nil {
-		// A seed has 32 bits, and the highest one asks for a random seed.
-		s.Seed = new(uint64(*seed) % math.MaxUint32)
+		// The server too keeps a seed's low 32 bits, and takes those of -1 for a random seed.
+		s.Seed = new(uint32(*seed))
 	}
 	if leg.Logprobs {
 		s.TopLogprobs = max(1, leg.TopLogprobs)

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -49,6 +50,8 @@ type member struct {
 	endpoint *connect.Endpoint
 	hash     uint64
 	recheck  chan struct{}
+	// salted outlives a Replica, as the engine's cache may.
+	salted atomic.Bool
 
 	// replica is nil while the engine is out, and then err says why.
 	replica *Replica

@@ -53,12 +53,24 @@ func (r *Replica) Fail(err error) {
 	}
 }
 
+// NoteSalt is told the cache_salt of each request before it is sent.
+func (r *Replica) NoteSalt(salt string) {
+	if salt != "" && r.Info.Kind == engine.LlamaCpp {
+		r.member.salted.Store(true)
+	}
+}
+
+// HidesCache reports whether no client may learn how much of its prompt was cached. llama.cpp has one cache
+// for all salts, so that count would let anyone guess a salted prompt a token at a time.
+func (r *Replica) HidesCache() bool { return r.member.salted.Load() }
+
 // WhenDown calls f if the engine is found dead or frozen, until stop is called.
 func (r *Replica) WhenDown(f func()) (stop func() bool) { return context.AfterFunc(r.alive, f) }
 
 // Start sends a leg. It may wait for its first token for as long as the engine is healthy;
 // if the engine is found dead or frozen before that, the leg fails.
 func (r *Replica) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, error) {
+	r.NoteSalt(leg.CacheSalt)
 	s := &watchedStream{replica: r, caller: ctx}
 	ctx, s.cancel = context.WithCancel(ctx)
 	s.unwatch = context.AfterFunc(r.alive, s.cancel)

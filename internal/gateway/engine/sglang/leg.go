@@ -23,7 +23,7 @@ type common struct {
 	CacheSalt string `json:"cache_salt,omitzero"`
 	// ExtraKey is the salt's name in older builds.
 	ExtraKey string `json:"extra_key,omitzero"`
-	Priority int    `json:"priority,omitzero"`
+	Priority *int   `json:"priority,omitzero"`
 }
 
 type sampling struct {
@@ -68,7 +68,7 @@ func (s *server) forCompletions(top common, leg *engine.Leg) any {
 		MaxTokens     int                `json:"max_tokens"`
 		MinTokens     int                `json:"min_tokens"`
 		Seed          *int64             `json:"seed,omitzero"`
-	}{top, samplingOf(leg), s.name, true, wire.StreamOptions{IncludeUsage: true}, leg.MaxTokens, leg.Minimum(), leg.Sampling.Seed}
+	}{top, samplingOf(leg), s.name, true, wire.StreamOptions{IncludeUsage: true}, leg.MaxTokens, leg.Minimum(), wire.FixedSeed(leg.Sampling.Seed)}
 }
 
 func (s *server) forGenerate(top common, leg *engine.Leg) any {
@@ -84,7 +84,7 @@ func (s *server) forGenerate(top common, leg *engine.Leg) any {
 		Params      params `json:"sampling_params"`
 		Logprobs    bool   `json:"return_logprob,omitzero"`
 		TopLogprobs *int   `json:"top_logprobs_num,omitzero"`
-	}{common: top, Params: params{samplingOf(leg), leg.MaxTokens, leg.Minimum(), leg.Sampling.Seed, 0}}
+	}{common: top, Params: params{samplingOf(leg), leg.MaxTokens, leg.Minimum(), wire.FixedSeed(leg.Sampling.Seed), 0}}
 	if leg.Logprobs {
 		body.Logprobs, body.TopLogprobs = true, &leg.TopLogprobs
 	}
@@ -99,6 +99,7 @@ func samplingOf(leg *engine.Leg) sampling {
 	if s.Sampling, s.RepetitionPenalty = wire.SamplingOf(leg.Sampling); s.TopK == 0 {
 		s.TopK = -1 // 0 is an error here.
 	}
+	s.CarryPenalties(leg)
 	if leg.Grammar != nil {
 		s.EBNF, s.StructuralTag = leg.Grammar.EBNF, leg.Grammar.StructuralTag
 	}

@@ -46,7 +46,7 @@ type common struct {
 	Stream        bool               `json:"stream"`
 	StreamOptions wire.StreamOptions `json:"stream_options"`
 	CacheSalt     string             `json:"cache_salt,omitzero"`
-	Priority      int                `json:"priority,omitzero"`
+	Priority      *int               `json:"priority,omitzero"`
 }
 
 type sampling struct {
@@ -87,8 +87,9 @@ func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, err
 }
 
 func samplingOf(leg *engine.Leg) sampling {
-	s := sampling{Seed: leg.Sampling.Seed, MaxTokens: leg.MaxTokens, MinTokens: leg.Minimum(), StopIDs: leg.StopIDs, IgnoreEOS: leg.IgnoreEOS}
+	s := sampling{Seed: wire.FixedSeed(leg.Sampling.Seed), MaxTokens: leg.MaxTokens, MinTokens: leg.Minimum(), StopIDs: leg.StopIDs, IgnoreEOS: leg.IgnoreEOS}
 	s.Sampling, s.RepetitionPenalty = wire.SamplingOf(leg.Sampling)
+	s.CarryPenalties(leg)
 	if leg.Logprobs {
 		s.Logprobs = &leg.TopLogprobs
 	}

@@ -30,6 +30,14 @@ func SamplingOf(s chat.Sampling) (shared Sampling, repetitionPenalty float64) {
 	return Sampling{*s.Temperature, *s.TopP, max(*s.TopK, 0), *s.MinP, *s.PresencePenalty, *s.FrequencyPenalty, s.LogitBias}, *s.RepetitionPenalty
 }
 
+// FixedSeed leaves out the seed that asks for a random one, for an engine that would take it as a number.
+func FixedSeed(seed *int64) *int64 {
+	if seed != nil && *seed == chat.RandomSeed {
+		return nil
+	}
+	return seed
+}
+
 // StreamOptions is the member of that name on the routes that are shaped like OpenAI's.
 type StreamOptions struct {
 	IncludeUsage bool `json:"include_usage"`

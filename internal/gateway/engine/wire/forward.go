@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"log"
@@ -8,6 +9,9 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/chat"
 	"gasket/internal/gateway/backend"
@@ -17,24 +21,37 @@ import (
 // forwardedHeaders are all that the engine sees of a client's, so no key or cookie can reach it under any name.
 var forwardedHeaders = []string{"Accept", "User-Agent", "X-Request-Id", "Traceparent", "Tracestate"}
 
-// NewForwarder returns a handler that passes a request on to an engine, and its reply back.
-// pick returns the engine's URL, with or without /v1. key may be empty.
-func NewForwarder(pick func() (string, error), key string) func(http.ResponseWriter, *http.Request) error {
+// Target is an engine that a request is passed on to.
+type Target struct {
+	// URL may end in /v1.
+	URL string
+	// HidesCache keeps the request from reading llama.cpp's cache, since the reply would say how much was in it.
+	HidesCache bool
+}
+
+// NewForwarder returns a handler that passes a request on to an engine, and its reply back. key may be empty.
+func NewForwarder(pick func() (Target, error), key string) func(http.ResponseWriter, *http.Request) error {
 	transport := httpx.NewTransport()
 	return func(w http.ResponseWriter, r *http.Request) (failure error) {
-		address, err := pick()
+		target, err := pick()
 		if err != nil {
 			return backend.Unavailable(err)
 		}
-		root, err := parseRoot(address)
+		root, err := parseRoot(target.URL)
+		if err == nil && target.HidesCache {
+			err = withoutCache(r)
+		}
 		if err != nil {
 			return err
 		}
 		proxy := httputil.ReverseProxy{
-			Transport:      transport,
-			Rewrite:        func(r *httputil.ProxyRequest) { rewrite(r, root, key) },
-			ModifyResponse: dropEngineHeaders,
-			ErrorLog:       log.New(io.Discard, "", 0), // the request's own line has the failure
+			Transport: transport,
+			Rewrite:   func(r *httputil.ProxyRequest) { rewrite(r, root, key) },
+			ModifyResponse: func(response *http.Response) error {
+				dropEngineHeaders(response)
+				return redact(response, secretsOf(key, root.User))
+			},
+			ErrorLog: log.New(io.Discard, "", 0), // the request's own line has the failure
 			ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
 				failure = &chat.Error{Kind: chat.ErrEngine, Message: fmt.Sprintf("The engine at %s did not answer: %v.", root.Host, err)}
 			},
@@ -57,11 +74,25 @@ func rewrite(r *httputil.ProxyRequest, root *url.URL, key string) {
 }
 
 // dropEngineHeaders keeps gasket's own answer on who may call it: vLLM allows every origin by default.
-func dropEngineHeaders(response *http.Response) error {
+func dropEngineHeaders(response *http.Response) {
 	for name := range response.Header {
 		if strings.HasPrefix(name, "Access-Control-") || name == "X-Request-Id" {
 			delete(response.Header, name)
 		}
 	}
-	return nil
+}
+
+// withoutCache switches the cache off in a request, whatever it says itself.
+func withoutCache(r *http.Request) error {
+	var members struct {
+		CachePrompt jsontext.Value `json:"cache_prompt"`
+		Others      jsontext.Value `json:",embed"`
+	}
+	if err := json.UnmarshalRead(r.Body, &members, jsontext.AllowDuplicateNames(true)); err != nil {
+		return chat.BadRequest("", "The body is not a JSON object.")
+	}
+	members.CachePrompt = jsontext.Value("false")
+	body, err := json.Marshal(members, jsontext.AllowDuplicateNames(true))
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	return err
 }

@@ -148,7 +148,7 @@ func (s *stream) readEvent() error {
 	}
 	s.cutAtStop(held)
 	for s.Leg.Logprobs && len(chunk.Logprobs) < len(chunk.IDs) {
-		chunk.Logprobs = append(chunk.Logprobs, backend.Token{ID: chunk.IDs[len(chunk.Logprobs)]})
+		chunk.Logprobs = append(chunk.Logprobs, backend.Token{ID: chunk.IDs[len(chunk.Logprobs)], Unscored: true})
 	}
 	chunk.Logprobs = chunk.Logprobs[:min(len(chunk.Logprobs), len(chunk.IDs))]
 	return nil
