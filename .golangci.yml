@@ -14,53 +14,58 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
-    # Each folder's package comment says the same in words.
+    # Each folder's package comment says the same in words. Most rules deny all of gasket but what they allow.
     depguard:
       rules:
         product:
           files: ['!$test', '!**/internal/testing/**']
-          deny:
-            - pkg: gasket/internal/testing
-            - pkg: testing$
+          deny: [{pkg: gasket/internal/testing}, {pkg: testing$}]
         flags:
-          files: ['!**/cmd/**']
-          deny:
-            - pkg: github.com/alecthomas/kong
+          files: ['!$test', '!**/internal/testing/**', '!**/cmd/gasket/*.go', '!**/tools/*/*.go']
+          deny: [{pkg: github.com/alecthomas/kong}, {pkg: flag$}]
         format:
           files: ['**/internal/format/**', '**/dialect/*.go', '**/parser/*.go', '**/model/*.go', '**/tokenizer/*.go', '!$test']
-          deny:
-            - pkg: net/http
-            - pkg: gasket/internal/httpx
-            - pkg: gasket/internal/weights/hub
-            - pkg: gasket/internal/gateway
-            - pkg: gasket/internal/ops
+          list-mode: lax
+          deny: [{pkg: gasket/}, {pkg: net/http}]
+          allow: [gasket/chat, gasket/dialect, gasket/tokenizer, gasket/internal/format, gasket/internal/codec, gasket/internal/weights/checkpoint]
         weights:
           files: ['**/internal/weights/**', '!$test']
-          deny:
-            - pkg: gasket/internal/format
-            - pkg: gasket/internal/gateway
-            - pkg: gasket/internal/ops
+          list-mode: lax
+          deny: [{pkg: gasket/}]
+          allow: [gasket/internal/weights, gasket/internal/codec, gasket/internal/term]
         gateway:
           files: ['**/internal/gateway/**', '!$test']
-          deny:
-            - pkg: gasket/internal/ops
+          list-mode: lax
+          deny: [{pkg: gasket/}]
+          allow: [gasket/chat, gasket/parser, gasket/internal/gateway, gasket/internal/format, gasket/internal/weights, gasket/internal/httpx, gasket/internal/codec, gasket/internal/term]
         apis:
           files: ['**/internal/gateway/api/**', '!$test']
-          deny:
-            - pkg: gasket/internal/format/spec
-            - pkg: gasket/internal/format/parse
-            - pkg: gasket/internal/gateway/engine
+          list-mode: lax
+          deny: [{pkg: gasket/}]
+          allow: [gasket/chat, gasket/internal/gateway/api, gasket/internal/gateway/backend, gasket/internal/codec]
+        engines:
+          files: ['**/internal/gateway/engine/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: gasket/}]
+          allow: [gasket/chat, gasket/internal/gateway/engine, gasket/internal/gateway/backend, gasket/internal/httpx, gasket/internal/codec]
         ops:
           files: ['**/internal/ops/**', '!$test']
-          deny:
-            - pkg: gasket/internal/gateway
-        plumbing:
-          files: ['**/chat/*.go', '**/internal/codec/**', '**/internal/httpx/**', '**/internal/term/**', '!$test']
-          deny:
-            - pkg: gasket/internal/format
-            - pkg: gasket/internal/weights
-            - pkg: gasket/internal/gateway
-            - pkg: gasket/internal/ops
+          list-mode: lax
+          deny: [{pkg: gasket/}]
+          allow: [gasket/chat, gasket/internal/ops, gasket/internal/format, gasket/internal/weights, gasket/internal/httpx, gasket/internal/codec, gasket/internal/term]
+        httpx:
+          files: ['**/internal/httpx/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: gasket/}]
+          allow: [gasket/internal/httpx, gasket/internal/codec]
+        codec:
+          files: ['**/internal/codec/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: gasket/}, {pkg: net/http}]
+          allow: [gasket/internal/codec]
+        leaves:
+          files: ['**/chat/*.go', '**/internal/term/**', '!$test']
+          deny: [{pkg: gasket/}, {pkg: net/http}]
     errcheck:
       exclude-functions:
         - fmt.Fprint

@@ -6,6 +6,6 @@
 //   - schema, grammar: what a model is held to when it must not go wrong again.
 //   - bundle, identity: one loaded model, and what names and tokenizers tell of it.
 //
-// They may import chat, codec and the readers of files in weights, and bundle takes the public dialect in its options.
+// They may import chat, codec and weights/checkpoint, and bundle takes the public dialect in its options.
 // They never import net/http, gateway, ops or testing.
 package format

@@ -12,5 +12,5 @@
 //   - reply, loop: from the parser's events to the client's, and the detection of loops.
 //   - telemetry, requestlog, metrics, capture: what a reply took, and where that is written.
 //
-// They may import chat, format, weights, httpx, codec and term, and never ops or testing. Flags belong to cmd.
+// They may import chat, parser, format, weights, httpx, codec and term, and never ops or testing. Flags belong to cmd.
 package gateway
