@@ -24,6 +24,8 @@ type Decoder struct {
 	ReadTools func()
 	toolsRead bool
 	bodyBytes int
+	// partDepth counts the parts around the one that is being read.
+	partDepth int
 }
 
 // NewDecoder starts on a request body.

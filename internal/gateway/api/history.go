@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"gasket/chat"
@@ -31,6 +33,26 @@ func (c *Content) AddMedia(kind chat.MediaKind, url string) {
 	c.media = append(c.media, chat.Media{Kind: kind, URL: url, At: c.size})
 }
 
+// Append adds the parts of other.
+func (c *Content) Append(other *Content) {
+	start := c.size
+	if len(c.texts) > 0 && len(other.texts) > 0 {
+		start += len(partSeparator)
+	}
+	c.media = appendMedia(c.media, other.media, start)
+	for _, text := range other.texts {
+		c.AddText(text)
+	}
+}
+
+func appendMedia(media, more []chat.Media, offset int) []chat.Media {
+	for _, part := range more {
+		part.At += offset
+		media = append(media, part)
+	}
+	return media
+}
+
 // Empty reports whether nothing has been added.
 func (c *Content) Empty() bool { return len(c.texts) == 0 && len(c.media) == 0 }
 
@@ -42,8 +64,17 @@ func (c *Content) Message(role chat.Role) chat.Message {
 	return chat.Message{Role: role, Content: c.Text(), Media: c.media}
 }
 
+// Result returns the parts as the result of a call.
+func (c *Content) Result(callID string) chat.Message {
+	message := c.Message(chat.ToolResult)
+	message.CallID = callID
+	return message
+}
+
 // DataURI wraps base64 data.
-func DataURI(mediaType, data string) string { return "data:" + mediaType + ";base64," + data }
+func DataURI(mediaType, data string) string {
+	return "data:" + cmp.Or(mediaType, "application/octet-stream") + ";base64," + data
+}
 
 // History builds a conversation. Responses and Messages spread one assistant message
 // over several items or blocks, which Think, Say and Call put together again.
@@ -53,32 +84,93 @@ type History struct {
 	replied bool
 	// said records that the last thing added was the assistant's text.
 	said bool
-	// reasoning and content grow the last message in linear time.
+	// reasoning and content grow the assistant's message in linear time.
 	reasoning, content strings.Builder
+	// hosted counts the results that follow an assistant's message which is still open, since it has other calls.
+	hosted int
+	// calls and results count those of the whole history.
+	calls, results int
+	// legacyID is the id that the last function_call was given, for its result.
+	legacyID string
 }
 
 // Add appends a whole message.
 func (h *History) Add(message chat.Message) {
+	if message.Role == chat.ToolResult {
+		h.results++
+		h.joinCallers()
+	}
 	h.Messages = append(h.Messages, message)
 	h.replied = h.replied || message.Role == chat.Assistant
-	h.said = false
+	h.said, h.hosted = false, 0
 	h.reasoning.Reset()
 	h.content.Reset()
 }
 
+// joinCallers makes one message of those that stand between a call and its result. Templates expect the two side by side.
+func (h *History) joinCallers() {
+	first := len(h.Messages)
+	for i := first - 1; i >= 0 && h.Messages[i].Role == chat.Assistant; i-- {
+		if h.Messages[i].Calls != nil {
+			first = i
+		}
+	}
+	if first >= len(h.Messages)-1 {
+		return
+	}
+	var content, reasoning Content
+	var calls []chat.Call
+	for _, m := range h.Messages[first:] {
+		parts := Content{media: m.Media}
+		parts.AddText(m.Content)
+		content.Append(&parts)
+		reasoning.AddText(m.Reasoning)
+		calls = append(calls, m.Calls...)
+	}
+	joined := content.Message(chat.Assistant)
+	joined.Name, joined.Reasoning, joined.Calls = h.Messages[first].Name, reasoning.Text(), calls
+	h.Messages = append(h.Messages[:first], joined)
+}
+
+// HostedResult adds the result of a call that a server ran in the middle of a reply. If the reply has calls that the
+// client is yet to answer, the rest of it stays in the same message.
+func (h *History) HostedResult(result chat.Message) {
+	caller, results := h.open(), h.hosted+1
+	if caller == nil || results >= len(caller.Calls) {
+		h.Add(result)
+		return
+	}
+	h.Messages, h.hosted, h.said = append(h.Messages, result), results, false
+}
+
 // Instruct puts the request's own system prompt first, wherever in the request it stood.
-func (h *History) Instruct(text string) {
-	if text != "" && len(h.Messages) > 0 {
-		h.Messages = append([]chat.Message{{Role: chat.System, Content: text}}, h.Messages...)
+func (h *History) Instruct(content *Content) {
+	if !content.Empty() && len(h.Messages) > 0 {
+		h.Messages = slices.Insert(h.Messages, 0, content.Message(chat.System))
 	}
 }
 
+// open returns the assistant's message that can still grow, or nil.
+func (h *History) open() *chat.Message {
+	if last := len(h.Messages) - 1 - h.hosted; last >= 0 && h.Messages[last].Role == chat.Assistant {
+		return &h.Messages[last]
+	}
+	return nil
+}
+
 func (h *History) assistant() *chat.Message {
-	if len(h.Messages) == 0 || h.Messages[len(h.Messages)-1].Role != chat.Assistant {
+	if h.open() == nil {
 		h.Add(chat.Message{Role: chat.Assistant})
 	}
 	h.said = false
-	return &h.Messages[len(h.Messages)-1]
+	return h.open()
+}
+
+// sign names the speaker of the assistant's message.
+func (h *History) sign(name string) {
+	if message := h.open(); message != nil && name != "" {
+		message.Name = name
+	}
 }
 
 // Think adds reasoning to the assistant's message.
@@ -89,14 +181,16 @@ func (h *History) Think(text string) {
 }
 
 // Say adds text to the assistant's message. Text straight after text starts another, since no reply is split that way.
-func (h *History) Say(text string) {
-	if text == "" {
+func (h *History) Say(content *Content) {
+	if content.Empty() {
 		return
 	}
-	if h.said {
+	if h.said && h.hosted == 0 {
 		h.Add(chat.Message{Role: chat.Assistant})
 	}
-	extend(&h.assistant().Content, &h.content, text)
+	message := h.assistant()
+	message.Media = appendMedia(message.Media, content.media, len(message.Content))
+	extend(&message.Content, &h.content, content.Text())
 	h.said = true
 }
 
@@ -104,14 +198,11 @@ func (h *History) Say(text string) {
 func (h *History) Call(call chat.Call) {
 	message := h.assistant()
 	message.Calls = append(message.Calls, call)
+	h.calls++
 }
 
-// Result adds a tool's result.
-func (h *History) Result(callID string, content *Content) {
-	message := content.Message(chat.ToolResult)
-	message.CallID = callID
-	h.Add(message)
-}
+// CallCount returns the number of calls so far.
+func (h *History) CallCount() int { return h.calls }
 
 // extend copies nothing for the first piece, which is nearly always the only one.
 func extend(field *string, joined *strings.Builder, text string) {

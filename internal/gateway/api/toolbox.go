@@ -42,6 +42,9 @@ type ToolNames map[string]ToolRef
 // defaultNamespace is where models expect plain functions, so its tools keep their names.
 const defaultNamespace = "functions"
 
+// key is what makes two declarations the same tool.
+func (ref ToolRef) key() ToolRef { return ToolRef{Namespace: ref.Namespace, Name: ref.Name} }
+
 func (ref ToolRef) flat() string {
 	switch {
 	case ref.Namespace == "" || ref.Namespace == defaultNamespace:
@@ -54,7 +57,7 @@ func (ref ToolRef) flat() string {
 
 // Add declares a tool, and returns it under the name that the model sees. Of two declarations the first counts.
 func (t *Toolbox) Add(ref ToolRef, tool chat.Tool) chat.Tool {
-	key := ToolRef{Namespace: ref.Namespace, Name: ref.Name}
+	key := ref.key()
 	if i, ok := t.index[key]; ok {
 		t.Tools[i].Deferred = t.Tools[i].Deferred && tool.Deferred
 		return t.Tools[i]
@@ -83,11 +86,11 @@ func (t *Toolbox) Find(namespace, name string) *chat.Tool {
 func (t *Toolbox) Loaded(name string) bool { return t.loaded[name] }
 
 // Flat returns the model's name for a tool, declared or not.
-func (t *Toolbox) Flat(namespace, name string) string {
-	if tool := t.Find(namespace, name); tool != nil {
-		return tool.Name
+func (t *Toolbox) Flat(ref ToolRef) string {
+	if i, ok := t.index[ref.key()]; ok {
+		return t.Tools[i].Name
 	}
-	return ToolRef{Namespace: namespace, Name: name}.flat()
+	return ref.flat()
 }
 
 // Restore returns the client's name for a tool that the model called. A client's prompt may speak of a

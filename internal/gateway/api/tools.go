@@ -70,7 +70,7 @@ func (d *Decoder) plainTool(declared []Declaration) []Declaration {
 // Declaration reads a tool's object as any of the APIs spells it.
 func (d *Decoder) Declaration(kind ToolKind) Declaration {
 	var tool chat.Tool
-	var grammar string
+	var grammar, examples string
 	nameField := "name"
 	member := func(name []byte) {
 		switch string(name) {
@@ -80,6 +80,10 @@ func (d *Decoder) Declaration(kind ToolKind) Declaration {
 			tool.Description = d.String()
 		case "parameters", "input_schema":
 			tool.Parameters = d.RawObject()
+		case "input_examples":
+			if list := string(d.Raw()); list != "[]" {
+				examples = "\n\nExamples of its arguments: " + list
+			}
 		case "strict":
 			tool.Strict = d.Bool()
 		case "defer_loading":
@@ -97,6 +101,9 @@ func (d *Decoder) Declaration(kind ToolKind) Declaration {
 		for name := range d.Object() {
 			member(name)
 		}
+	}
+	if examples != "" {
+		tool.Description = strings.TrimSpace(tool.Description + examples)
 	}
 	switch kind {
 	case Freeform:
@@ -264,11 +271,11 @@ func (d *Decoder) Choose(choice Choice) {
 	d.Request.ToolChoice.Mode = choice.mode
 	switch {
 	case choice.mode == chat.ChoiceNamed:
-		d.Request.ToolChoice.Name = d.Toolbox.Flat(choice.tools[0].Namespace, choice.tools[0].Name)
+		d.Request.ToolChoice.Name = d.Toolbox.Flat(choice.tools[0])
 	case choice.tools != nil:
 		allowed := map[string]bool{}
 		for _, ref := range choice.tools {
-			allowed[d.Toolbox.Flat(ref.Namespace, ref.Name)] = true
+			allowed[d.Toolbox.Flat(ref)] = true
 		}
 		var kept Toolbox
 		for _, tool := range d.Toolbox.Tools {

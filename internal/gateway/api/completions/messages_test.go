@@ -16,8 +16,8 @@ func TestLegacyFunctions(t *testing.T) {
 	apitest.Equal(t, apitest.Decode(t, API, legacy), &chat.Request{
 		Messages: []chat.Message{
 			{Role: chat.User, Content: "Hi"},
-			{Role: chat.Assistant, Calls: []chat.Call{{ID: "call00001", Name: "f", Arguments: `{"a":1}`}}},
-			{Role: chat.ToolResult, Name: "f", CallID: "call00001", Content: "06:10"},
+			{Role: chat.Assistant, Calls: []chat.Call{{ID: "call00000", Name: "f", Arguments: `{"a":1}`}}},
+			{Role: chat.ToolResult, Name: "f", CallID: "call00000", Content: "06:10"},
 		},
 		Tools:      []chat.Tool{{Name: "f", Parameters: []byte(`{"type":"object"}`)}},
 		ToolChoice: chat.ToolChoice{Mode: chat.ChoiceNamed, Name: "f"}, SingleCall: true,

@@ -238,6 +238,24 @@ func (r *Reader) Tag(member string) (tag string) {
 	return tag
 }
 
+// Has looks ahead for a member of the next object that is not null and whose name matches, and reads nothing.
+func (r *Reader) Has(match func(name string) bool) (found bool) {
+	if r.Peek() != '{' {
+		return false
+	}
+	start := r.pos
+	for more := r.open(len(r.path), '}'); more; more = r.next('}') {
+		if found = match(string(r.name())) && r.Peek() != 'n'; found {
+			break
+		}
+		r.skip(len(r.path) + 1)
+	}
+	if r.err == nil {
+		r.pos = start
+	}
+	return found
+}
+
 // Visit calls read at the named member of the document's top object, and then comes back to the current place.
 func (r *Reader) Visit(member string, read func()) {
 	if r.err != nil {

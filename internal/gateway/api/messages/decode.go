@@ -2,6 +2,8 @@
 package messages
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"gasket/chat"
@@ -13,9 +15,13 @@ var API = api.API{Decode: decode, Error: writeError}
 
 type decoder struct {
 	api.Decoder
-	system  string
+	system  api.Content
 	display string
 	warm    bool
+	// effort is the last that a system message set.
+	effort string
+	// passing holds the indexes of the system messages that the next message of the user clears.
+	passing []int
 }
 
 func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) {
@@ -24,7 +30,9 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 	for name := range d.Object() {
 		_ = d.field(name) || d.unserved(string(name)) || d.Common(name)
 	}
-	d.History.Instruct(d.system)
+	d.Request.Effort = cmp.Or(d.effort, d.Request.Effort)
+	d.clearPassing()
+	d.History.Instruct(&d.system)
 	req, err := d.Finish("messages")
 	if err != nil {
 		return nil, nil, err
@@ -50,9 +58,13 @@ func (d *decoder) field(name []byte) bool {
 			d.message()
 		}
 	case "system":
-		var content api.Content
-		d.blocks(func(text string) { content.AddText(withoutBilling(text)) }, func(string) {})
-		d.system = content.Text()
+		d.EachPart(func(kind string) {
+			if kind == "text" || kind == "" {
+				d.system.AddText(withoutBilling(d.Text()))
+			} else {
+				d.Part(kind, &d.system)
+			}
+		})
 	case "max_tokens":
 		d.Request.MaxTokens = d.Int(0)
 		d.warm = d.Request.MaxTokens == 0
@@ -68,6 +80,39 @@ func (d *decoder) field(name []byte) bool {
 		return false
 	}
 	return true
+}
+
+func (d *decoder) message() {
+	before, passing := len(d.History.Messages), false
+	d.Message(false, func(name []byte) {
+		switch string(name) {
+		case "clear_at":
+			passing = d.String() == "next_user_message"
+		case "output_config":
+			top := d.Request.Effort
+			d.Request.Effort = d.effort
+			d.outputConfig()
+			d.effort, d.Request.Effort = d.Request.Effort, top
+		}
+	})
+	if last := len(d.History.Messages) - 1; passing && last >= before && d.History.Messages[last].Role == chat.System {
+		d.passing = append(d.passing, last)
+	}
+}
+
+// clearPassing takes out the system messages that were meant only for the turn that they follow.
+func (d *decoder) clearPassing() {
+	messages := d.History.Messages
+	lastUser := len(messages) - 1
+	for lastUser >= 0 && messages[lastUser].Role != chat.User && messages[lastUser].Role != chat.ToolResult {
+		lastUser--
+	}
+	for _, i := range d.passing {
+		if i < lastUser {
+			messages[i].Role = ""
+		}
+	}
+	d.History.Messages = slices.DeleteFunc(messages, func(m chat.Message) bool { return m.Role == "" })
 }
 
 // withoutBilling drops the line with which Claude Code starts its system prompt. It differs
@@ -115,18 +160,14 @@ var choiceModes = map[string]chat.ChoiceMode{
 	"auto": chat.ChoiceAuto, "any": chat.ChoiceRequired, "tool": chat.ChoiceNamed, "none": chat.ChoiceNone,
 }
 
-// tools leaves out those of Anthropic's own types: they run on its servers, or have schemas that only its models know.
 func (d *decoder) tools() {
 	var declared []api.Declaration
 	var hostedSearch, web bool
 	for range d.Array() {
-		if kind := d.Tag("type"); isClientTool(kind) {
-			declared = append(declared, d.Declaration(api.Function))
-		} else {
-			d.LeaveOut(kind)
-			hostedSearch = hostedSearch || strings.HasPrefix(kind, "tool_search")
-			web = web || strings.HasPrefix(kind, "web_")
-		}
+		kind := d.Tag("type")
+		hostedSearch = hostedSearch || strings.HasPrefix(kind, "tool_search")
+		web = web || strings.HasPrefix(kind, "web_")
+		declared = d.AnthropicTool(declared)
 	}
 	if web && declared == nil {
 		// Claude Code searches with a request of its own, and would take invented results for real ones.
@@ -137,5 +178,3 @@ func (d *decoder) tools() {
 	}
 	d.Declare(declared)
 }
-
-func isClientTool(kind string) bool { return kind == "" || kind == "custom" || kind == "function" }

@@ -17,7 +17,7 @@ const claudeCode = `{"model":"m","messages":[
 	{"role":"system","content":"Today is Friday."},
 	{"role":"assistant","content":[{"type":"thinking","thinking":"","signature":"SEALED"},{"type":"redacted_thinking","data":"x"},
 		{"type":"text","text":"Looking."},{"type":"tool_use","id":"functions.Bash:2","name":"ToolSearch","input":{"query": "x"}},
-		{"type":"web_search_tool_result","content":{"type":"error"}},{"type":"tool_use","id":"t2","name":"Bash","input":{}}]},
+		{"type":"tool_use","id":"t2","name":"Bash","input":{}}]},
 	{"role":"user","content":[{"type":"text","text":"And hurry."},
 		{"tool_use_id":"functions.Bash:2","type":"tool_result","content":[{"type":"tool_reference","tool_name":"Fetch"}]},
 		{"type":"tool_result","tool_use_id":"t2","is_error":true,"content":[{"type":"text","text":"Exit 1"},
@@ -186,4 +186,16 @@ func TestNoFieldIsDroppedInSilence(t *testing.T) {
 	for _, name := range Inert {
 		apitest.Equal(t, apitest.Decode(t, API, hello+`,"`+name+`":"x"}`), apitest.Decode(t, API, hello+"}"))
 	}
+}
+
+func TestSystemMessagesSetTheEffortAndPass(t *testing.T) {
+	req := apitest.Decode(t, API, `{"messages":[{"role":"user","content":"A"},
+		{"role":"system","content":"Old","clear_at":"next_user_message"},{"role":"system","output_config":{"effort":"low"}},
+		{"role":"assistant","content":"B"},{"role":"user","content":"C"},{"role":"system","content":"New","clear_at":"next_user_message"}],
+		"output_config":{"effort":"high"},"tools":[{"name":"f","description":"Does.","input_examples":[{"a":1}]}]}`)
+	apitest.Equal(t, req.Messages, []chat.Message{
+		{Role: chat.User, Content: "A"}, {Role: chat.Assistant, Content: "B"}, {Role: chat.User, Content: "C"}, {Role: chat.System, Content: "New"},
+	})
+	apitest.Equal(t, req.Effort, "low")
+	apitest.Equal(t, req.Tools[0].Description, "Does.\n\nExamples of its arguments: "+`[{"a":1}]`)
 }

@@ -12,12 +12,12 @@ var API = api.API{Decode: decode, Error: writeError}
 type decoder struct {
 	api.Decoder
 	options
-	instructions string
+	instructions api.Content
 	choice       api.Choice
-	// namespaces holds that of each call in the history, in order.
-	namespaces []string
-	echo       echo
-	warm       bool
+	// called holds the tool of each call item, by the call's number in the history.
+	called map[int]api.ToolRef
+	echo   echo
+	warm   bool
 	// currentTurn shows the model no reasoning from before the last question.
 	currentTurn bool
 }
@@ -28,7 +28,7 @@ type options struct {
 }
 
 func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) {
-	d := &decoder{Decoder: api.NewDecoder(body, limits), echo: echo{}}
+	d := &decoder{Decoder: api.NewDecoder(body, limits), echo: echo{}, called: map[int]api.ToolRef{}}
 	d.ReadTools = d.tools
 	for name := range d.Object() {
 		read := func() { _ = d.field(name) || d.unserved(string(name)) || d.Common(name) }
@@ -38,7 +38,7 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 			read()
 		}
 	}
-	d.History.Instruct(d.instructions)
+	d.History.Instruct(&d.instructions)
 	d.flattenCalls()
 	if d.currentTurn {
 		forgetEarlierTurns(d.History.Messages)
@@ -62,9 +62,7 @@ func (d *decoder) field(name []byte) bool {
 	case "input":
 		d.input()
 	case "instructions":
-		var content api.Content
-		d.Parts(&content)
-		d.instructions = content.Text()
+		d.Parts(&d.instructions)
 	case "tool_choice":
 		d.choice = d.ToolChoice()
 	case "max_output_tokens":
@@ -169,7 +167,9 @@ func (d *decoder) flattenCalls() {
 	next := 0
 	for _, message := range d.History.Messages {
 		for i := range message.Calls {
-			message.Calls[i].Name = d.Toolbox.Flat(d.namespaces[next], message.Calls[i].Name)
+			if ref, ok := d.called[next]; ok {
+				message.Calls[i].Name = d.Toolbox.Flat(ref)
+			}
 			next++
 		}
 	}

@@ -20,83 +20,48 @@ func (d *decoder) input() {
 	}
 }
 
-// item reads one item. Those of unknown types, such as a hosted tool's calls, are left out.
 func (d *decoder) item() {
-	switch d.Tag("type") {
+	switch kind := d.Tag("type"); kind {
 	case "":
 		if d.Tag("role") == "" && d.Tag("id") != "" { // a reference may leave out its type
 			d.Failf("refers to a stored item: " + stateless)
 		}
-		d.message()
+		d.Message(false, nil)
 	case "message":
-		d.message()
+		d.Message(false, nil)
 	case "reasoning":
-		d.thoughts()
+		d.Reasoning()
 	case "function_call", "custom_tool_call":
-		d.call("")
-	case "tool_search_call":
-		if d.Tag("execution") != "server" {
-			d.call(api.SearchName)
-		}
+		d.call(api.ToolRef{})
 	case "function_call_output", "custom_tool_call_output":
 		d.result()
-	case "tool_search_output":
-		if d.Tag("execution") != "server" {
+	case "tool_search_call", "tool_search_output":
+		switch {
+		case d.Tag("execution") == "server": // what it found is listed at the top
+			d.LeaveOut(kind)
+		case kind == "tool_search_call":
+			d.call(api.ToolRef{Name: api.SearchName})
+		default:
 			d.result()
 		}
 	case "additional_tools":
 		d.additionalTools()
 	case "item_reference":
 		d.Failf("refers to a stored item: " + stateless)
+	case "compaction":
+		d.Failf("is a compaction, which only the server that wrote it can read: send the history, or a summary in a message")
+	case "compaction_trigger":
+		d.Failf("is a compaction_trigger, which is not supported: ask for a summary in a message")
+	case "mcp_list_tools": // the declarations of a hosted tool
+		d.LeaveOut(kind)
+	default:
+		d.otherItem(kind)
 	}
 }
 
-func (d *decoder) message() {
-	var role chat.Role
-	var content api.Content
-	var thoughts string
-	for name := range d.Object() {
-		switch string(name) {
-		case "role":
-			role = d.Role()
-		case "content":
-			thoughts = d.Parts(&content)
-		}
-	}
-	d.Require(role != "", "role")
-	switch {
-	case role == chat.Assistant:
-		d.History.Think(thoughts)
-		d.History.Say(content.Text())
-	case role != chat.System || !content.Empty():
-		d.History.Add(content.Message(role))
-	}
-}
-
-func (d *decoder) thoughts() {
-	var content, summary api.Content
-	var sealed string
-	for name := range d.Object() {
-		switch string(name) {
-		case "content":
-			d.Parts(&content)
-		case "summary":
-			d.Parts(&summary)
-		case "encrypted_content":
-			if content.Empty() && d.Peek() == '"' {
-				sealed = d.String()
-			}
-		}
-	}
-	if content.Empty() {
-		content.AddText(cmp.Or(api.Unseal(sealed), summary.Text()))
-	}
-	d.History.Think(content.Text())
-}
-
-func (d *decoder) call(name string) {
-	call := chat.Call{Name: name, Arguments: api.NoArguments}
-	var namespace, itemID string
+func (d *decoder) call(tool api.ToolRef) {
+	call := chat.Call{Arguments: api.NoArguments}
+	var itemID string
 	for name := range d.Object() {
 		switch string(name) {
 		case "id":
@@ -104,41 +69,48 @@ func (d *decoder) call(name string) {
 		case "call_id":
 			call.ID = d.String()
 		case "name":
-			call.Name = d.String()
+			tool.Name = d.String()
 		case "namespace":
-			namespace = d.String()
+			tool.Namespace = d.String()
 		case "arguments":
 			call.Arguments = d.Arguments()
 		case "input":
 			call.Arguments = api.FreeformArguments(d.String())
 		}
 	}
-	d.Require(call.Name != "", "name")
+	d.Require(tool.Name != "", "name")
 	call.ID = cmp.Or(call.ID, itemID)
+	d.addCall(call, tool)
+}
+
+// addCall leaves the call's name to flattenCalls.
+func (d *decoder) addCall(call chat.Call, tool api.ToolRef) {
+	d.called[d.History.CallCount()] = tool
 	d.History.Call(call)
-	d.namespaces = append(d.namespaces, namespace)
 }
 
 func (d *decoder) result() {
-	var callID string
+	var callID, tool string
 	var content api.Content
 	for name := range d.Object() {
 		switch string(name) {
 		case "call_id":
 			callID = d.String()
+		case "name":
+			tool = d.String()
 		case "output":
-			if c := d.Peek(); c == '"' || c == '[' {
-				d.Parts(&content)
-			} else {
-				content.AddText(string(d.Raw()))
-			}
+			d.Output(&content)
 		case "tools":
 			if d.Load(d.Tools(), &content); content.Empty() {
 				content.AddText("No tools were found.")
 			}
 		}
 	}
-	d.History.Result(callID, &content)
+	result := content.Result(callID)
+	if callID == "" {
+		result.Name = tool
+	}
+	d.History.Add(result)
 }
 
 func (d *decoder) additionalTools() {

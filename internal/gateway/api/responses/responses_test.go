@@ -18,7 +18,6 @@ const codex = `{"model":"m","input":[
 	{"role":"user","content":[{"type":"input_text","text":"Go"},{"type":"input_image","image_url":"data:image/png;base64,AA","detail":"auto"}]},
 	{"type":"reasoning","id":"rs_1","summary":[{"type":"summary_text","text":"short"}],"content":null,"encrypted_content":"SEALED"},
 	{"type":"message","role":"assistant","phase":"commentary","content":[{"type":"output_text","text":"Looking."}]},
-	{"type":"web_search_call","action":{},"content":5},
 	{"type":"function_call","call_id":"c1","namespace":"goals","name":"get_goal","arguments":"{}"},
 	{"type":"custom_tool_call","call_id":"c2","name":"apply_patch","input":"*** Begin"},
 	{"type":"tool_search_call","call_id":"c3","execution":"client","arguments":{"query":"db"}},
