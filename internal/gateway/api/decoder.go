@@ -18,6 +18,8 @@ type Decoder struct {
 	Stream  bool
 	History History
 	Toolbox Toolbox
+	// RunsBuiltIns says that the API has items for the calls of shell, local_shell and apply_patch.
+	RunsBuiltIns bool
 	// LeftOut is what LeaveOut has named.
 	LeftOut []string
 	// ReadTools reads the top-level tools field. It is called through Common or NeedTools.

@@ -20,7 +20,14 @@ const (
 	Freeform
 	// Search is the client's own search for deferred tools.
 	Search
+	// Shell, LocalShell and ApplyPatch are tools of OpenAI's own design that the client runs. A request names only their type.
+	Shell
+	LocalShell
+	ApplyPatch
 )
+
+// IsBuiltIn reports whether the tool's name and schema are gasket's own.
+func (k ToolKind) IsBuiltIn() bool { return k >= Shell }
 
 // ToolRef is a tool as the client knows it.
 type ToolRef struct {
@@ -34,6 +41,8 @@ type Toolbox struct {
 	Names  ToolNames
 	index  map[ToolRef]int
 	loaded map[string]bool
+	// withdrawn holds the tools that the conversation has switched off, by the model's name.
+	withdrawn map[string]bool
 }
 
 // ToolNames leads from the name under which the model knows a tool back to the client's.
@@ -42,8 +51,13 @@ type ToolNames map[string]ToolRef
 // defaultNamespace is where models expect plain functions, so its tools keep their names.
 const defaultNamespace = "functions"
 
-// key is what makes two declarations the same tool.
-func (ref ToolRef) key() ToolRef { return ToolRef{Namespace: ref.Namespace, Name: ref.Name} }
+// key is what makes two declarations the same tool. A function may have the name of a built-in tool.
+func (ref ToolRef) key() ToolRef {
+	if !ref.Kind.IsBuiltIn() {
+		ref.Kind = Function
+	}
+	return ref
+}
 
 func (ref ToolRef) flat() string {
 	switch {
@@ -60,10 +74,11 @@ func (t *Toolbox) Add(ref ToolRef, tool chat.Tool) chat.Tool {
 	key := ref.key()
 	if i, ok := t.index[key]; ok {
 		t.Tools[i].Deferred = t.Tools[i].Deferred && tool.Deferred
+		delete(t.withdrawn, t.Tools[i].Name)
 		return t.Tools[i]
 	}
 	if t.index == nil {
-		t.index, t.Names, t.loaded = map[ToolRef]int{}, ToolNames{}, map[string]bool{}
+		t.index, t.Names, t.loaded, t.withdrawn = map[ToolRef]int{}, ToolNames{}, map[string]bool{}, map[string]bool{}
 	}
 	tool.Name = ref.flat()
 	for t.Names[tool.Name] != (ToolRef{}) {
@@ -72,6 +87,34 @@ func (t *Toolbox) Add(ref ToolRef, tool chat.Tool) chat.Tool {
 	t.index[key], t.Names[tool.Name] = len(t.Tools), ref
 	t.Tools = append(t.Tools, tool)
 	return tool
+}
+
+// Redefine replaces the definition of a tool, if it is declared.
+func (t *Toolbox) Redefine(ref ToolRef, tool chat.Tool) {
+	if i, ok := t.index[ref.key()]; ok {
+		tool.Name, tool.Deferred = t.Tools[i].Name, t.Tools[i].Deferred
+		t.Tools[i], t.Names[tool.Name] = tool, ref
+	}
+}
+
+// Switch makes a declared tool available or not, and reports whether there is one.
+func (t *Toolbox) Switch(ref ToolRef, available bool) bool {
+	i, ok := t.index[ref.key()]
+	if ok {
+		t.withdrawn[t.Tools[i].Name] = !available
+	}
+	return ok
+}
+
+// Withdrawals tells the model of the tools that a message has defined, and that are no longer available.
+// The others just leave the list at the top.
+func (t *Toolbox) Withdrawals() (content Content) {
+	for _, tool := range t.Tools {
+		if t.withdrawn[tool.Name] && t.loaded[tool.Name] {
+			content.AddText(withdrawn(tool.Name))
+		}
+	}
+	return content
 }
 
 // Find returns the declared tool that the client knows by that name, or nil.

@@ -61,6 +61,8 @@ func (d *Decoder) plainTool(declared []Declaration) []Declaration {
 		return append(declared, d.Declaration(Freeform))
 	case kind == "tool_search" && d.Tag("execution") == "client":
 		return append(declared, d.Declaration(Search))
+	case d.RunsBuiltIns && builtIns[kind].kind.IsBuiltIn():
+		return d.builtIn(kind, declared)
 	default:
 		d.LeaveOut(kind)
 		return declared
@@ -250,8 +252,10 @@ func (d *Decoder) choiceMode() chat.ChoiceMode {
 
 // ToolRef reads an object that names a tool.
 func (d *Decoder) ToolRef() (ref ToolRef) {
-	if d.Tag("type") == "tool_search" {
+	if kind := d.Tag("type"); kind == "tool_search" {
 		ref.Name = SearchName
+	} else if tool, ok := builtIns[kind]; ok {
+		ref = ToolRef{Kind: tool.kind, Name: kind}
 	}
 	for name := range d.Object() {
 		switch string(name) {
@@ -266,26 +270,26 @@ func (d *Decoder) ToolRef() (ref ToolRef) {
 	return ref
 }
 
-// Choose applies a choice once every tool is declared. Tools that it does not allow are taken out.
+// Choose applies a choice once every tool is declared. Tools that it does not allow, or that were withdrawn, are taken out.
 func (d *Decoder) Choose(choice Choice) {
 	d.Request.ToolChoice.Mode = choice.mode
+	var allowed map[string]bool
 	switch {
 	case choice.mode == chat.ChoiceNamed:
 		d.Request.ToolChoice.Name = d.Toolbox.Flat(choice.tools[0])
 	case choice.tools != nil:
-		allowed := map[string]bool{}
+		allowed = map[string]bool{}
 		for _, ref := range choice.tools {
 			allowed[d.Toolbox.Flat(ref)] = true
 		}
-		var kept Toolbox
-		for _, tool := range d.Toolbox.Tools {
-			if allowed[tool.Name] {
-				kept.Tools = append(kept.Tools, tool)
-			}
-		}
-		kept.Names = d.Toolbox.Names
-		d.Toolbox = kept
 	}
+	kept := Toolbox{Names: d.Toolbox.Names}
+	for _, tool := range d.Toolbox.Tools {
+		if !d.Toolbox.withdrawn[tool.Name] && (allowed == nil || allowed[tool.Name]) {
+			kept.Tools = append(kept.Tools, tool)
+		}
+	}
+	d.Toolbox = kept
 }
 
 // Undefer lists the given tools in the prompt after all, for a request that offers no way to search for them.

@@ -201,7 +201,9 @@ func TestForwarding(t *testing.T) {
 
 	engine.Close()
 	apitest.Contains(t, r.send("POST /v1/completions", "{}").json(http.StatusBadGateway).Text("error.message"), engine.Listener.Addr().String())
-	r = start(t, hello, func(s *setup) { s.Forward = wire.NewForwarder(func() (wire.Target, error) { return wire.Target{}, io.EOF }, "") })
+	r = start(t, hello, func(s *setup) {
+		s.Forward = wire.NewForwarder(func() (wire.Target, error) { return wire.Target{}, io.EOF }, "")
+	})
 	r.send("POST /v1/completions", "{}").json(http.StatusServiceUnavailable)
 }
 

@@ -16,8 +16,11 @@ type decoder struct {
 	choice       api.Choice
 	// called holds the tool of each call item, by the call's number in the history.
 	called map[int]api.ToolRef
-	echo   echo
-	warm   bool
+	// callIDs leads from the id of a local shell's item to that of its call. Clients answer with either.
+	callIDs map[string]string
+	updates updates
+	echo    echo
+	warm    bool
 	// currentTurn shows the model no reasoning from before the last question.
 	currentTurn bool
 }
@@ -28,8 +31,8 @@ type options struct {
 }
 
 func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) {
-	d := &decoder{Decoder: api.NewDecoder(body, limits), echo: echo{}, called: map[int]api.ToolRef{}}
-	d.ReadTools = d.tools
+	d := &decoder{Decoder: api.NewDecoder(body, limits), echo: echo{}, called: map[int]api.ToolRef{}, callIDs: map[string]string{}}
+	d.ReadTools, d.RunsBuiltIns = d.tools, true
 	for name := range d.Object() {
 		read := func() { _ = d.field(name) || d.unserved(string(name)) || d.Common(name) }
 		if _, echoed := echoDefaults[string(name)]; echoed {
@@ -38,6 +41,7 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 			read()
 		}
 	}
+	d.applyUpdates()
 	d.History.Instruct(&d.instructions)
 	d.flattenCalls()
 	if d.currentTurn {
@@ -110,45 +114,51 @@ func (d *decoder) tools() {
 const useEffort = "is not supported: use reasoning.effort"
 
 func (d *decoder) reasoning() {
-	d.echo["reasoning"] = withDefaults(d.Record(func() {
-		for name := range d.Object() {
-			switch string(name) {
-			case "effort":
-				d.Effort()
-			case "summary":
-				d.noSummary = d.String() == "none"
-			case "context":
-				context := d.String()
-				// The model's template decides whether it sees the reasoning of earlier turns.
-				if d.currentTurn = context == "current_turn"; !d.currentTurn && context != "auto" {
-					d.LeaveOut("reasoning.context")
-				}
-			case "mode":
-				if d.String() != "standard" {
-					d.Failf(useEffort)
-				}
-			case "experimental":
-				if d.Asks() {
-					d.Failf(useEffort)
-				}
+	d.echo["reasoning"] = withDefaults(d.Record(d.reasoningMembers), reasoningDefaults)
+}
+
+func (d *decoder) reasoningMembers() {
+	for name := range d.Object() {
+		switch string(name) {
+		case "effort":
+			d.Effort()
+		case "summary":
+			d.noSummary = d.String() == "none"
+		case "context":
+			context := d.String()
+			// The model's template decides whether it sees the reasoning of earlier turns.
+			if d.currentTurn = context == "current_turn"; !d.currentTurn && context != "auto" {
+				d.LeaveOut("reasoning.context")
+			}
+		case "mode":
+			if d.String() != "standard" {
+				d.Failf(useEffort)
+			}
+		case "experimental":
+			if d.Asks() {
+				d.Failf(useEffort)
 			}
 		}
-	}), reasoningDefaults)
+	}
 }
 
 func (d *decoder) text() {
-	d.echo["text"] = withDefaults(d.Record(func() {
-		for name := range d.Object() {
-			switch string(name) {
-			case "format":
-				d.Format()
-			case "verbosity":
-				if d.String() != "medium" {
-					d.LeaveOut("text.verbosity") // Codex sends it unasked
-				}
+	d.echo["text"] = withDefaults(d.Record(func() { d.textMembers() }), textDefaults)
+}
+
+func (d *decoder) textMembers() (hasFormat bool) {
+	for name := range d.Object() {
+		switch string(name) {
+		case "format":
+			d.Format()
+			hasFormat = true
+		case "verbosity":
+			if d.String() != "medium" {
+				d.LeaveOut("text.verbosity") // Codex sends it unasked
 			}
 		}
-	}), textDefaults)
+	}
+	return hasFormat
 }
 
 func (d *decoder) include() {

@@ -32,6 +32,8 @@ type encoder struct {
 	notes  *backend.Notes
 
 	open *item
+	// held gathers a call of a built-in tool. Its item cannot be added until the arguments are whole.
+	held *api.Item
 	// announced counts the items that a stream has added, which includes any call that it abandoned.
 	announced int
 	sequence  int
@@ -40,7 +42,9 @@ type encoder struct {
 // item is one entry of a response's output.
 type item struct {
 	api.Item
-	tool       api.ToolRef
+	tool api.ToolRef
+	// action is set for a built-in tool.
+	action     action
 	id, status string
 	// reference is the members that name the item in an event.
 	reference string
@@ -50,6 +54,10 @@ type item struct {
 func (e *encoder) Streamed() bool      { return e.streamed }
 func (e *encoder) Start(head api.Head) { e.head = head }
 
+var callPrefixes = [...]string{
+	api.Function: "fc_", api.Freeform: "ctc_", api.Search: "tsc_", api.Shell: "sh_", api.LocalShell: "lsh_", api.ApplyPatch: "apc_",
+}
+
 func (e *encoder) newItem(source api.Item, index int) *item {
 	it := &item{Item: source, status: inProgress, index: index}
 	prefix := "msg_"
@@ -58,7 +66,12 @@ func (e *encoder) newItem(source api.Item, index int) *item {
 		prefix = "rs_"
 	case backend.CallStart:
 		it.tool = e.names.Restore(it.CallName)
-		prefix = [...]string{api.Function: "fc_", api.Freeform: "ctc_", api.Search: "tsc_"}[it.tool.Kind]
+		if it.tool.Kind.IsBuiltIn() {
+			if it.action = actionOf(it.tool.Kind, it.Text); it.action == nil {
+				it.tool = api.ToolRef{Name: it.CallName}
+			}
+		}
+		prefix = callPrefixes[it.tool.Kind]
 	}
 	it.id = prefix + e.head.ID + strconv.Itoa(index)
 	it.reference = `,"item_id":"` + it.id + `","output_index":` + strconv.Itoa(index)
@@ -191,6 +204,8 @@ func callMembers(b *api.Buffer, it *item) {
 		} else {
 			b.Raw(api.NoArguments)
 		}
+	default:
+		builtInMembers(b, it)
 	}
 	if b.Raw(`,"call_id":`).String(it.CallID); it.tool.Namespace != "" {
 		b.Raw(`,"namespace":`).String(it.tool.Namespace)

@@ -2,6 +2,7 @@ package responses
 
 import (
 	"cmp"
+	"strings"
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
@@ -44,6 +45,12 @@ func (d *decoder) item() {
 		default:
 			d.result()
 		}
+	case "shell_call", "local_shell_call", "apply_patch_call":
+		d.call(api.BuiltIn(strings.TrimSuffix(kind, "_call")))
+	case "shell_call_output", "local_shell_call_output", "apply_patch_call_output":
+		d.builtInResult(kind)
+	case "configuration_update":
+		d.update()
 	case "additional_tools":
 		d.additionalTools()
 	case "item_reference":
@@ -76,10 +83,15 @@ func (d *decoder) call(tool api.ToolRef) {
 			call.Arguments = d.Arguments()
 		case "input":
 			call.Arguments = api.FreeformArguments(d.String())
+		case "action", "operation":
+			call.Arguments = d.builtInArguments(tool.Kind)
 		}
 	}
 	d.Require(tool.Name != "", "name")
 	call.ID = cmp.Or(call.ID, itemID)
+	if tool.Kind == api.LocalShell {
+		d.callIDs[itemID] = call.ID
+	}
 	d.addCall(call, tool)
 }
 

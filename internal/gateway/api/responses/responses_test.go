@@ -185,7 +185,10 @@ func TestOverflowNamesInput(t *testing.T) {
 	apitest.Parse(t, b.Bytes).Expect(t, "error.code", `"context_length_exceeded"`, "error.param", `"input"`)
 }
 
-func FuzzDecode(f *testing.F) { apitest.Fuzz(f, API, codex, settings) }
+func FuzzDecode(f *testing.F) {
+	apitest.Fuzz(f, API, codex, settings, updated(`"tools":{"replace":[{"definition":{"type":"apply_patch"}}]}`),
+		builtIns+`[{"type":"shell_call","call_id":"c","action":{"commands":[]}},{"type":"mcp_call","id":"m","output":"a"},{"type":"novel","a":["b"]}]}`)
+}
 
 func TestNoFieldIsDroppedInSilence(t *testing.T) {
 	const want = `{"left_out":["web_search","reasoning.context","text.verbosity"]}`

@@ -47,10 +47,23 @@ func (e *encoder) Event(b *api.Buffer, event *backend.Event) {
 			e.text(b, event)
 		}
 	case backend.CallStart:
-		e.add(b, api.Item{Kind: backend.CallStart, CallID: event.CallID, CallName: event.CallName})
+		call := api.Item{Kind: backend.CallStart, CallID: event.CallID, CallName: event.CallName}
+		if e.held = nil; e.names[call.CallName].Kind.IsBuiltIn() {
+			e.leave(b, completed)
+			e.held = new(call)
+		} else {
+			e.add(b, call)
+		}
 	case backend.CallArguments:
-		e.arguments(b, event.Text)
+		if e.held != nil {
+			e.held.Text = append(e.held.Text, event.Text...)
+		} else {
+			e.arguments(b, event.Text)
+		}
 	case backend.CallEnd:
+		if e.held != nil {
+			e.release(b)
+		}
 		e.endCall(b)
 	case backend.Done:
 		e.finish, e.usage, e.notes = event.Finish, event.Usage, event.Notes
@@ -138,6 +151,21 @@ func (e *encoder) arguments(b *api.Buffer, text string) {
 	it.Text = append(it.Text, text...)
 	if text != "" && it.tool.Kind == api.Function {
 		e.event(b, "response.function_call_arguments.delta").Raw(it.reference).Raw(`,"delta":`).String(text).CloseEvent()
+	}
+}
+
+// release adds the item of the held call.
+func (e *encoder) release(b *api.Buffer) {
+	call, arguments := *e.held, string(e.held.Text)
+	if e.held = nil; actionOf(e.names[call.CallName].Kind, call.Text) == nil {
+		call.Text = nil // a function's item starts empty
+		e.add(b, call)
+		e.arguments(b, arguments)
+		return
+	}
+	e.add(b, call)
+	if shell, ok := e.open.action.(*shellAction); ok {
+		e.commandEvents(b, shell.Commands)
 	}
 }
 
