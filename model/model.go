@@ -23,6 +23,7 @@ type Options struct {
 	// Dialect replaces detection.
 	Dialect *dialect.Dialect
 	// ChatTemplate is Jinja source that replaces the model's template, or its renderer in Go.
+	// It may also be JSON that holds the source, as tokenizer_config.json does.
 	ChatTemplate string
 	// DefaultTemplateArgs is a JSON object of template variables, which a request may override.
 	DefaultTemplateArgs json.RawMessage

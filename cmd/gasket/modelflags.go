@@ -17,7 +17,7 @@ type modelFlags struct {
 	Model   string `help:"A model folder, a GGUF file or a Hub id. Only its tokenizer, configs and template are read." placeholder:"DIR|HUB_ID|FILE.gguf"`
 	Dialect string `help:"The family's markup, in place of detection: a name from gasket dialect list, or a dialect file." placeholder:"NAME|FILE"`
 
-	ChatTemplate              string `help:"A Jinja chat template in place of the model's: a file, or the template itself." placeholder:"FILE|TEXT"`
+	ChatTemplate              string `help:"A Jinja chat template in place of the model's: a file, a JSON file that holds one, or the template itself." placeholder:"FILE|TEXT"`
 	DefaultChatTemplateKwargs string `help:"Template variables for requests that do not set them, such as '{\"enable_thinking\": false}'." placeholder:"JSON"`
 	OverrideGenerationConfig  string `help:"Sampling defaults in place of the model's, such as '{\"temperature\": 0.6}'. max_new_tokens caps every reply." placeholder:"JSON"`
 

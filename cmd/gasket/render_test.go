@@ -46,6 +46,10 @@ func TestRenderPrintsThePrompt(t *testing.T) {
 		{helloRequest, []string{"-"}, chatPrompt},
 		{"", []string{fromWindows}, chatPrompt},
 		{helloRequest, []string{"--chat-template", template}, "Hi!"},
+		{helloRequest, []string{"--chat-template", fileHolding(t, wide(`{"eos_token": "x", "chat_template": "`+template+`\n?"}`))}, "Hi!\n?"},
+		{helloRequest, []string{"--chat-template", fileHolding(t, `"`+template+`"`+"\n")}, "Hi!"},
+		{helloRequest, []string{"--chat-template", fileHolding(t, `{"chat_template": [{"name": "rag", "template": "?"}, {"name": "default", "template": "`+template+`"}]}`)}, "Hi!"},
+		{helloRequest, []string{"--chat-template", `{"said": {{ messages[0].content | tojson }} }`}, `{"said": "Hi" }`},
 		{helloRequest, []string{"--chat-template", fileHolding(t, "\ufeff"+template)}, "Hi!"},
 	} {
 		if code, out, complaints := runRender(t, c.stdin, append(flags, c.args...)...); code != 0 || out != c.want {
@@ -72,6 +76,11 @@ func TestRenderNamesWhatIsWrong(t *testing.T) {
 		{helloRequest, []string{"--model", folder, "--dialect", "qwen"}, exitUsage, "hermes"},
 		{helloRequest, []string{"--model", folder, "--chat-template", "missing.jinja"}, exitUsage, "missing.jinja"},
 		{helloRequest, []string{"--model", folder, "--override-generation-config", "top_p=1"}, exitUsage, "JSON object"},
+		{helloRequest, []string{"--model", folder, "--chat-template", fileHolding(t, `{"model_type": "llama"}`)}, exitUsage, `holds no "chat_template"`},
+		{helloRequest, []string{"--model", folder, "--chat-template", fileHolding(t, `{"chat_template": "{{ messages }}`)}, exitUsage, "is JSON, but"},
+		{helloRequest, []string{"--model", folder, "--chat-template", "{{ .Prompt }}"}, exitFailure, "cannot be read"},
+		{helloRequest, []string{"--model", folder, "--chat-template", "{{ prompt }}"}, exitFailure, "never uses `messages`"},
+		{helloRequest, []string{"--model", folder, "--default-chat-template-kwargs", `{"thinking": "off"}`}, exitFailure, "--default-chat-template-kwargs: "},
 		{helloRequest, []string{"--model", t.TempDir()}, exitFailure, "tokenizer.json"},
 		{`{"messages": 1}`, []string{"--model", folder}, exitFailure, "messages"},
 		{withTool, []string{"--model", folder}, exitFailure, "--dialect hermes"},

@@ -101,7 +101,7 @@ func New(p Parts) (*Model, error) {
 		return nil, err
 	}
 	if p.ChatTemplate != "" {
-		c.Template, c.ToolTemplate = p.ChatTemplate, ""
+		c.Template, c.ToolTemplate, _ = checkpoint.Templates(p.ChatTemplate) // Validate has read it.
 	}
 	m.defaultArgs, _ = parseDefaultArgs(p.DefaultTemplateArgs)
 	m.Sampling, m.MaxTokens = samplingOf(c.Generation, p.GenerationOverride)
@@ -111,6 +111,9 @@ func New(p Parts) (*Model, error) {
 		return nil, err
 	}
 	if err := m.setRenderer(&p, evidence); err != nil {
+		if fault, ok := errors.AsType[*chat.Error](err); ok && fault.Param == "chat_template_kwargs" {
+			return nil, fmt.Errorf("%s: %w", p.name("DefaultTemplateArgs"), err)
+		}
 		if p.ChatTemplate != "" {
 			return nil, fmt.Errorf("%s: %w", p.name("ChatTemplate"), err)
 		}

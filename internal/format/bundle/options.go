@@ -9,6 +9,7 @@ import (
 	"gasket/dialect"
 	"gasket/internal/format/prompt"
 	"gasket/internal/format/spec"
+	"gasket/internal/weights/checkpoint"
 )
 
 // Options has the fields of the public model.Options, which describes them and converts to it.
@@ -28,6 +29,9 @@ func (o *Options) name(field string) string { return prompt.OptionName(o.OptionN
 
 // Validate finds the mistakes that need no model to be seen.
 func (o *Options) Validate() error {
+	if _, _, err := checkpoint.Templates(o.ChatTemplate); err != nil {
+		return fmt.Errorf("%s %w", o.name("ChatTemplate"), err)
+	}
 	if _, err := parseDefaultArgs(o.DefaultTemplateArgs); err != nil {
 		return fmt.Errorf("%s %w", o.name("DefaultTemplateArgs"), err)
 	}

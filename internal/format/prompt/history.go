@@ -69,13 +69,16 @@ func (r *templateRenderer) history(req *chat.Request, tools []*jinja.Dict) *hist
 	if text := r.family.ToolText; text != nil && !r.traits.tools {
 		h.writeTools(text, tools)
 	}
-	if text := r.family.ToolText; text != nil && !r.traits.calls {
-		h.writeCalls(text)
+	if !r.traits.calls {
+		h.writeCalls()
 	}
 	if !r.traits.looseResults {
 		h.joinCallers()
 	}
 	h.placeResults()
+	if r.traits.calls && !r.traits.parallelCalls {
+		h.splitCalls()
+	}
 	h.foldSystemMessages()
 	if !r.traits.anyOrder {
 		h.merge(historyParagraph, func(previous, next *historyEntry) bool {

@@ -7,6 +7,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/format/prompt"
+	"gasket/internal/format/spec"
 )
 
 // everyRenderer has the renderers in Go and those that run a template.
@@ -105,5 +106,54 @@ func TestGemmaKeepsAResultThatTextPartsFromItsCall(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: %q", template, got)
 		}
+	}
+}
+
+func TestWhatATemplateDropsIsWrittenForIt(t *testing.T) {
+	const (
+		loop    = "{% for m in messages %}<{{ m.role }}>"
+		content = "{{ m.content }}{% endfor %}"
+		calls   = "{% for c in m.tool_calls %}{{ c.function.arguments }}{% endfor %}"
+	)
+	templates := map[string]string{
+		"no calls":            loop + content,
+		"no results":          loop + calls + "{{ m.content if m.role != 'tool' }}{% endfor %}",
+		"text or calls":       loop + "{% if not m.content %}" + calls + "{% endif %}" + content,
+		"only the first call": loop + "{{ m.content }}{{ m.tool_calls[0].function.arguments if m.tool_calls }}{% endfor %}",
+	}
+	reply := calling("1", "2")
+	reply.Content, reply.Calls[0].Arguments, reply.Calls[1].Arguments = "@2", `{"host": "@3"}`, `{"host": "@4"}`
+	req := &chat.Request{Messages: []chat.Message{user("@1"), reply, result("1", "@5"), result("2", "@6")}}
+	for _, family := range spec.Names() {
+		d, load := release{family: family}.dialect(t), prompt.New
+		if d.Prompt.Renderer != "" {
+			load = prompt.StandIn
+		}
+		for name, source := range templates {
+			renderer, err := load(d, prompt.Files{Template: source})
+			if err != nil {
+				t.Fatal(err)
+			}
+			text, want := rendered(t, renderer, req), "@1@2@3@4@5@6"
+			if name == "only the first call" {
+				want = "@1@2@3@5@4@6"
+			} else if family == "qwen3_xml" && !strings.Contains(text, "<function=ping>\n<parameter=host>\n@3\n</parameter>") {
+				t.Errorf("%s: the call is not in the dialect's markup: %q", name, text)
+			}
+			if got := strings.Join(numberedText.FindAllString(text, -1), ""); got != want {
+				t.Errorf("%s, %s: %q", family, name, text)
+			}
+		}
+	}
+}
+
+func TestSmolLM3SeesItsCallsAndNoInstruction(t *testing.T) {
+	got := release{template: "llama.cpp/HuggingFaceTB-SmolLM3-3B", family: "hermes"}.render(t, &chat.Request{
+		Messages: []chat.Message{user("Hi"), callingTools("a"), result("a", "06:10")},
+	}).String
+	const want = "<tool_call>\n{\"name\": \"tides\", \"arguments\": {}}\n</tool_call><|im_end|>\n" +
+		"<|im_start|>user\n<tool_response>\n06:10\n</tool_response><|im_end|>\n<|im_start|>assistant\n"
+	if !strings.HasSuffix(got, want) {
+		t.Errorf("got %q", got)
 	}
 }

@@ -51,14 +51,20 @@ func loadTemplate(d *spec.Dialect, source string, files Files) (*templateRendere
 	if err := r.discover(); err != nil {
 		return nil, fmt.Errorf("the chat template fails on one user message (give one that works with %s): %w", option, err)
 	}
+	switch {
+	case !parsed.Mentions("messages"):
+		return nil, fmt.Errorf("the chat template never uses `messages` (give a Jinja template that does with %s)", option)
+	case !templateTrial{r}.keeps(chat.User):
+		return nil, fmt.Errorf("the chat template leaves out the text of a user's message (give one that shows it with %s)", option)
+	}
 	r.files.Limits = files.Limits
 	return r, nil
 }
 
-// WritesCalls reports whether the calls in a prompt are the renderer's own, and not the dialect's ToolText.
+// WritesCalls reports whether the calls in a prompt are the renderer's own, and not written for a template that drops them.
 func WritesCalls(r Renderer) bool {
 	t, isTemplate := r.(*templateRenderer)
-	return !isTemplate || cmp.Or(t.withTools, t).traits.calls || t.family.ToolText == nil
+	return !isTemplate || cmp.Or(t.withTools, t).traits.calls
 }
 
 var limitOptions = map[string]string{"steps": "MaxTemplateSteps", "bytes of output": "MaxTemplateBytes"}

@@ -246,8 +246,10 @@ func TestHermesLendsItsToolsToATemplateWithNone(t *testing.T) {
 }
 
 func TestAToolTemplateServesRequestsWithTools(t *testing.T) {
-	renderer := loadTemplate(t, "hermes", prompt.Files{Template: "plain", ToolTemplate: "{% for t in tools %}{{ t.function.name }}{% endfor %}"})
-	for want, tools := range map[string][]chat.Tool{"plain": nil, "ping": pingTool} {
+	renderer := loadTemplate(t, "hermes", prompt.Files{
+		Template: "plain {{ messages[0].content }}", ToolTemplate: "{% for t in tools %}{{ t.function.name }}{% endfor %} {{ messages[0].content }}",
+	})
+	for want, tools := range map[string][]chat.Tool{"plain Hi": nil, "ping Hi": pingTool} {
 		if got, err := renderer.Render(&chat.Request{Messages: []chat.Message{user("Hi")}, Tools: tools}); got.String != want {
 			t.Errorf("got %q, %v; want %s", got.String, err, want)
 		}
@@ -260,7 +262,9 @@ func flagOf(field string) string {
 
 func TestTemplateErrorsNameTheirCause(t *testing.T) {
 	for source, want := range map[string]string{
-		"":                            "no chat template",
+		"":       "no chat template",
+		"chatml": "never uses `messages`",
+		"{% for part in messages[0].content %}{{ part.text }}{% endfor %}": "leaves out the text",
 		"{% include 'x' %}":           `"include"`,
 		"{{ raise_exception('No') }}": "line 1: No",
 	} {

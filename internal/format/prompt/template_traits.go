@@ -22,6 +22,8 @@ type templateTraits struct {
 	bareTools bool
 	// calls covers calls and their results, and looseResults a result that does not directly follow its call.
 	calls, looseResults bool
+	// parallelCalls is set if one message may have several calls.
+	parallelCalls bool
 	// namedResults is set if a result with an unknown id needs a name.
 	namedResults bool
 	// textArguments is set if arguments must be JSON in a string.
@@ -37,15 +39,21 @@ type templateTrial struct{ *templateRenderer }
 
 const templateTrialTool = "trial_tool"
 
-// In a trial, templateCaller is an assistant that calls the tool, and templateStray a result with an unknown id.
+// In a trial, templateCaller is an assistant that calls the tool, templateTalker one that also says something,
+// and templateDoubler one that calls it twice. templateStray is a result with an unknown id.
 const (
-	templateCaller chat.Role = "caller"
-	templateStray  chat.Role = "stray"
+	templateCaller  chat.Role = "caller"
+	templateTalker  chat.Role = "talker"
+	templateDoubler chat.Role = "doubler"
+	templateStray   chat.Role = "stray"
 )
 
 // conversation returns the texts that a faithful prompt has in this order.
 func (templateTrial) conversation(roles []chat.Role) (entries []historyEntry, texts []string) {
 	const id = "trial0001" // Some templates demand nine characters.
+	call := func(id, text string) chat.Call {
+		return chat.Call{ID: id, Name: templateTrialTool, Arguments: `{"key": "` + text + `"}`}
+	}
 	for i, role := range roles {
 		text := "trial_text_" + string(rune('a'+i))
 		m := chat.Message{Role: role, Content: text, CallID: id}
@@ -53,7 +61,12 @@ func (templateTrial) conversation(roles []chat.Role) (entries []historyEntry, te
 		case templateStray:
 			m.Role, m.CallID = chat.ToolResult, "trial0002"
 		case templateCaller:
-			m = chat.Message{Role: chat.Assistant, Calls: []chat.Call{{ID: id, Name: templateTrialTool, Arguments: `{"key": "` + text + `"}`}}}
+			m = chat.Message{Role: chat.Assistant, Calls: []chat.Call{call(id, text)}}
+		case templateTalker:
+			m = chat.Message{Role: chat.Assistant, Content: "Wait.", Calls: []chat.Call{call(id, text)}}
+		case templateDoubler:
+			m = chat.Message{Role: chat.Assistant, Calls: []chat.Call{call("trial0003", "trial_first"), call(id, text)}}
+			texts = append(texts, "trial_first")
 		}
 		entries, texts = append(entries, historyEntry{Message: m}), append(texts, text)
 	}
@@ -124,6 +137,8 @@ func (r *templateRenderer) discover() error {
 		traits.calls = trial.keeps(user, caller, result)
 		traits.textArguments = traits.calls
 	}
+	traits.calls = traits.calls && trial.keeps(user, templateTalker, result, assistant, user)
+	traits.parallelCalls = trial.keeps(user, templateDoubler, result)
 	traits.namedResults = !trial.keeps(user, caller, templateStray)
 	traits.looseResults = trial.keeps(user, result, assistant, result) && trial.keeps(user, caller, user, result)
 	trial.reasoning(usual)
