@@ -6,10 +6,16 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
+	"slices"
+	"sort"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"gasket/internal/codec/textfile"
 )
 
 // MaxFileBytes is some hundred times the size of any family's file.
@@ -40,16 +46,14 @@ func decode(source []byte, d *Dialect) (*file, error) {
 	if len(source) > MaxFileBytes {
 		return nil, fmt.Errorf("a dialect file may have at most %d KiB", MaxFileBytes>>10)
 	}
-	var document, next yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(source))
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+	source = textfile.Decode(source)
+	document, next, err := documents(source)
+	switch {
+	case err != nil:
+		return nil, syntaxError(source, err)
+	case document.IsZero():
 		return nil, errors.New("the file is empty")
-	} else if err != nil {
-		return nil, err
-	}
-	if err := decoder.Decode(&next); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	} else if err == nil && next.Content[0].Tag != "!!null" {
+	case !next.IsZero() && next.Content[0].Tag != "!!null":
 		return nil, lineError(next.Line, "a file holds one dialect, and a second document begins here")
 	}
 	f, root := &file{source: string(source), lines: map[string]int{}}, document.Content[0]
@@ -63,6 +67,34 @@ func decode(source []byte, d *Dialect) (*file, error) {
 		return nil, err
 	}
 	return f, root.Decode(d)
+}
+
+// documents parses the first two YAML documents, and leaves those zero that the source lacks.
+func documents(source []byte) (first, second yaml.Node, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(source))
+	if err = decoder.Decode(&first); err == nil {
+		err = decoder.Decode(&second)
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return first, second, err
+}
+
+var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// syntaxError names the first line at which the source has that error.
+// The library names no line, or the one where the enclosing group begins.
+func syntaxError(source []byte, err error) error {
+	lines := slices.Collect(bytes.Lines(source))
+	if at := slices.IndexFunc(lines, func(line []byte) bool { return !utf8.Valid(line) }); at >= 0 {
+		return lineError(at+1, "the file must be saved as UTF-8")
+	}
+	at := sort.Search(len(lines)-1, func(i int) bool {
+		_, _, sofar := documents(slices.Concat(lines[:i+1]...))
+		return sofar != nil && sofar.Error() == err.Error()
+	})
+	return lineError(at+1, "this is not valid YAML (%s): %.80q", libraryPrefix.ReplaceAllString(err.Error(), ""), bytes.TrimRight(lines[at], "\r\n"))
 }
 
 // check compares a node with the type that it is to fill. The library's own errors would name Go's types.
