@@ -26,6 +26,8 @@ func TestDialectCommands(t *testing.T) {
 		{edited(`lead: "\n\n"`, `lead: "\n"`), "FAIL  text and a call", exitFailure},
 		{edited("between:", "betwixt:"), `input: line 25: unknown key "calls.betwixt"`, exitUsage},
 		{check + " --dialect hermes", "does not fit", exitFailure},
+		{check + " --dialect harmony", "lacks the stop token <|call|>", exitFailure},
+		{"dialect check --dialect deepseek_v32 --model " + modeltest.SmallFolder(t, "deepseek_v4"), "files show the dialect deepseek_v4", exitFailure},
 		{check + " --dialect missing.yaml", "a dialect file that exists", exitUsage},
 	} {
 		if code, out, complaints := runTool(t.Context(), c.line); code != c.code || !strings.Contains(out+complaints, c.want) {

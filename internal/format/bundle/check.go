@@ -25,13 +25,34 @@ func (m *Model) Check() (results []Checked) {
 		result.Sample = sample.Name
 		results = append(results, result)
 	}
+	results[0].Differences = append(results[0].Differences, m.foreignRenderer()...)
 	return results
+}
+
+// foreignRenderer returns the evidence that a renderer in Go is for another model. It writes its own dialect
+// whatever the model is, so the samples alone would always read back.
+func (m *Model) foreignRenderer() (differences []string) {
+	d := m.Dialect
+	if d.Prompt.Renderer == "" || m.Tokenizer == nil {
+		return nil
+	}
+	for _, token := range d.StopTokens {
+		if !slices.Contains(m.evidence.Tokens, token) {
+			differences = append(differences, "the model's vocabulary lacks the stop token "+token)
+		}
+	}
+	if shown, err := spec.Detect(m.evidence); err == nil && shown.HasCalls() && shown.Prompt.Renderer != d.Prompt.Renderer {
+		differences = append(differences, "the model's files show the dialect "+shown.Name)
+	}
+	return differences
 }
 
 func (m *Model) check(sample proof.Sample) Checked {
 	d := m.Dialect
-	if len(sample.Calls) > 0 && (!d.HasCalls() || !prompt.WritesCalls(m.renderer)) {
-		return Checked{Skipped: "the dialect or the template has no calls"}
+	if len(sample.Calls) > 0 && !d.HasCalls() {
+		return Checked{Skipped: "the dialect has no calls"}
+	} else if len(sample.Calls) > 0 && !prompt.WritesCalls(m.renderer) {
+		return Checked{Skipped: "the template writes no calls"}
 	}
 	output, start, err := m.writeTurn(sample.Message)
 	switch {

@@ -36,6 +36,7 @@ type Model struct {
 	// TakesMedia is set if the model takes images or sound, which only its engine can prepare.
 	TakesMedia bool
 
+	evidence    spec.Evidence
 	renderer    prompt.Renderer
 	encoder     encoder
 	eos         string
@@ -106,11 +107,11 @@ func New(p Parts) (*Model, error) {
 	m.defaultArgs, _ = parseDefaultArgs(p.DefaultTemplateArgs)
 	m.Sampling, m.MaxTokens = samplingOf(c.Generation, p.GenerationOverride)
 	var err error
-	evidence := p.evidence()
-	if m.Dialect, err = p.dialect(evidence); err != nil {
+	m.evidence = p.evidence()
+	if m.Dialect, err = p.dialect(m.evidence); err != nil {
 		return nil, err
 	}
-	if err := m.setRenderer(&p, evidence); err != nil {
+	if err := m.setRenderer(&p); err != nil {
 		if fault, ok := errors.AsType[*chat.Error](err); ok && fault.Param == "chat_template_kwargs" {
 			return nil, fmt.Errorf("%s: %w", p.name("DefaultTemplateArgs"), err)
 		}
@@ -153,9 +154,9 @@ func (p *Parts) dialect(evidence spec.Evidence) (*spec.Dialect, error) {
 	return d, nil
 }
 
-func (m *Model) setRenderer(p *Parts, evidence spec.Evidence) error {
+func (m *Model) setRenderer(p *Parts) error {
 	c := &p.Checkpoint
-	hasToken := func(text string) bool { return slices.Contains(evidence.Tokens, text) }
+	hasToken := func(text string) bool { return slices.Contains(m.evidence.Tokens, text) }
 	files := prompt.Files{
 		Template: c.Template, ToolTemplate: c.ToolTemplate, SpecialTokens: c.SpecialTokens, HasToken: hasToken,
 		Limits: jinja.Limits{Steps: p.MaxTemplateSteps, Output: p.MaxTemplateBytes}, OptionName: p.OptionName,
