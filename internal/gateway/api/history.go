@@ -88,48 +88,18 @@ type History struct {
 	reasoning, content strings.Builder
 	// hosted counts the results that follow an assistant's message which is still open, since it has other calls.
 	hosted int
-	// calls and results count those of the whole history.
-	calls, results int
+	calls  int
 	// legacyID is the id that the last function_call was given, for its result.
 	legacyID string
 }
 
 // Add appends a whole message.
 func (h *History) Add(message chat.Message) {
-	if message.Role == chat.ToolResult {
-		h.results++
-		h.joinCallers()
-	}
 	h.Messages = append(h.Messages, message)
 	h.replied = h.replied || message.Role == chat.Assistant
 	h.said, h.hosted = false, 0
 	h.reasoning.Reset()
 	h.content.Reset()
-}
-
-// joinCallers makes one message of those that stand between a call and its result. Templates expect the two side by side.
-func (h *History) joinCallers() {
-	first := len(h.Messages)
-	for i := first - 1; i >= 0 && h.Messages[i].Role == chat.Assistant; i-- {
-		if h.Messages[i].Calls != nil {
-			first = i
-		}
-	}
-	if first >= len(h.Messages)-1 {
-		return
-	}
-	var content, reasoning Content
-	var calls []chat.Call
-	for _, m := range h.Messages[first:] {
-		parts := Content{media: m.Media}
-		parts.AddText(m.Content)
-		content.Append(&parts)
-		reasoning.AddText(m.Reasoning)
-		calls = append(calls, m.Calls...)
-	}
-	joined := content.Message(chat.Assistant)
-	joined.Name, joined.Reasoning, joined.Calls = h.Messages[first].Name, reasoning.Text(), calls
-	h.Messages = append(h.Messages[:first], joined)
 }
 
 // HostedResult adds the result of a call that a server ran in the middle of a reply. If the reply has calls that the

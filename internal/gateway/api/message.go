@@ -29,7 +29,7 @@ func (d *Decoder) Message(whole bool, other func(name []byte)) {
 	var fields messageFields
 	var content Content
 	var inline []chat.Call
-	hasContent, before := false, d.History.results
+	hasContent, before := false, len(d.History.Messages)
 	for name := range d.Object() {
 		if string(name) != "content" {
 			if !d.messageField(name, &fields) && other != nil {
@@ -63,7 +63,7 @@ func (d *Decoder) Message(whole bool, other func(name []byte)) {
 	if fields.reasoning != "" || fields.details != "" {
 		d.LeaveOut("reasoning")
 	}
-	onlyResults := d.History.results > before
+	onlyResults := len(d.History.Messages) > before
 	if content.Empty() && (onlyResults || fields.role == chat.System && (!whole || fields.tools != nil)) {
 		return
 	}

@@ -88,7 +88,7 @@ func (d *Decoder) Part(kind string, content *Content) {
 	case toolPart:
 		d.toolChange(kind, content)
 	default:
-		d.Unknown(kind, content)
+		d.UnknownPart(kind, content)
 	}
 	d.partDepth--
 }

@@ -6,7 +6,6 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
-	"gasket/internal/gateway/api/completions"
 	"gasket/internal/gateway/api/responses"
 	"gasket/internal/testing/apitest"
 )
@@ -108,13 +107,9 @@ func TestCallsInEveryShape(t *testing.T) {
 	for _, messages := range []string{
 		`{"role":"assistant","content":["One moment.",` + toolUse + `]}`,
 		`{"role":"assistant",` + toolCalls + `,"content":["One moment.",` + toolUse + `]}`,
-		`{"role":"assistant",` + toolCalls + `},{"role":"assistant","content":"One moment."}`,
 	} {
 		wantHistory(t, messages+","+toolResult, calling, atSix)
 	}
-	// Replies that no result follows stay apart.
-	body := `{"messages":[{"role":"assistant",` + toolCalls + `},{"role":"assistant","content":"Never mind."},{"role":"user","content":"Hi"}]}`
-	apitest.Equal(t, len(apitest.Decode(t, completions.API, body).Messages), 3)
 }
 
 func TestTheBlocksOfHostedTools(t *testing.T) {

@@ -2,10 +2,10 @@ package api
 
 import "strings"
 
-// Unknown reads a part or an item of a type that gasket does not know. Clients add such types every few weeks, and
+// UnknownPart reads a part or an item of a type that gasket does not know. Clients add such types every few weeks, and
 // a refusal would end their conversation for good. So the model gets its text, or its JSON if it has more than text.
 // One with nothing to read is named in the reply.
-func (d *Decoder) Unknown(kind string, content *Content) {
+func (d *Decoder) UnknownPart(kind string, content *Content) {
 	if text := d.Tag("text"); text != "" && !d.Has(isBesideText) {
 		content.AddText(text)
 	} else if data, hasText := d.Readable(); hasText {

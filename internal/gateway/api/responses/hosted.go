@@ -20,7 +20,7 @@ func (d *decoder) otherItem(kind string) {
 		d.Message(false, nil)
 	default:
 		var content api.Content
-		if d.Unknown(kind, &content); !content.Empty() {
+		if d.UnknownPart(kind, &content); !content.Empty() {
 			d.History.Add(content.Message(chat.User))
 		}
 	}

@@ -8,10 +8,13 @@ var Inert = []string{
 	// It counts the calls that the server runs, and gasket runs none.
 	"max_tool_calls",
 	// vLLM's.
-	"request_id", "session_id",
+	"request_id", "session_id", "spaces_between_special_tokens",
 }
 
-const stateless = "gasket stores nothing, so send the whole history in `input`"
+const (
+	stateless  = "gasket stores nothing, so send the whole history in `input`"
+	engineOnly = "leave it out, or send the request to vLLM itself"
+)
 
 // refused gives the advice for each field that changes the answer and that gasket does not serve.
 var refused = map[string]string{
@@ -23,13 +26,34 @@ var refused = map[string]string{
 	"moderation":               "gasket runs no moderation model",
 	"previous_input_messages":  "send the whole history in `input`",
 	"enable_response_messages": "read the items of `output`",
+	"watermarking":             engineOnly,
+	"vllm_xargs":               engineOnly,
+	"kv_transfer_params":       engineOnly,
+	"ec_transfer_params":       engineOnly,
+	"media_io_kwargs":          engineOnly,
+	"mm_processor_kwargs":      engineOnly,
+	"mm_payload":               engineOnly,
+	"return_mm_kwargs":         engineOnly,
 }
 
-// unserved refuses a top-level field that asks for what gasket does not do, and reports whether name is such a field.
+// unserved reads a top-level field that can ask for what gasket does not do, and reports whether name is such a field.
 func (d *decoder) unserved(name string) bool {
-	advice, ok := refused[name]
-	if ok && d.Asks() {
-		d.Failf("is not supported: %s", advice)
+	switch advice, listed := refused[name]; {
+	case listed:
+		if d.Asks() {
+			d.Failf("is not supported: %s", advice)
+		}
+	case name == "skip_special_tokens":
+		if !d.Bool() {
+			d.Failf("cannot be false: gasket reads the special tokens itself, so use /v1/completions to see them")
+		}
+	case name == "truncation":
+		// It changes nothing while the input fits, and an input that does not fit gets an error.
+		if d.String() != "disabled" {
+			d.LeaveOut(name)
+		}
+	default:
+		return false
 	}
-	return ok
+	return true
 }
