@@ -72,6 +72,8 @@ type Tool struct {
 	Parameters json.RawMessage
 	// Strict holds the arguments to the schema at every strictness level.
 	Strict bool
+	// Freeform marks a tool that takes text, whose Parameters only wrap that text.
+	Freeform bool
 	// Deferred tools may be called, but are left out of the prompt's list of tools.
 	Deferred bool
 }

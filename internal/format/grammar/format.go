@@ -33,7 +33,7 @@ func (b *builder) format() (gbnf.Expr, error) {
 		return v.object(v.shapes(nil)[0], nil, 0), nil
 	case chat.FormatJSONSchema:
 		// The declared order is kept: clients put a field for working before the field for the result.
-		v := b.values([]byte(format.Schema), syntax{}, 0)
+		v := b.values(b.read([]byte(format.Schema), true), syntax{}, 0)
 		if v.forbids(v.schema.Root()) {
 			return gbnf.Expr{}, unusable(schemaField, "no value fits its schema")
 		}

@@ -134,12 +134,34 @@ func (g Grammar) After(vocabulary Vocabulary, ids []int32) (Grammar, error) {
 	return Grammar{GBNF: cmp.Or(forLlama, forXGrammar).GBNF(), EBNF: cmp.Or(forXGrammar, forLlama).EBNF()}, nil
 }
 
-func after(source string, vocabulary Vocabulary, ids []int32) *gbnf.Grammar {
-	at, err := gbnf.Compile(source, vocabulary)
-	ok := err == nil && vocabulary.Bytes != nil
+// Refuses reports whether no engine could have written the ids under the grammar and, if isWhole, have stopped after them.
+// It is false where that cannot be told, as for a structural tag or a Lark grammar.
+func (g Grammar) Refuses(vocabulary Vocabulary, ids []int32, isWhole bool) bool {
+	refuses := func(source string) bool {
+		at, err := gbnf.Compile(source, vocabulary)
+		if err != nil {
+			return false
+		}
+		at, ok := advance(at, vocabulary, ids)
+		return !at.GaveUp() && (!ok || isWhole && !at.Done())
+	}
+	return g.GBNF != "" && refuses(g.GBNF) && refuses(g.EBNF)
+}
+
+func advance(at gbnf.Matcher, vocabulary Vocabulary, ids []int32) (_ gbnf.Matcher, ok bool) {
+	ok = true
 	for i := 0; ok && i < len(ids); i++ {
 		at, ok = at.Accept(ids[i], vocabulary.Bytes(ids[i]))
 	}
+	return at, ok
+}
+
+func after(source string, vocabulary Vocabulary, ids []int32) *gbnf.Grammar {
+	at, err := gbnf.Compile(source, vocabulary)
+	if err != nil || vocabulary.Bytes == nil {
+		return nil
+	}
+	at, ok := advance(at, vocabulary, ids)
 	if !ok || at.Partial() != "" {
 		return nil
 	}

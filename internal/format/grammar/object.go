@@ -30,7 +30,7 @@ var keyChars = gbnf.Chars("_-.$@").Union([]gbnf.Range{
 // arguments returns a call's arguments after those that are written.
 func (b *builder) arguments(tool *chat.Tool, written []string) gbnf.Expr {
 	calls := &b.dialect.Calls
-	v := b.values([]byte(tool.Parameters), syntax{quote: calls.Quote}, maxUnorderedMembers)
+	v := b.values(b.read([]byte(tool.Parameters), tool.Strict), syntax{quote: calls.Quote}, maxUnorderedMembers)
 	var options []gbnf.Expr
 	for _, shape := range v.objectsWith(written) {
 		if calls.Style == spec.TaggedArguments {

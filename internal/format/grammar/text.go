@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -42,28 +43,13 @@ type textKey struct {
 	closer  string
 }
 
-// formats are those that a pattern describes well enough.
-var formats = map[string]string{
-	"date":      "^" + datePattern + "$",
-	"time":      "^" + timePattern + "$",
-	"date-time": "^" + datePattern + "T" + timePattern + "$",
-	"uuid":      `^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`,
-}
-
-const (
-	datePattern = `\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])`
-	timePattern = `([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d{1,9})?(Z|[+-]\d\d:[0-5]\d)?`
-)
-
-// stringRest returns a string of the shape, or any string if that is nil, from after its opener to the end of its closer.
-func (b *builder) stringRest(shape *schema.Shape, escaped bool, closer string) gbnf.Expr {
+// stringRest returns a string of the shape, from after its opener to the end of its closer.
+func (v *values) stringRest(shape *schema.Shape, escaped bool, closer string) gbnf.Expr {
 	key := textKey{length: schema.Span{Max: schema.Unbounded}, escaped: escaped, closer: closer}
-	if shape != nil && b.affords(0) {
-		if key.length, key.pattern = shape.Length, shape.Pattern; key.pattern == "" {
-			key.pattern = formats[shape.Format]
-		}
+	if v.affords(0) {
+		key.length, key.pattern = shape.Length, cmp.Or(shape.Pattern, v.schema.FormatPattern(shape))
 	}
-	return b.stringOf(key)
+	return v.stringOf(key)
 }
 
 func (b *builder) stringOf(key textKey) gbnf.Expr {

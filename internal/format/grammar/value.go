@@ -39,15 +39,22 @@ type values struct {
 	open map[*schema.Node]string
 }
 
-func (b *builder) values(raw jsontext.Value, syntax syntax, maxUnordered int) *values {
-	v := &values{
-		builder: b, syntax: syntax, maxUnordered: maxUnordered,
+// read returns nil, which allows anything, once the budget is spent.
+func (b *builder) read(raw jsontext.Value, isStrict bool) *schema.Schema {
+	switch {
+	case !b.affords(0):
+		return nil
+	case isStrict:
+		return schema.New(raw, b.rest.Limits.Schema).WithFormats()
+	}
+	return schema.New(raw, b.rest.Limits.Schema)
+}
+
+func (b *builder) values(s *schema.Schema, syntax syntax, maxUnordered int) *values {
+	return &values{
+		builder: b, schema: s, syntax: syntax, maxUnordered: maxUnordered,
 		nodes: map[*schema.Node]gbnf.Expr{}, open: map[*schema.Node]string{},
 	}
-	if b.affords(0) {
-		v.schema = schema.New(raw, b.rest.Limits.Schema)
-	}
-	return v
 }
 
 func (v *values) space() gbnf.Expr {

@@ -41,6 +41,9 @@ func (t *Tools) Find(name string) *Tool {
 		return nil
 	}
 	tool := &Tool{Tool: &t.Declared[i], Schema: schema.New(t.Declared[i].Parameters, t.Limits)}
+	if tool.Strict {
+		tool.Schema = tool.Schema.WithFormats()
+	}
 	tool.keys, t.used = tool.Schema.Keys(), append(t.used, tool)
 	return tool
 }

@@ -18,10 +18,10 @@ const (
 	stepsPerByte = 16
 )
 
-var (
-	errNotJSON    = errors.New("the value is not JSON")
-	errOutOfSteps = errors.New("out of steps")
-)
+// ErrNotJSON is the fault of a value that cannot be read.
+var ErrNotJSON = errors.New("it is not JSON")
+
+var errOutOfSteps = errors.New("out of steps")
 
 // Check returns an error if the arguments fail the schema. It names the keyword, and quotes nothing.
 // Arguments that would take too long to check pass.
@@ -45,12 +45,12 @@ func (s *Schema) check(raw []byte, nodes []*Node) error {
 	}
 	value := jsontree.Parse(string(raw))
 	if value == nil {
-		return errNotJSON
+		return ErrNotJSON
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.checker == nil {
-		s.checker = newChecker(s.load())
+		s.checker = newChecker(s.load(), s.formats)
 	}
 	s.checker.steps = baseSteps + stepsPerByte*len(raw)
 	var err error
@@ -75,7 +75,11 @@ func describe(err error) error {
 	for len(failure.Causes) > 0 {
 		failure = failure.Causes[0]
 	}
-	if path := failure.ErrorKind.KeywordPath(); len(path) > 0 {
+	path := failure.ErrorKind.KeywordPath()
+	if _, isNot := failure.ErrorKind.(*kind.Not); isNot {
+		path = []string{"not"}
+	}
+	if len(path) > 0 {
 		return fmt.Errorf("the value fails the schema's %q", path[0])
 	}
 	return errors.New("the schema forbids the value")
@@ -98,14 +102,15 @@ type checker struct {
 	patterns map[string]*regexp.Regexp
 	// exact is false if anything was left out. A looser subschema would then make
 	// keywords such as "not" stricter, so they go too.
-	exact bool
+	exact   bool
+	formats bool
 	// meter is given to each subschema as its format, which the validator tests before it descends.
 	meter *jsonschema.Format
 	steps int
 }
 
-func newChecker(g *graph) *checker {
-	c := &checker{compiled: map[*Node]*jsonschema.Schema{}, patterns: map[string]*regexp.Regexp{}, exact: !g.lossy}
+func newChecker(g *graph, formats bool) *checker {
+	c := &checker{compiled: map[*Node]*jsonschema.Schema{}, patterns: map[string]*regexp.Regexp{}, exact: !g.lossy, formats: formats}
 	c.meter = &jsonschema.Format{Validate: func(any) error {
 		if c.steps--; c.steps < 0 {
 			return errOutOfSteps
@@ -193,6 +198,9 @@ func (c *checker) fillScalar(out *jsonschema.Schema, node *Node) {
 	out.MinLength, out.MaxLength = own.Length.ends()
 	if pattern := c.patterns[own.Pattern]; pattern != nil {
 		out.Pattern = pattern
+	}
+	if format := validators()[own.Format]; format != nil && c.formats {
+		out.Extensions = append(out.Extensions, formatted{format})
 	}
 	out.Minimum, out.ExclusiveMinimum = own.Min.keywords()
 	out.Maximum, out.ExclusiveMaximum = own.Max.keywords()

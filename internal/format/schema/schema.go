@@ -31,8 +31,9 @@ func (l Limits) expansion() int {
 // Schema describes a tool's arguments or a formatted answer. It is safe for concurrent use.
 // A nil Schema allows anything.
 type Schema struct {
-	raw    jsontext.Value
-	limits Limits
+	raw     jsontext.Value
+	limits  Limits
+	formats bool
 
 	mu      sync.Mutex
 	graph   *graph
@@ -42,6 +43,11 @@ type Schema struct {
 // New returns the schema that raw spells. It reads raw on first use.
 func New(raw []byte, limits Limits) *Schema {
 	return &Schema{raw: raw, limits: limits}
+}
+
+// WithFormats returns the schema with format as a demand on a string. By default it is only a hint.
+func (s *Schema) WithFormats() *Schema {
+	return &Schema{raw: s.raw, limits: s.limits, formats: true}
 }
 
 // load needs the lock.

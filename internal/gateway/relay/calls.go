@@ -11,6 +11,7 @@ import (
 	"gasket/internal/format/lenient"
 	"gasket/internal/format/mend"
 	"gasket/internal/format/parse"
+	"gasket/internal/format/schema"
 	"gasket/internal/gateway/reply"
 	"gasket/internal/gateway/telemetry"
 )
@@ -104,6 +105,7 @@ func (m *mender) endCall(c *pendingCall, cut bool) {
 		}
 	case cut:
 		repairs = []mend.Repair{mend.CutCall}
+	case m.writer.FailCall(c.name, schema.ErrNotJSON):
 	default:
 		repairs = []mend.Repair{mend.UnreadableCall}
 		words := chat.Message{Content: strings.TrimSpace(c.name + " " + string(c.arguments))}

@@ -179,7 +179,9 @@ func follow(ctx context.Context, stream *wire.ChatStream, m *mender, emit backen
 			wait()
 		}
 	}
-	m.end()
+	if err := m.end(); err != nil {
+		return err
+	}
 	return m.flush(emit)
 }
 

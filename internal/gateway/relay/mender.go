@@ -9,6 +9,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/mend"
 	"gasket/internal/format/parse"
+	"gasket/internal/format/schema"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/reply"
@@ -52,7 +53,7 @@ type mender struct {
 
 func newMender(e *exchange, replica *pool.Replica, choice int, applied workarounds, report *telemetry.Report) *mender {
 	m := &mender{exchange: e, replica: replica, applied: applied, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
-	m.writer = reply.NewWriter(e.request, choice, report, m.loops)
+	m.writer = reply.NewWriter(e.request, choice, report, m.loops, schema.Limits{})
 	m.answer = answer{opening: e.profile.openings.of(e.request), options: m.options(chat.Fresh)}
 	return m
 }
@@ -182,7 +183,7 @@ func (m *mender) wasCut() bool {
 	return m.stopped || slices.Contains(cutFinishes, m.finish) || m.usage != nil && limit > 0 && m.usage.Completion == limit
 }
 
-func (m *mender) end() {
+func (m *mender) end() error {
 	cut := m.wasCut() && !m.overran
 	if m.overran {
 		m.report.Guards.Add(telemetry.TurnBoundary)
@@ -203,8 +204,17 @@ func (m *mender) end() {
 	if m.deltas > 0 {
 		m.report.Decoding = time.Since(m.firstToken)
 	}
-	m.writer.Done(cut && placeOf(m.answer.parser) != parse.Ended, usage)
+	ending := reply.Whole
+	switch {
+	case cut && placeOf(m.answer.parser) != parse.Ended:
+		ending = reply.Cut
+	case len(m.request.StopIDs) > 0:
+		// The upstream does not say whether one of them ended it.
+		ending = reply.AtClientsStop
+	}
+	err := m.writer.Done(ending, usage)
 	m.config.Capture.Keep(&m.answer.options, m.answer.output(), cut, m.report.Faults())
+	return err
 }
 
 func (m *mender) flush(emit backend.Emit) error {

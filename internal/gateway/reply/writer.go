@@ -12,6 +12,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/mend"
 	"gasket/internal/format/parse"
+	"gasket/internal/format/schema"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/telemetry"
 )
@@ -34,14 +35,21 @@ type Writer struct {
 	// started counts the calls that were begun, and calls those that were whole.
 	started, calls int
 	ended          bool
+
+	demands demands
+	// failure is set, and the reply ended, when it does not meet the demands.
+	failure error
 }
 
 // NewWriter returns the writer of one choice, which notes its repairs and guards in report.
-func NewWriter(req *chat.Request, choice int, report *telemetry.Report, loops *Loops) *Writer {
-	return &Writer{choice: choice, request: req, report: report, loops: loops, stops: stopMatcher{stops: req.Stop, include: req.IncludeStop}}
+func NewWriter(req *chat.Request, choice int, report *telemetry.Report, loops *Loops, limits schema.Limits) *Writer {
+	return &Writer{
+		choice: choice, request: req, report: report, loops: loops, stops: stopMatcher{stops: req.Stop, include: req.IncludeStop},
+		demands: demands{request: req, limits: limits, tools: map[string]*schema.Schema{}},
+	}
 }
 
-// Ended reports whether a stop string or a runaway of calls has ended the reply.
+// Ended reports whether a stop string, a runaway of calls or a failure has ended the reply.
 func (w *Writer) Ended() bool { return w.ended }
 
 // Calls returns the number of whole calls sent.
@@ -94,7 +102,7 @@ func (w *Writer) Content(text string) {
 	if w.ended {
 		return
 	}
-	if w.Generated > w.request.MinTokens || w.request.MinTokens == 0 {
+	if w.demands.see(text); w.Generated > w.request.MinTokens || w.request.MinTokens == 0 {
 		text, w.ended = w.stops.pass(text)
 	}
 	w.text(backend.Content, text)
@@ -124,6 +132,10 @@ func (w *Writer) add(event backend.Event) {
 // Call adds a whole call. It is given an id if it has none.
 func (w *Writer) Call(call chat.Call) {
 	if !w.takesCalls() {
+		return
+	}
+	if err := w.demands.checkCall(call); err != nil {
+		w.FailCall(call.Name, err)
 		return
 	}
 	open := w.open
@@ -186,10 +198,31 @@ func (w *Writer) endCall(arguments string) {
 	w.calls++
 }
 
-// Done releases what is held and ends the choice. cut says that the token limit, or a guard, cut the turn short.
-func (w *Writer) Done(cut bool, usage chat.Usage) {
+// Ending is how an output ended.
+type Ending uint8
+
+const (
+	// Whole is an output that the model ended.
+	Whole Ending = iota
+	// Cut is one that the token limit, or a guard, cut short.
+	Cut
+	// AtClientsStop is one that ended at a stop token of the request's.
+	AtClientsStop
+)
+
+// Done releases what is held and ends the choice. A reply that fails its format or a strict tool gets an error instead.
+func (w *Writer) Done(ending Ending, usage chat.Usage) error {
+	cut := ending == Cut
 	w.text(backend.Content, w.stops.flush())
 	w.releaseRepeats(cut && !w.ended)
+	if w.report.Usage = usage; w.calls == 0 && w.failure == nil {
+		if err := w.demands.checkAnswer(ending == Whole && !w.ended); err != nil {
+			w.FailFormat(err)
+		}
+	}
+	if w.failure != nil {
+		return w.failure
+	}
 	done := backend.Event{Kind: backend.Done, Finish: chat.FinishStop, Usage: usage, Text: w.stops.matched, Notes: w.report.Notes()}
 	switch {
 	case cut && !w.ended:
@@ -197,6 +230,7 @@ func (w *Writer) Done(cut bool, usage chat.Usage) {
 	case w.calls > 0:
 		done.Finish = chat.FinishToolCalls
 	}
-	w.Generated, w.report.Usage = usage.Completion, usage
+	w.Generated = usage.Completion
 	w.add(done)
+	return nil
 }

@@ -24,6 +24,7 @@ const (
 	ForbiddenCalls = "forbidden_calls"
 	BadOutput      = "bad_output"
 	FormatUnmet    = "format_unmet"
+	StrictUnmet    = "strict_unmet"
 )
 
 // Why a leg is run. The names appear in metrics.

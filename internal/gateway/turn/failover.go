@@ -69,7 +69,7 @@ func (t *turn) recoverFrom(failure *engine.Error, progress *legProgress) error {
 		reason = telemetry.NoOutput
 	}
 	err := t.failOver(failure, reason, progress)
-	if err != nil && failure.Cause == engine.Unexplained && t.request.Format.Kind == chat.FormatText {
+	if err != nil && failure.Cause == engine.Unexplained && !t.runsFormat() {
 		// The grammar may be the cause, and the bare engine would have run none.
 		t.goUnconstrained(grammarRefused)
 		return nil
@@ -77,12 +77,10 @@ func (t *turn) recoverFrom(failure *engine.Error, progress *legProgress) error {
 	return err
 }
 
-// takeRefusal goes on without a grammar that the engine refused, unless it is the client's own.
+// takeRefusal goes on without a grammar that the engine refused, unless the client asked for it.
 func (t *turn) takeRefusal(failure *engine.Error) error {
-	if kind := t.request.Format.Kind; kind == chat.FormatGrammar || kind == chat.FormatStructuralTag {
-		refusal := failure.Tell(chat.ErrBadRequest, "structured_outputs cannot be followed: ")
-		refusal.Param = "structured_outputs"
-		return refusal
+	if t.runsFormat() {
+		return t.refusedFormat(failure)
 	}
 	t.goUnconstrained(grammarRefused)
 	return nil
@@ -131,9 +129,13 @@ func (t *turn) resumeLeg(reason string) {
 		return
 	}
 	rest, err := next.grammar.After(t.vocabulary, t.output.ids[next.from:])
-	if err != nil {
+	switch {
+	case err == nil:
+		t.plan.grammar, t.plan.from, t.plan.prefill = &rest, t.output.count(), ""
+	case t.runsFormat():
+		t.writer.FailFormat(errNoResume)
+		t.react()
+	default:
 		t.goUnconstrained(grammarRefused)
-		return
 	}
-	t.plan.grammar, t.plan.from, t.plan.prefill = &rest, t.output.count(), ""
 }

@@ -2,9 +2,6 @@ package turn
 
 import (
 	"math"
-	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/chat"
 	"gasket/internal/format/mend"
@@ -27,16 +24,11 @@ type guards struct {
 	// thought counts the tokens of reasoning. It is handed over at budget of them, or when the reply has reserveFrom.
 	thought, budget, reserveFrom int
 	handedOver                   bool
-
-	// answerText is kept if it has to be JSON.
-	answerText []byte
-	keepsText  bool
 }
 
 func (t *turn) newGuards() guards {
 	req := &t.request
 	g := guards{loops: reply.NewLoops(req, t.config.LoopGuard), budget: math.MaxInt, reserveFrom: math.MaxInt}
-	g.keepsText = req.Format.Kind == chat.FormatJSONObject || req.Format.Kind == chat.FormatJSONSchema
 	if req.ThinkingBudget != nil && *req.ThinkingBudget >= 0 {
 		g.budget = *req.ThinkingBudget
 	}
@@ -59,14 +51,6 @@ func (g *guards) watch(p *parse.Parser, text []byte) {
 		g.thought++
 	}
 	g.loops.Watch(text, place, section)
-}
-
-func (g *guards) see(events []parse.Event) {
-	for i := range events {
-		if events[i].Kind == parse.Content && g.keepsText {
-			g.answerText = append(g.answerText, events[i].Text...)
-		}
-	}
 }
 
 func (g *guards) forgetAnswer() { g.loops.ForgetAnswer() }
@@ -143,10 +127,8 @@ func (t *turn) captureBeforeTruncate(guard string) {
 
 // rescue gives one more chance to an output that stopped by itself with neither an answer nor a call.
 func (t *turn) rescue() bool {
-	byClient := len(t.incoming.stop) > 0 && slices.Contains(t.request.StopIDs, t.incoming.stop[0].ID) &&
-		!slices.Contains(t.model.StopIDs, t.incoming.stop[0].ID)
 	switch {
-	case t.parser.Answered() || byClient || t.request.IgnoreEOS || t.guards.handedOver || t.plan.grammar != nil:
+	case t.parser.Answered() || t.stoppedByClient() || t.request.IgnoreEOS || t.guards.handedOver || t.plan.grammar != nil:
 		return false
 	case t.parser.Reasoned():
 		return t.handOver(telemetry.NoAnswer)
@@ -175,13 +157,4 @@ func (t *turn) headerOpener() string {
 		return t.model.Dialect.Messages.Open
 	}
 	return ""
-}
-
-// checkFormat notices an engine that dropped the grammar of a JSON answer without a word.
-func (t *turn) checkFormat() {
-	g := &t.guards
-	isWhole := !t.cut && !t.writer.Ended() && t.writer.Calls() == 0 && t.parsing.Start != chat.InAnswer
-	if g.keepsText && isWhole && !jsontext.Value(g.answerText).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
-		t.report.Guards.Add(telemetry.FormatUnmet)
-	}
 }

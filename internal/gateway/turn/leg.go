@@ -113,7 +113,7 @@ func (t *turn) follow(stream engine.Stream, watchdog *engine.Watchdog, progress 
 		if t.consume(); t.done || t.stale || t.failure != nil {
 			return nil
 		}
-		if err := t.writer.Flush(emit); err != nil {
+		if err := t.flush(emit); err != nil {
 			return err
 		}
 		if progress.ids > 0 {

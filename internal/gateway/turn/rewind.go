@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"gasket/internal/format/parse"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/reply"
 	"gasket/internal/gateway/telemetry"
 )
 
@@ -25,6 +27,14 @@ const (
 	grammarIgnored    = "ignored"
 )
 
+// obstacleErrors tell a client why a wrong call of a strict tool was not put right.
+var obstacleErrors = map[string]error{
+	outOfRewinds:      errors.New("it was still wrong after the last rewind"),
+	grammarUnenforced: errUnenforced,
+	grammarRefused:    errors.New("the engine refused the grammar that would have put it right"),
+	grammarIgnored:    errIgnored,
+}
+
 // rewinds is a turn's history of stepping back.
 type rewinds struct {
 	count int
@@ -40,6 +50,8 @@ type attempt struct {
 	start, from int
 	written     incoming
 	rewinds     int
+	// strict names the strict tool that it is for, if it is for one.
+	strict string
 }
 
 // resolve ends the parser's pause. It returns true if it abandoned the running leg.
@@ -60,6 +72,9 @@ func (t *turn) resolve(pause *parse.Pause) bool {
 	if len(t.report.Legs) == 0 {
 		next.reason = telemetry.FirstLeg
 	}
+	if rest.Want == grammar.Formatted {
+		t.beginFormat(rest, next)
+	}
 	t.resumeAt(keep, next)
 	if next.grammar == nil {
 		t.insert(next.prefill)
@@ -77,14 +92,18 @@ func (t *turn) rewind(pause *parse.Pause, keep int, rest grammar.Rest) bool {
 	switch {
 	case next.grammar == nil && isAgain:
 		t.report.Unconstrained.Add(obstacle)
-		t.retryFirstAttempt()
+		t.retryFirstAttempt(obstacle)
 		return true
 	case next.grammar == nil:
 		t.report.Unconstrained.Add(obstacle)
+		if t.writer.FailCall(t.strictTool(pause, rest), obstacleErrors[obstacle]) {
+			return true
+		}
 		t.parser.Resume()
 		return false
 	case !isAgain:
 		r.first = t.rememberAttempt(pause.Start)
+		r.first.strict = t.strictTool(pause, rest)
 	}
 	r.count++
 	r.first.rewinds++
@@ -92,6 +111,18 @@ func (t *turn) rewind(pause *parse.Pause, keep int, rest grammar.Rest) bool {
 	t.config.Capture.Keep(&t.parsing, t.parser.Output(), t.incoming.end != engine.Stopped, []string{string(pause.Fault)})
 	t.resumeAt(keep, next)
 	return true
+}
+
+// strictTool returns the name of the strict tool that the paused call is for. A forced call that has no name is for one if all are strict.
+func (t *turn) strictTool(pause *parse.Pause, rest grammar.Rest) string {
+	tool := pause.Tool
+	if tool == nil && rest.Want == grammar.Call && !slices.ContainsFunc(rest.Tools, func(tool chat.Tool) bool { return !reply.IsStrict(&tool) }) {
+		tool = &rest.Tools[0]
+	}
+	if !reply.IsStrict(tool) {
+		return ""
+	}
+	return tool.Name
 }
 
 func (t *turn) resumeAt(keep int, next plan) {
@@ -119,8 +150,13 @@ func cloneTokens(tokens []backend.Token) []backend.Token {
 }
 
 // retryFirstAttempt takes the model's own tokens again, with no grammar, and lets the parser's rules decide.
-func (t *turn) retryFirstAttempt() {
+// For a strict tool they are known to be wrong, so the reply fails.
+func (t *turn) retryFirstAttempt(obstacle string) {
 	first := t.rewinds.first
+	if t.writer.FailCall(first.strict, obstacleErrors[obstacle]) {
+		t.done = true
+		return
+	}
 	t.rewinds.first = nil
 	t.abandonLeg(plan{reason: telemetry.FallbackLeg})
 	t.truncate(min(first.from, t.output.count()))
@@ -135,9 +171,11 @@ func (t *turn) goUnconstrained(reason string) {
 	t.report.Unconstrained.Add(reason)
 	t.rewinds.count = maxTurnRewinds
 	if first := t.rewinds.first; first != nil && t.parser.Settled() == first.start {
-		t.retryFirstAttempt()
+		t.retryFirstAttempt(reason)
 		return
 	}
+	// What follows has no grammar, so it must pass the checks before it is sent.
+	t.formatted.held = t.formatted.grammar != nil
 	prefill := t.plan.prefill
 	if t.output.count() > t.plan.from {
 		prefill = ""

@@ -44,6 +44,7 @@ type turn struct {
 	replicas   replicas
 	rewinds    rewinds
 	guards     guards
+	formatted  formatted
 	usage      chat.Usage
 	firstToken time.Time
 }
@@ -62,7 +63,7 @@ func newTurn(j *job, choice int, report *telemetry.Report) *turn {
 		parser: parse.New(j.parsing), output: output{scored: j.request.Logprobs}, usage: chat.Usage{Prompt: len(j.prompt)},
 	}
 	t.guards = t.newGuards()
-	t.writer = reply.NewWriter(&j.request, choice, report, t.guards.loops)
+	t.writer = reply.NewWriter(&j.request, choice, report, t.guards.loops, j.config.SchemaLimits)
 	return t
 }
 
@@ -76,7 +77,7 @@ func (t *turn) run(ctx context.Context, emit backend.Emit) error {
 	}
 	t.react()
 	for t.consume(); !t.done && t.failure == nil; t.consume() {
-		if err := t.writer.Flush(emit); err != nil {
+		if err := t.flush(emit); err != nil {
 			return err
 		}
 		if err := t.runLeg(ctx, emit); err != nil {
@@ -86,7 +87,9 @@ func (t *turn) run(ctx context.Context, emit backend.Emit) error {
 	if t.failure != nil {
 		return t.failure
 	}
-	t.finish()
+	if err := t.finish(); err != nil {
+		return err
+	}
 	return t.writer.Flush(emit)
 }
 
@@ -229,7 +232,6 @@ func (t *turn) write() {
 	if len(events) == 0 {
 		return
 	}
-	t.guards.see(events)
 	before := len(t.writer.Events())
 	t.writer.Generated = t.generated()
 	t.writer.Write(events)
@@ -246,13 +248,13 @@ func (t *turn) endOutput() {
 	} else {
 		t.parser.Finish(isCut)
 	}
-	for t.write(); t.parser.Paused() != nil && t.failure == nil; t.write() {
+	for t.write(); t.parser.Paused() != nil && !t.writer.Ended() && t.failure == nil; t.write() {
 		if t.resolve(t.parser.Paused()) {
 			t.react()
 			return
 		}
 	}
-	if !isCut && t.rescue() {
+	if !isCut && !t.writer.Ended() && t.rescue() {
 		return
 	}
 	t.done, t.cut = true, t.parser.FinishReason() == chat.FinishLength
@@ -265,7 +267,14 @@ func (t *turn) cutShort(guard string) {
 	t.incoming.end = engine.OutOfTokens
 }
 
-func (t *turn) finish() {
+func (t *turn) finish() error {
+	ending := reply.Whole
+	if t.cut {
+		ending = reply.Cut
+	} else if t.stoppedByClient() {
+		ending = reply.AtClientsStop
+	}
+	t.checkFormat(ending == reply.Whole && !t.writer.Ended())
 	t.usage.Reasoning = t.output.covering(t.parser.Thoughts())
 	if len(t.incoming.tokens) > 0 || t.writer.Ended() || t.report.Guards[telemetry.TurnBoundary] > 0 {
 		t.report.Discarded += len(t.incoming.tokens) + len(t.incoming.stop)
@@ -273,11 +282,12 @@ func (t *turn) finish() {
 		t.output.add(t.incoming.stop[0], 0)
 	}
 	t.usage.Completion = t.generated()
-	t.checkFormat()
-	t.writer.Done(t.cut, t.usage)
-	events := t.writer.Events()
-	t.attachTokens(&events[len(events)-1], t.output.count())
+	err := t.writer.Done(ending, t.usage)
 	if t.config.Capture != nil && !t.rewinds.capturedAll {
 		t.config.Capture.Keep(&t.parsing, t.parser.Output(), t.cut, t.report.Faults())
 	}
+	if events := t.writer.Events(); err == nil {
+		t.attachTokens(&events[len(events)-1], t.output.count())
+	}
+	return err
 }

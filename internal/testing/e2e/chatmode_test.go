@@ -166,7 +166,7 @@ func TestChatModeTellsOfFailures(t *testing.T) {
 		status int
 		words  string
 	}{
-		{refuses(400, `temperature is out of range: "private text"`), 400, "temperature is out of range"},
+		{refuses(400, `temperature is out of range: "private text"`), 400, `temperature is out of range: "private text"`},
 		{refuses(401, "bad key"), 502, "--engine-key"},
 		{refuses(404, `model "x" not found`), 404, "--model"},
 		{refuses(429, "slow down"), 429, "slow down"},
@@ -179,11 +179,12 @@ func TestChatModeTellsOfFailures(t *testing.T) {
 		{streams([]string{"<html>"}), 502, "cannot read"},
 	} {
 		u.play(c.script)
-		if got := g.Chat(Body("Go", Streamed)); got.Status != c.status || !strings.Contains(got.Error, c.words) || strings.Contains(got.Error, "private") {
+		if got := g.Chat(Body("Go", Streamed)); got.Status != c.status || !strings.Contains(got.Error, c.words) {
 			t.Errorf("got %d %q, want %d %q", got.Status, got.Error, c.status, c.words)
 		}
 		apitest.Equal(t, len(u.requests()), 1)
 	}
+	apitest.Lacks(t, g.Log(), "private")
 
 	begun := append(saying("Well."), callDelta(0, "a", "run", `{"cmd":"ls"}`)...)
 	for words, script := range map[string]chatScript{

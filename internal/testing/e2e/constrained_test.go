@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"gasket/chat"
@@ -68,13 +67,8 @@ func TestNoParallelCalls(t *testing.T) {
 	})
 }
 
-func TestAFormatThatTheEngineCannotHoldIsNotSilent(t *testing.T) {
+func TestWithNoGrammarAForcedCallIsOpenedForTheModel(t *testing.T) {
 	r := NewRig(t, Setup{Dialect: "deepseek_v4", Engine: enginetest.Config{Grammars: enginetest.Drop}})
-	r.Play(enginetest.Prefer("Hm.</think>At six."))
-	r.Chat(Body("When?", `"response_format":{"type":"json_object"}`))
-	Eventually(t, "the log line", func() bool { return strings.Contains(r.Log(), "format_unmet") })
-
-	// With no grammar, the call's opener is written for the model.
 	m := chat.Message{Reasoning: "Hm.", Calls: []chat.Call{readNote}}
 	r.Play(enginetest.Prefer("Hm.</think>At six.", outputOf(r, m)))
 	checkMessage(t, r.Chat(Body("When?", noteTools, `"tool_choice":"required"`)).Choice, m)

@@ -176,9 +176,9 @@ func TestARefusedGrammarFallsBackOnTheFirstAttempt(t *testing.T) {
 
 // A grammar cannot keep a model from failing a keyword that only the validator knows.
 func TestRewindsAreBounded(t *testing.T) {
-	const evenCopies = `"tools":[{"type":"function","function":{"name":"copy","strict":true,
+	const evenCopies = `"tools":[{"type":"function","function":{"name":"copy",
 		"parameters":{"type":"object","required":["n"],"properties":{"n":{"type":"integer","not":{"const":3}}}}}}]`
-	onEveryShape(t, Setup{}, func(t *testing.T, r *Rig) {
+	onEveryShape(t, Setup{Flags: []string{"--strict", "parameter"}}, func(t *testing.T, r *Rig) {
 		m := chat.Message{Reasoning: "Copy.", Calls: []chat.Call{{Name: "copy", Arguments: `{"n": 3}`}}}
 		r.Play(enginetest.Prefer(outputOf(r, m)))
 		checkMessage(t, r.Chat(Body("Copy.", evenCopies, Streamed)).Choice, m)

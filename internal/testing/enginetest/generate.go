@@ -254,6 +254,10 @@ func (s *Server) misbehave(ctx context.Context, g *generation, fault Fault, due 
 		g.voice.fail(g, http.StatusInternalServerError, "EngineCore encountered an issue")
 		return
 	}
+	if fault == Unexplained {
+		g.voice.fail(g, http.StatusInternalServerError, "Internal server error")
+		return
+	}
 	if fault == Die {
 		s.Kill()
 	}

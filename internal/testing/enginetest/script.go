@@ -79,6 +79,8 @@ const (
 	// Stall sends nothing more until the client gives up. It also bounds wasted tokens with no
 	// timing: a client that needs more than FaultAfter of them to end the leg never ends it.
 	Stall
+	// Unexplained sends the error event with which vLLM ends one request, for whatever reason.
+	Unexplained
 )
 
 // Say is a model that always writes text.

@@ -70,6 +70,9 @@ func (m Matcher) Accept(id int32, text []byte) (Matcher, bool) {
 	return next, true
 }
 
+// GaveUp reports whether the grammar was too ambiguous to follow, so that a refusal says nothing.
+func (m Matcher) GaveUp() bool { return m.tables.exhausted }
+
 // Stacks returns the ways to go on, which the caller must not change. Each has a terminal on top,
 // or is nil where the grammar may end.
 func (m Matcher) Stacks() []*Frame { return m.stacks }
