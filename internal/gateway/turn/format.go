@@ -3,9 +3,12 @@ package turn
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"gasket/chat"
+	"gasket/internal/format/bundle"
 	"gasket/internal/format/grammar"
+	"gasket/internal/format/spec"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/reply"
@@ -25,6 +28,21 @@ type formatted struct {
 	from    int
 	// held is set if the engine cannot enforce the grammar. The answer is then sent only when it has been checked.
 	held bool
+}
+
+// silentTokens returns the special tokens that are no markup of the dialect's. A grammar can take one for its spelling,
+// and llama.cpp ends a leg at some that the model's files do not list, after it has sent them as any other.
+func silentTokens(m *bundle.Model) map[int32]bool {
+	silent, markers := map[int32]bool{}, m.Dialect.OwnMarkers()
+	for _, token := range m.Tokenizer.Controls() {
+		isMarkup := token.Text == m.Dialect.Calls.Quote || slices.ContainsFunc(markers, func(marker spec.Marker) bool {
+			return marker.Role != spec.Noise && strings.Contains(marker.Text, token.Text)
+		})
+		if (token.Special || strings.HasPrefix(token.Text, "<|")) && !isMarkup {
+			silent[token.ID] = true
+		}
+	}
+	return silent
 }
 
 // beginFormat notes what the rest of the turn must be, whether or not the next leg has that grammar.
@@ -65,12 +83,22 @@ func (t *turn) checkFormat(isWhole bool) {
 	switch {
 	case f.grammar == nil && isWhole:
 		t.writer.FailFormat(errNoAnswer)
-	case f.grammar == nil || !f.grammar.Refuses(t.vocabulary, t.output.ids[min(f.from, t.output.count()):], isWhole):
+	case f.grammar == nil || !t.leftGrammar(isWhole):
 	case f.held:
 		t.writer.FailFormat(errUnenforced)
 	default:
 		t.writer.FailFormat(errIgnored)
 	}
+}
+
+// leftGrammar takes a silent token at the end both for part of the answer and for the engine's stop token.
+func (t *turn) leftGrammar(isWhole bool) bool {
+	f := &t.formatted
+	ids := t.output.ids[min(f.from, t.output.count()):]
+	if n := len(ids); n > 0 && t.silent[ids[n-1]] && !f.grammar.Refuses(t.vocabulary, ids[:n-1], isWhole) {
+		return false
+	}
+	return f.grammar.Refuses(t.vocabulary, ids, isWhole)
 }
 
 // refusedFormat returns the error for a format whose grammar the engine will not take.

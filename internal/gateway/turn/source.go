@@ -45,7 +45,9 @@ type Source struct {
 	model      *bundle.Model
 	pool       *pool.Pool
 	vocabulary grammar.Vocabulary
-	resumes    resumeCosts
+	// silent are the tokens that add no text to a formatted answer.
+	silent  map[int32]bool
+	resumes resumeCosts
 }
 
 // New returns a source. Replicas must pass through Admit before they serve it.
@@ -54,7 +56,7 @@ func New(m *bundle.Model, replicas *pool.Pool, config Config) *Source {
 	for _, token := range m.Tokenizer.Controls() {
 		vocabulary.Control[token.Text] = token.ID
 	}
-	return &Source{config: config, model: m, pool: replicas, vocabulary: vocabulary, resumes: resumeCosts{log: config.Log}}
+	return &Source{config: config, model: m, pool: replicas, vocabulary: vocabulary, silent: silentTokens(m), resumes: resumeCosts{log: config.Log}}
 }
 
 // CountTokens returns the length of the request's prompt.

@@ -165,6 +165,10 @@ func (t *turn) takeAfterTurn(token backend.Token) {
 // feed adds a token to the output. It returns false if the token contradicts bytes that the leg had to write again.
 func (t *turn) feed(token backend.Token) bool {
 	text, isControl := t.model.Tokenizer.Bytes(token.ID), t.model.Tokenizer.IsControl(token.ID)
+	if isControl && t.formatted.grammar != nil && t.silent[token.ID] {
+		t.output.add(token, 0)
+		return true
+	}
 	fresh := text
 	if parsed, at := t.parser.Output(), t.output.size(); at < len(parsed) {
 		n := min(len(text), len(parsed)-at)

@@ -8,6 +8,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/llamatest"
 )
 
 const (
@@ -165,6 +166,22 @@ func TestChatModeChecksSchemas(t *testing.T) {
 		got := g.Chat(Body("Go", c.member, Streamed))
 		if c.words == "" && got.Finish != chat.Finish(c.finish) || c.words != "" && (!strings.Contains(got.Error, c.words) || len(got.Calls) > 0) {
 			t.Errorf("%s: got %+v", c.events, got)
+		}
+	}
+}
+
+func TestFormatsOnARealLlamaServer(t *testing.T) {
+	g := Serve(t, "--engine", llamatest.Start(t, "smollm2-135m").URL)
+	// The model's files list only token 2 as a stop token, but llama.cpp also ends at token 0.
+	const lovesEndOfText, lovesStartOfTurn = `"logit_bias":{"0":50}`, `"logit_bias":{"1":50}`
+	for _, c := range []struct{ format, bias, want string }{
+		{`"structured_outputs":{"choice":["Paris"]}`, lovesEndOfText, "Paris"},
+		{`"structured_outputs":{"regex":"1.*"}`, lovesEndOfText, "1"},
+		{wantsSchema(`{"const":"Paris"}`), lovesEndOfText, `"Paris"`},
+		{`"structured_outputs":{"regex":".{12}Paris"}`, lovesStartOfTurn, "Paris"},
+	} {
+		if got := g.Chat(Body("Name a city.", c.format, c.bias, `"temperature":0`)); got.Content != c.want || got.Finish != chat.FinishStop {
+			t.Errorf("%s: got %+v", c.format, got)
 		}
 	}
 }
