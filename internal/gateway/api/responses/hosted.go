@@ -83,7 +83,12 @@ func (it *hostedItem) result() chat.Message {
 // hostedCall adds the result too, unless a call_id says that an item of its own will bring that.
 func (d *decoder) hostedCall(kind string) {
 	it := d.hostedItem(kind)
-	d.addCall(chat.Call{ID: cmp.Or(it.callID, it.id), Arguments: cmp.Or(it.arguments, string(it.details.Bytes))}, it.tool)
+	arguments := cmp.Or(it.arguments, string(it.details.Bytes))
+	if it.callID == "" && arguments == api.NoArguments && it.output.Empty() {
+		d.LeaveOut(kind)
+		return
+	}
+	d.addCall(chat.Call{ID: cmp.Or(it.callID, it.id), Arguments: arguments}, it.tool)
 	if it.callID == "" || !it.output.Empty() {
 		d.History.HostedResult(it.result())
 	}

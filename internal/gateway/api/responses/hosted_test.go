@@ -32,8 +32,8 @@ func TestItemsOfHostedToolsReachTheModel(t *testing.T) {
 }
 
 func TestItemsThatCannotReachTheModelAreNamed(t *testing.T) {
-	const body = `{"input":[{"role":"user","content":"Hi"},{"type":"mcp_list_tools","tools":[{"name":"f"}]},{"type":"novel","id":"n"}]}`
-	apitest.Whole(t, API, body, apitest.Done(chat.FinishStop)).Expect(t, "gasket.left_out", `["mcp_list_tools","novel"]`)
+	const body = `{"input":[{"role":"user","content":"Hi"},{"type":"mcp_list_tools","tools":[{"name":"f"}]},{"type":"novel","id":"n"},{"type":"web_search_call","id":"w"}]}`
+	apitest.Whole(t, API, body, apitest.Done(chat.FinishStop)).Expect(t, "gasket.left_out", `["mcp_list_tools","novel","web_search_call"]`)
 	apitest.Refuses(t, API, map[string]string{
 		`{"input":[{"type":"compaction","encrypted_content":"gAAA"}]}`:             "input[0]",
 		`{"input":[{"role":"user","content":"Hi"},{"type":"compaction_trigger"}]}`: "input[1]",
