@@ -84,7 +84,7 @@ func TestGoInstall(t *testing.T) {
 // wantAnswer has the binary serve the real model, with an empty home and away from any source.
 func wantAnswer(t *testing.T, gasket string) {
 	address := freeAddress(t)
-	serve := exec.Command(gasket, "serve", "--model", testenv.Path(t, "gguf/smollm2-135m.gguf"), "--listen", address)
+	serve := exec.Command(gasket, "serve", "--model", testenv.GGUF(t, testenv.Granite), "--listen", address)
 	serve.Dir, serve.Stderr = t.TempDir(), t.Output()
 	serve.Env = []string{"HOME=" + serve.Dir, "PATH=" + filepath.Dir(testenv.LlamaServer(t)) + ":/usr/bin:/bin"}
 	if err := serve.Start(); err != nil {
@@ -132,21 +132,25 @@ func ask(method, url, body string) (status int, reply string) {
 	return response.StatusCode, string(data)
 }
 
-// TestMakeRun serves a Hub repository from a fresh clone.
+// TestMakeRun serves the demo model, and a Hub repository, from a fresh clone.
 func TestMakeRun(t *testing.T) {
-	hub := hubtest.Start(t, hubtest.Files{"smollm2-Q8_0.gguf": read(t, testenv.Path(t, "gguf/smollm2-135m.gguf"))})
-	address := freeAddress(t)
-	serve := exec.Command("make", "run", "MODEL="+hubtest.Repo, "ARGS=--listen "+address)
-	serve.Dir = freshClone(t)
-	serve.Env = append(os.Environ(), "HF_ENDPOINT="+hub.URL, "HF_HUB_CACHE="+t.TempDir(), "HF_HUB_OFFLINE=0")
-	serve.Stderr = t.Output()
-	run(t, serve.Dir, "make", "build")
-	child, err := supervise.StartChild(t.Context(), serve)
-	if err != nil {
-		t.Fatal(err)
+	hub := hubtest.Start(t, hubtest.Files{"smollm2-Q8_0.gguf": read(t, testenv.GGUF(t, "smollm2-135m"))})
+	clone := freshClone(t)
+	run(t, clone, "make", "build")
+	for name, model := range map[string]string{"demo": "", "hub": hubtest.Repo} {
+		t.Run(name, func(t *testing.T) {
+			address := freeAddress(t)
+			serve := exec.Command("make", "run", "MODEL="+model, "ARGS=--listen "+address)
+			serve.Dir, serve.Stderr = clone, t.Output()
+			serve.Env = append(os.Environ(), "HF_ENDPOINT="+hub.URL, "HF_HUB_CACHE="+t.TempDir(), "HF_HUB_OFFLINE=0")
+			child, err := supervise.StartChild(t.Context(), serve)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer func() { _ = child.Stop() }() // make reports the signal
+			wantParis(t, address)
+		})
 	}
-	defer func() { _ = child.Stop() }() // make reports the signal
-	wantParis(t, address)
 }
 
 func freshClone(t *testing.T) string {

@@ -41,6 +41,19 @@ func TestHeadsAreInterleaved(t *testing.T) {
 	}
 }
 
+func TestOnlyADenseGraniteIsConverted(t *testing.T) {
+	config := must(os.ReadFile(filepath.Join(testenv.GraniteFolder(t), "config.json")))
+	for from, to := range map[string]string{"": "", `"attention"`: `"mamba"`, `"num_local_experts": 0`: `"num_local_experts": 8`, `"rope"`: `"nope"`} {
+		path := filepath.Join(t.TempDir(), "config.json")
+		if err := os.WriteFile(path, bytes.Replace(config, []byte(from), []byte(to), 1), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := readShape(path); (err == nil) != (from == to) {
+			t.Errorf("with %q: got the error %v", to, err)
+		}
+	}
+}
+
 // One real layer is written as plain floats for llama-quantize, whose bytes must then equal ours.
 func TestQuantizeEqualsLlamaCpp(t *testing.T) {
 	tool, dir := testenv.Path(t, "llama.cpp/bin/llama-quantize"), testenv.Path(t, "smollm2-135m")

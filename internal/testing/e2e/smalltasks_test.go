@@ -43,21 +43,24 @@ func smallTasks() (tasks []smallTask) {
 	return tasks
 }
 
-// taskScore counts tasks. A call was attempted if the client got one, or if the parser had to drop one.
-type taskScore struct{ attempted, valid, right, legs, tokens int }
-
-func scoreSmallTasks(tb testing.TB, engine string, tasks []smallTask, flags ...string) (score taskScore) {
-	g := Serve(tb, append([]string{"--model", testenv.Path(tb, "gguf/smollm2-360m.gguf"), "--dialect", "hermes", "--engine", engine}, flags...)...)
+func smallTaskFields() string {
 	var tools []string
 	for _, tool := range smallTools {
 		tools = append(tools, fmt.Sprintf(`{"type":"function","function":{"name":%q,"description":%q,"parameters":%s}}`, tool.Name, tool.Description, tool.Parameters))
 	}
+	return `"temperature":0,"max_tokens":120,"tools":[` + strings.Join(tools, ",") + `]`
+}
+
+// taskScore counts tasks. A call was attempted if the client got one, or if the parser had to drop one.
+type taskScore struct{ attempted, valid, right, legs, tokens int }
+
+func scoreSmallTasks(tb testing.TB, g *Gasket, tasks []smallTask) (score taskScore) {
 	dropped := func() float64 {
 		return g.Metric("gasket_repairs_total", `reason="unreadable_call"`) + g.Metric("gasket_repairs_total", `reason="cut_call"`)
 	}
 	for _, task := range tasks {
 		before := dropped()
-		got := g.Chat(Body(task.question, `"tools":[`+strings.Join(tools, ",")+`]`, `"temperature":0,"max_tokens":120,"parallel_tool_calls":false`))
+		got := g.Chat(Body(task.question, smallTaskFields(), `"parallel_tool_calls":false`))
 		if got.Error != "" {
 			tb.Fatal(got.Error)
 		}
@@ -85,21 +88,33 @@ func (s *taskScore) add(task smallTask, call chat.Call) {
 	}
 }
 
-func TestASmallModelsCallsAreValid(t *testing.T) {
-	engine := llamatest.Start(t, "smollm2-360m", "--threads", "2")
-	if score := scoreSmallTasks(t, engine.URL, smallTasks()[3:6], "--strict", "parameter"); score.attempted == 0 || score.valid != score.attempted {
-		t.Errorf("got %+v", score)
+func TestARealModelCallsToolsWithNoFlags(t *testing.T) {
+	g := Serve(t, "--engine", llamatest.Start(t, testenv.Granite, "--threads", "2").URL)
+	if score := scoreSmallTasks(t, g, smallTasks()[:3]); score.right != 3 || score.legs != 3 {
+		t.Errorf("want three right calls, of one leg each: got %+v", score)
+	}
+
+	got := g.Chat(`{"messages":[{"role":"user","content":"What is the weather in Paris?"},
+		{"role":"assistant","tool_calls":[{"id":"a","type":"function","function":{"name":"get_weather","arguments":"{\"city\": \"Paris\"}"}}]},
+		{"role":"tool","tool_call_id":"a","content":"{\"celsius\": 17}"}],` + smallTaskFields() + `}`)
+	if !strings.Contains(got.Content, "17") || got.Finish != chat.FinishStop {
+		t.Errorf("after the tool's result: %+v", got)
 	}
 }
 
+// SmolLM2's template has no tools, and it writes them badly, so it shows what rewinds gain.
 func BenchmarkSmallTasks(b *testing.B) {
-	engine, tasks := llamatest.Start(b, "smollm2-360m", "--threads", "2"), smallTasks()
-	fmt.Printf("SmolLM2-360M on %d tasks\n| Flags | Calls attempted | Valid | Right | Legs | Tokens generated |\n|---|---|---|---|---|---|\n", len(tasks))
-	for _, flags := range []string{"--strict off", "--strict parameter", "--strict parameter --grammar always"} {
-		s := scoreSmallTasks(b, engine.URL, tasks, strings.Fields(flags)...)
-		fmt.Printf("| `%s` | %d | %d | %d | %d | %d |\n", flags, s.attempted, s.valid, s.right, s.legs, s.tokens)
-		if flags != "--strict off" && s.valid != s.attempted {
-			b.Errorf("with %s, %d calls are not valid", flags, s.attempted-s.valid)
-		}
+	for _, model := range []struct{ name, flags string }{{testenv.Granite, ""}, {"smollm2-360m", "--dialect hermes"}} {
+		b.Run(model.name, func(b *testing.B) {
+			engine, tasks := llamatest.Start(b, model.name, "--threads", "2"), smallTasks()
+			fmt.Printf("%s on %d tasks\n| Flags | Calls attempted | Valid | Right | Legs | Tokens generated |\n|---|---|---|---|---|---|\n", model.name, len(tasks))
+			for _, flags := range []string{"--strict off", "--strict parameter", "--strict parameter --grammar always"} {
+				s := scoreSmallTasks(b, Serve(b, append(strings.Fields(flags+" "+model.flags), "--engine", engine.URL)...), tasks)
+				fmt.Printf("| `%s` | %d | %d | %d | %d | %d |\n", flags, s.attempted, s.valid, s.right, s.legs, s.tokens)
+				if flags != "--strict off" && s.valid != s.attempted {
+					b.Errorf("with %s, %d calls are not valid", flags, s.attempted-s.valid)
+				}
+			}
+		})
 	}
 }

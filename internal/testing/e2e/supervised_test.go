@@ -13,9 +13,9 @@ import (
 	"gasket/internal/testing/testenv"
 )
 
-// serveSupervised has gasket run the real llama-server on SmolLM2.
-func serveSupervised(t *testing.T) *Gasket {
-	return Serve(t, "--model", testenv.Path(t, "gguf/smollm2-135m.gguf"), "--llama-server", testenv.LlamaServer(t),
+// serveSupervised has gasket run the real llama-server on an installed model.
+func serveSupervised(t *testing.T, model string) *Gasket {
+	return Serve(t, "--model", testenv.GGUF(t, model), "--llama-server", testenv.LlamaServer(t),
 		"--", "-c", "512", "-np", "1", "-t", "1", "--no-warmup")
 }
 
@@ -34,11 +34,11 @@ func (g *Gasket) llamaServerPID(t *testing.T, start int) int {
 }
 
 func TestOfficialSDKGetsAnAnswerFromASupervisedModel(t *testing.T) {
-	python, g := testenv.Python(t), serveSupervised(t)
+	python, g := testenv.Python(t), serveSupervised(t, testenv.Granite)
 	command := exec.CommandContext(t.Context(), python, "testdata/ask.py", g.URL)
 	command.Env, command.Stderr = []string{"HOME=" + t.TempDir(), "LANG=C.UTF-8"}, t.Output()
 	output, err := command.Output()
-	const want = "smollm2-135m.gguf|The capital of France is Paris.|stop|8\n"
+	const want = "granite-4.0-350m.gguf|The capital of France is Paris.|stop|8\n"
 	if err != nil || string(output) != want+want {
 		t.Errorf("whole, then streamed:\n%s%v", output, err)
 	}
@@ -53,7 +53,7 @@ func TestOfficialSDKGetsAnAnswerFromASupervisedModel(t *testing.T) {
 }
 
 func TestASupervisedServerIsRestartedAndDiesWithGasket(t *testing.T) {
-	g := serveSupervised(t)
+	g := serveSupervised(t, "smollm2-135m") // It is loaded twice, and only has to answer.
 	if err := syscall.Kill(g.llamaServerPID(t, 0), syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
