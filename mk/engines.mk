@@ -6,3 +6,9 @@ ENGINES ?= vllm vllm-gated vllm-scale-out vllm-deepseek vllm-gpt-oss sglang sgla
 test-engines: test-deps
 	scripts/engine-deps
 	CI=true go test -count=1 -timeout 90m -v ./internal/testing/contract -run TestContract -engines '$(ENGINES)'
+
+# One real engine with Granite, until it is interrupted. ENGINE is llama.cpp, vllm or sglang.
+ENGINE ?= llama.cpp
+.PHONY: run-engine
+run-engine:
+	@scripts/with-engine '$(ENGINE)'

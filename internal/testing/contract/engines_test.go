@@ -2,6 +2,7 @@ package contract
 
 import (
 	"context"
+	_ "embed"
 	"flag"
 	"fmt"
 	"io"
@@ -62,9 +63,10 @@ var setups = map[string]setup{
 	"sglang-incremental": {kind: engine.SGLang, program: sglang, args: sglangArgs + " --incremental-streaming-output"},
 }
 
-var cpuOnly = strings.Fields(`OMP_NUM_THREADS=1 TORCHDYNAMO_DISABLE=1 GLOO_SOCKET_IFNAME=lo HF_HUB_OFFLINE=1 PYTHONDONTWRITEBYTECODE=
-	VLLM_NO_USAGE_STATS=1 VLLM_HOST_IP=127.0.0.1 VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind VLLM_ENABLE_V1_MULTIPROCESSING=0
-	SGLANG_USE_CPU_ENGINE=1 SGLANG_HOST_IP=127.0.0.1`)
+// cpuOnly holds the variables that keep an engine on one CPU and on loopback. scripts/with-engine sets them too.
+//
+//go:embed testdata/cpu.env
+var cpuOnly string
 
 // running is an engine that has come up.
 type running struct {
@@ -139,7 +141,7 @@ func start(t *testing.T, setup setup, model, gguf string) *running {
 	for arg := range strings.FieldsSeq(setup.args) {
 		command.Args = append(command.Args, os.Expand(arg, func(name string) string { return values[name] }))
 	}
-	command.Env = append(os.Environ(), cpuOnly...)
+	command.Env = append(os.Environ(), strings.Fields(cpuOnly)...)
 	child := launch(t, command)
 
 	replicas, err := pool.New(pool.Config{URLs: []string{"http://127.0.0.1:" + port + "/v1"}, Key: key, FrozenAfter: 5 * time.Minute})
