@@ -17,6 +17,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/format/origin"
 	"gasket/internal/format/prompt"
+	"gasket/internal/format/simplify"
 	"gasket/internal/testing/chattest"
 	"gasket/internal/testing/testenv"
 	"gasket/internal/testing/tokenizertest"
@@ -141,6 +142,9 @@ func TestHarmonyMatchesVendor(t *testing.T) {
 				req.Messages[i].Name = []string{"", "Zoë", "agent-2"}[(seed+i)%3]
 			}
 		})
+	for i, c := range cases {
+		cases[i].body = chattest.Body(simplified(c.req, simplify.Harmony))
+	}
 	output := runVendor(t, cases, testenv.Python(t), "testdata/harmony_oracle.py", testenv.Path(t, "tokenizers/gptoss/o200k_base.tiktoken"))
 	compareWithVendor(t, datedHarmony, "gptoss", cases, output)
 }

@@ -7,6 +7,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/codec/jsontree"
+	"gasket/internal/format/simplify"
 )
 
 // harmonyNamespace declares tools in Harmony's imitation of TypeScript. Its oddities, such as a description that
@@ -16,7 +17,7 @@ func harmonyNamespace(tools []chat.Tool) string {
 	w.write("namespace functions {\n\n")
 	for _, tool := range tools {
 		w.write(harmonyComment(tool.Description), "type ", tool.Name, " = (")
-		if schema := jsontree.Parse(string(tool.Parameters)); schema.Is(^jsontree.Null) {
+		if schema := jsontree.Parse(string(simplify.Harmony.Schema(tool.Parameters))); schema.Is(^jsontree.Null) {
 			w.write("_: ")
 			w.schema(schema, "")
 		}

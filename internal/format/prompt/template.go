@@ -92,13 +92,14 @@ func (r *templateRenderer) render(req *chat.Request) (origin.Text, error) {
 	if err != nil {
 		return origin.Text{}, err
 	}
-	tools, err := r.declare(req)
+	tools, err := r.declare(req, r.traits.schemas)
 	if err != nil {
 		return origin.Text{}, err
 	}
 	h := r.history(req, tools)
 	if r.traits.tools {
 		r.offer(tools, variables)
+		r.offerTypeScript(req, tools, variables)
 	}
 	var text origin.Text
 	if h.ending == chat.ContinueMessage {

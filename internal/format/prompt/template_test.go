@@ -14,6 +14,7 @@ import (
 	"gasket/internal/format/origin"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/prompt"
+	"gasket/internal/format/simplify"
 	"gasket/internal/format/spec"
 	"gasket/internal/testing/chattest"
 	"gasket/internal/testing/jinjatest"
@@ -143,6 +144,12 @@ func (r release) generated(t *testing.T, seed uint64) (*chat.Request, jinjatest.
 			}
 			m.CallID = ids[m.CallID]
 		}
+	}
+	switch {
+	case r.family == "gemma4", r.family == "seed_oss":
+		vendors = simplified(vendors, simplify.Template)
+	case r.template == "kimi_k2_5" && strings.Contains(r.render(t, req).String, "namespace functions"):
+		vendors = simplified(vendors, simplify.TypeScript)
 	}
 	return req, jinjatest.Job{
 		Path: r.path(t), Request: chattest.Body(vendors), Variables: []byte(variables + "}"),

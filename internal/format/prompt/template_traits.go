@@ -5,6 +5,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/format/jinja"
+	"gasket/internal/format/simplify"
 )
 
 // templateTraits is what a template turned out to render, neither failing nor dropping nor moving it.
@@ -20,6 +21,8 @@ type templateTraits struct {
 	noTools jinja.Value
 	// bareTools is set if a tool needs no description and no properties.
 	bareTools bool
+	// schemas is nil unless the template picks the keywords of a schema that it shows.
+	schemas *simplify.Form
 	// calls covers calls and their results, and looseResults a result that does not directly follow its call.
 	calls, looseResults bool
 	// parallelCalls is set if one message may have several calls.
@@ -102,12 +105,14 @@ func (t templateTrial) namesSystem() bool {
 	return err == nil && strings.Contains(text.String, entries[1].Name)
 }
 
-func (t templateTrial) lists(tool chat.Tool) bool {
-	declared, _ := t.declaration(&tool) // The trial's schemas are JSON.
+func (t templateTrial) lists(tool chat.Tool) bool { return t.shows(tool, tool.Name) }
+
+func (t templateTrial) shows(tool chat.Tool, part string) bool {
+	declared, _ := t.declaration(&tool, nil) // The trial's schemas are JSON.
 	variables := t.variables(&chat.Request{})
 	t.offer([]*jinja.Dict{declared}, variables)
 	text, err := t.prompt(variables)
-	return err == nil && strings.Contains(text, tool.Name)
+	return err == nil && strings.Contains(text, part)
 }
 
 func (r *templateRenderer) discover() error {
@@ -132,6 +137,10 @@ func (r *templateRenderer) discover() error {
 	traits.bareTools = true // so that declaration adds nothing
 	traits.bareTools = trial.lists(chat.Tool{Name: templateTrialTool}) &&
 		trial.lists(chat.Tool{Name: templateTrialTool, Parameters: []byte(`{"type": "object"}`)})
+	const referring = `{"type": "object", "properties": {"key": {"$ref": "#/$defs/A"}}, "$defs": {"A": {"enum": ["trial_value"]}}}`
+	if traits.tools && !trial.shows(chat.Tool{Name: templateTrialTool, Parameters: []byte(referring)}, "trial_value") {
+		traits.schemas = simplify.Template
+	}
 	if traits.calls = trial.keeps(user, caller, result); !traits.calls {
 		traits.textArguments = true
 		traits.calls = trial.keeps(user, caller, result)

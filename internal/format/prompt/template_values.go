@@ -7,6 +7,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/format/jinja"
+	"gasket/internal/format/simplify"
 )
 
 // templateKeys are made once, since every message has them.
@@ -105,7 +106,7 @@ func (r *templateRenderer) callArguments(call chat.Call) jinja.Value {
 }
 
 // declare returns the function of each tool that the prompt lists.
-func (r *templateRenderer) declare(req *chat.Request) ([]*jinja.Dict, error) {
+func (r *templateRenderer) declare(req *chat.Request, form *simplify.Form) ([]*jinja.Dict, error) {
 	switch {
 	case len(req.Tools) == 0:
 		return nil, nil
@@ -120,7 +121,7 @@ func (r *templateRenderer) declare(req *chat.Request) ([]*jinja.Dict, error) {
 		if req.Tools[i].Deferred {
 			continue
 		}
-		function, err := r.declaration(&req.Tools[i])
+		function, err := r.declaration(&req.Tools[i], form)
 		if _, tooDeep := errors.AsType[*jinja.LimitError](err); tooDeep {
 			return nil, chat.BadRequest(fmt.Sprintf("tools[%d].function.parameters", i), "The tool's schema has %v.", err)
 		} else if err != nil {
@@ -132,7 +133,7 @@ func (r *templateRenderer) declare(req *chat.Request) ([]*jinja.Dict, error) {
 }
 
 // declaration leaves out what the client left out, unless the template needs it.
-func (r *templateRenderer) declaration(tool *chat.Tool) (*jinja.Dict, error) {
+func (r *templateRenderer) declaration(tool *chat.Tool, form *simplify.Form) (*jinja.Dict, error) {
 	keys, function := &templateKeys, jinja.NewDict(3)
 	function.Set(keys.name, jinja.Untrusted(tool.Name))
 	if tool.Description != "" || !r.traits.bareTools {
@@ -140,7 +141,7 @@ func (r *templateRenderer) declaration(tool *chat.Tool) (*jinja.Dict, error) {
 	}
 	var schema *jinja.Dict
 	if len(tool.Parameters) > 0 {
-		value, err := jinja.FromJSON(string(tool.Parameters), r.files.Limits.OrDefault().Depth)
+		value, err := jinja.FromJSON(string(form.Schema(tool.Parameters)), r.files.Limits.OrDefault().Depth)
 		if err != nil {
 			return nil, err
 		}
@@ -176,7 +177,20 @@ func (r *templateRenderer) offer(functions []*jinja.Dict, variables *jinja.Dict)
 		tools[i] = templateTool(function)
 	}
 	variables.Set(jinja.Trusted("tools"), jinja.NewList(tools...))
-	if name := r.family.TypeScriptTools; r.template.Mentions(name) {
-		variables.Set(jinja.Trusted(name), jinja.Untrusted(typeScriptTools(functions)))
+}
+
+// offerTypeScript gives the tools as TypeScript too, to a template that takes them so. Where the vendor
+// falls back on JSON, which shows any schema whole, so does this.
+func (r *templateRenderer) offerTypeScript(req *chat.Request, functions []*jinja.Dict, variables *jinja.Dict) {
+	name := r.family.TypeScriptTools
+	if len(functions) == 0 || !r.template.Mentions(name) {
+		return
 	}
+	text := typeScriptTools(functions)
+	if text != "" {
+		if simple, err := r.declare(req, simplify.TypeScript); err == nil {
+			text = typeScriptTools(simple)
+		}
+	}
+	variables.Set(jinja.Trusted(name), jinja.Untrusted(text))
 }

@@ -25,6 +25,11 @@ prompt:
   switches: [enable_thinking]
   # The template names a result by its id, which some clients repeat.
   call_id: "call_{index}"
+  # The first template leaves out parameters named description, type, properties, required or nullable. This is Google's later fix.
+  edits:
+    - {from: "macro format_parameters(properties, required)", to: "macro format_parameters(properties, required, filter_keys=false)"}
+    - {from: "if key not in standard_keys", to: "if not filter_keys or key not in standard_keys"}
+    - {from: "format_parameters(value, value['required'] | default([]))", to: "format_parameters(value, value['required'] | default([]), true)"}
   # Text sent with a call is written after the results and closes the turn, and then no header follows.
   # The last ending is that of a call with no result.
   dead_ends: ["<turn|>\n", "<turn|>\n<|channel>thought\n", "<|tool_response>"]
