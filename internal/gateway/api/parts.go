@@ -127,15 +127,7 @@ func (d *Decoder) mediaURL(kind string) string {
 			audioFormat = d.String()
 		}
 	}
-	for name := range d.Object() {
-		if d.Peek() != '{' {
-			member(name)
-			continue
-		}
-		for name := range d.Object() {
-			member(name)
-		}
-	}
+	d.flatOrNested(member, func([]byte) bool { return d.Peek() == '{' })
 	switch {
 	case url == "" || strings.Contains(url, ":"): // base64 has no colon
 		return url

@@ -94,16 +94,13 @@ func (d *Decoder) Declaration(kind ToolKind) Declaration {
 			grammar = d.freeformGrammar()
 		}
 	}
-	for name := range d.Object() {
-		if string(name) != "function" && string(name) != "custom" || d.Peek() != '{' {
-			member(name)
-			continue
+	d.flatOrNested(member, func(name []byte) bool {
+		wraps := (string(name) == "function" || string(name) == "custom") && d.Peek() == '{'
+		if wraps {
+			nameField = string(name) + ".name"
 		}
-		nameField = string(name) + ".name"
-		for name := range d.Object() {
-			member(name)
-		}
-	}
+		return wraps
+	})
 	if examples != "" {
 		tool.Description = strings.TrimSpace(tool.Description + examples)
 	}
@@ -119,6 +116,19 @@ func (d *Decoder) Declaration(kind ToolKind) Declaration {
 	return Declaration{ToolRef{Kind: kind, Name: tool.Name}, tool}
 }
 
+// flatOrNested visits an object's members, which Responses has at the top and Chat Completions inside one that wraps them.
+func (d *Decoder) flatOrNested(member func(name []byte), wraps func(name []byte) bool) {
+	for name := range d.Object() {
+		if !wraps(name) {
+			member(name)
+			continue
+		}
+		for name := range d.Object() {
+			member(name)
+		}
+	}
+}
+
 // freeformGrammar returns the note that shows the model a freeform tool's grammar.
 func (d *Decoder) freeformGrammar() string {
 	var syntax, definition string
@@ -130,15 +140,7 @@ func (d *Decoder) freeformGrammar() string {
 			definition = d.String()
 		}
 	}
-	for name := range d.Object() {
-		if string(name) != "grammar" {
-			member(name)
-			continue
-		}
-		for name := range d.Object() {
-			member(name)
-		}
-	}
+	d.flatOrNested(member, func(name []byte) bool { return string(name) == "grammar" })
 	if definition == "" {
 		return ""
 	}
@@ -223,15 +225,7 @@ func (d *Decoder) allowedTools() (choice Choice) {
 			}
 		}
 	}
-	for name := range d.Object() {
-		if string(name) != "allowed_tools" {
-			member(name)
-			continue
-		}
-		for name := range d.Object() {
-			member(name)
-		}
-	}
+	d.flatOrNested(member, func(name []byte) bool { return string(name) == "allowed_tools" })
 	if choice.tools == nil {
 		choice.mode = chat.ChoiceNone
 	}
