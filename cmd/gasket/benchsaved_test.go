@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"encoding/csv"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,19 +10,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/internal/testing/clienttest"
+	"gasket/internal/testing/testenv"
 )
 
 // Users keep their results, so the files here are never made again: a new format version gets a folder of its own.
 const savedV1 = "testdata/bench-v1/"
-
-func readText(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
 
 func TestVersion1ResultsOpenWithNothingLost(t *testing.T) {
 	for name, rows := range map[string][]string{
@@ -40,7 +31,7 @@ func TestVersion1ResultsOpenWithNothingLost(t *testing.T) {
 		if err := savedResult(t, savedV1+name).WriteJSON(&again); err != nil {
 			t.Fatal(err)
 		}
-		got, want := jsontext.Value(again.Bytes()), jsontext.Value(readText(t, savedV1+name))
+		got, want := jsontext.Value(again.Bytes()), jsontext.Value(testenv.Text(t, savedV1+name))
 		if got.Canonicalize() != nil || want.Canonicalize() != nil || !bytes.Equal(got, want) {
 			t.Errorf("%s is written again as\n%s", name, got)
 		}
@@ -63,7 +54,7 @@ func TestVersion1ResultsCompareWithANewRun(t *testing.T) {
 }
 
 func TestASavedResultThatCannotBeReadSaysWhy(t *testing.T) {
-	whole := readText(t, savedV1+"load.json")
+	whole := testenv.Text(t, savedV1+"load.json")
 	for text, want := range map[string]string{
 		strings.Replace(whole, `"format_version":1`, `"format_version":2`, 1): "format version 2",
 		strings.Replace(whole, `"mean"`, `"average"`, 1):                      "lacks a figure",
@@ -83,12 +74,12 @@ func TestAServersTextStaysTextInEveryFormat(t *testing.T) {
 	const text = `=1+1 <script>x</script> \"| ![a](b) \u001b[2J\n# h`
 	spoil := strings.NewReplacer("openai/gpt-oss-120b", text, "Unexpected token", text, "the client is the limit", text, "the template adds", text)
 	for _, name := range []string{"sweep.json", "load.json"} {
-		path, page := fileHolding(t, spoil.Replace(readText(t, savedV1+name))), filepath.Join(t.TempDir(), "r.html")
+		path, page := fileHolding(t, spoil.Replace(testenv.Text(t, savedV1+name))), filepath.Join(t.TempDir(), "r.html")
 		_, markdown, _ := runTool(t.Context(), "bench compare "+path+" --report "+page)
 		if !strings.Contains(markdown, `=1+1 \<script\>x\</script\> "\| !\[a\](b) \\x1b\[2J\\n# h`) || strings.Contains(markdown, "<script>") || strings.Contains(markdown, "\x1b") {
 			t.Errorf("%s as Markdown:\n%s", name, markdown)
 		}
-		if html := readText(t, page); !strings.Contains(html, "&lt;script&gt;") || strings.Contains(html, "<script") || strings.Contains(html, `"|`) || !strings.Contains(html, "<svg") {
+		if html := testenv.Text(t, page); !strings.Contains(html, "&lt;script&gt;") || strings.Contains(html, "<script") || strings.Contains(html, `"|`) || !strings.Contains(html, "<svg") {
 			t.Errorf("%s as HTML:\n%s", name, html)
 		}
 		_, table, _ := runTool(t.Context(), "bench compare --format csv "+path)
@@ -103,7 +94,7 @@ func TestAResultIsSavedInTheFormatThatItsNameEndsIn(t *testing.T) {
 	for name, start := range map[string]string{"r.json": "{", "r.CSV": "model,", "r.html": "<!doctype html>", "r.txt": "A: "} {
 		path := filepath.Join(t.TempDir(), name)
 		runTool(t.Context(), "bench compare "+savedV1+"load.json --save-result "+path)
-		if text := readText(t, path); !strings.HasPrefix(text, start) {
+		if text := testenv.Text(t, path); !strings.HasPrefix(text, start) {
 			t.Errorf("%s starts with %.40q", name, text)
 		}
 	}

@@ -40,15 +40,32 @@ var build = sync.OnceValues(func() (path string, err error) {
 		return "", err
 	}
 	path = filepath.Join(binaryDir, "gasket")
-	args := []string{"build", "-o", path}
+	return path, compile(path)
+})
+
+func compile(path string, flags ...string) error {
+	args := append([]string{"build", "-o", path}, flags...)
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
 	if output, err := exec.Command("go", append(args, "gasket/cmd/gasket")...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, output)
+		return fmt.Errorf("%w\n%s", err, output)
 	}
-	return path, nil
-})
+	return nil
+}
+
+// Patched builds a gasket whose source has the file from at the path to, so that the product needs no hook for a test.
+func Patched(tb testing.TB, from, to string) string {
+	tb.Helper()
+	overlay, binary := filepath.Join(tb.TempDir(), "overlay.json"), filepath.Join(tb.TempDir(), "gasket")
+	if err := os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace": {%q: %q}}`, to, from), 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	if err := compile(binary, "-overlay", overlay, "-ldflags=-w"); err != nil {
+		tb.Fatal(err)
+	}
+	return binary
+}
 
 // Binary returns the path of gasket, built once, and with the race detector if the tests have it.
 func Binary(tb testing.TB) string {
@@ -88,8 +105,13 @@ func (b *lockedBuffer) Write(p []byte) (int, error) {
 // When the test ends it is stopped, and must exit cleanly.
 func Launch(tb testing.TB, flags ...string) *Gasket {
 	tb.Helper()
+	return launch(tb, Binary(tb), flags)
+}
+
+func launch(tb testing.TB, binary string, flags []string) *Gasket {
+	tb.Helper()
 	g := &Gasket{tb: tb, exited: make(chan struct{})}
-	command := exec.Command(Binary(tb), append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
+	command := exec.Command(binary, append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	command.Env = append(os.Environ(), "HF_HUB_OFFLINE=1", "GORACE=atexit_sleep_ms=0")
 	command.Stderr = &g.log
 	if err := command.Start(); err != nil {

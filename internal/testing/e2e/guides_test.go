@@ -10,19 +10,11 @@ import (
 
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 	"gasket/internal/testing/tokenizertest"
 )
 
 const checkout = "../../.."
-
-func fileText(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
 
 func writeText(t *testing.T, path, text string) {
 	t.Helper()
@@ -37,7 +29,7 @@ func writeText(t *testing.T, path, text string) {
 // codeBlocks returns a page's blocks in one language.
 func codeBlocks(t *testing.T, page, language string) (blocks []string) {
 	t.Helper()
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)\n```").FindAllStringSubmatch(fileText(t, checkout+"/docs/"+page), -1) {
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)\n```").FindAllStringSubmatch(testenv.Text(t, checkout+"/docs/"+page), -1) {
 		blocks = append(blocks, match[1])
 	}
 	return blocks
@@ -61,7 +53,7 @@ func TestAddingAFamilyByItsPage(t *testing.T) {
 	writeText(t, folder+"/toy-model/config.json", `{"architectures": ["ToyForCausalLM"]}`)
 	writeText(t, folder+"/toy-model/tokenizer_config.json", `{"eos_token": "<toy:end>"}`)
 	writeText(t, folder+"/toy-model/tokenizer.json", string(tokenizertest.SmallJSON(controls...)))
-	writeText(t, folder+"/toy-model/chat_template.jinja", fileText(t, "testdata/toy.jinja"))
+	writeText(t, folder+"/toy-model/chat_template.jinja", testenv.Text(t, "testdata/toy.jinja"))
 	path := "PATH=" + filepath.Dir(Binary(t)) + ":" + os.Getenv("PATH")
 
 	if before := shell(t, folder, commands[0]+"\n! "+commands[1], path); !strings.Contains(before, "does not fit") {
@@ -96,7 +88,7 @@ func TestTheLibrarysPageBuildsOutsideTheCheckout(t *testing.T) {
 	writeText(t, folder+"/app/main.go", codeBlocks(t, "library.md", "go")[0])
 	// go mod tidy would fetch what the dependencies' own tests need.
 	got := shell(t, folder+"/app", "go build -mod=mod -o app . 2>log || cat log; ./app", "GOPROXY=off", "GOSUMDB=off", "GOFLAGS=")
-	if want := "It prints `" + strings.TrimSpace(got) + "`"; !strings.Contains(fileText(t, checkout+"/docs/library.md"), want) {
+	if want := "It prints `" + strings.TrimSpace(got) + "`"; !strings.Contains(testenv.Text(t, checkout+"/docs/library.md"), want) {
 		t.Errorf("the page does not say: %s", want)
 	}
 }

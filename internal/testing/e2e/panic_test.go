@@ -2,11 +2,6 @@ package e2e
 
 import (
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,26 +9,9 @@ import (
 	"gasket/internal/testing/enginetest"
 )
 
-// faultyRig runs a gasket that was built with testdata/panics, so that the product needs no hook for this.
+// faultyRig runs a gasket that was built with testdata/panics.
 func faultyRig(t *testing.T, setup Setup) *Rig {
-	here, err := os.Getwd()
-	if err != nil {
-		t.Fatal(err)
-	}
-	overlay, binary := filepath.Join(t.TempDir(), "overlay.json"), filepath.Join(t.TempDir(), "gasket")
-	files := map[string]string{filepath.Join(here, "../../../cmd/gasket/panics.go"): filepath.Join(here, "testdata/panics/panics.go")}
-	if err := os.WriteFile(overlay, []byte(`{"Replace":`+apitest.Marshal(files)+`}`), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	args := []string{"build", "-overlay", overlay, "-ldflags=-w", "-o", binary}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	if output, err := exec.Command("go", append(args, "gasket/cmd/gasket")...).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	defer func(usual func() (string, error)) { build = usual }(build)
-	build = func() (string, error) { return binary, nil }
+	setup.Binary = Patched(t, "testdata/panics/panics.go", "../../../cmd/gasket/panics.go")
 	r := NewRig(t, setup)
 	t.Cleanup(func() { // the harness fails a test whose log has a panic
 		r.log.mu.Lock()

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -20,6 +21,8 @@ type Setup struct {
 	// Engine is completed with the model's tokenizer and stop tokens. Its Script may be left for Rig.Play.
 	Engine enginetest.Config
 	Flags  []string
+	// Binary is one from Patched, in place of the usual one.
+	Binary string
 }
 
 // Rig is a gasket in front of scripted engines.
@@ -55,7 +58,11 @@ func NewRig(tb testing.TB, setup Setup) *Rig {
 		engine := enginetest.New(tb, config)
 		r.Engines, r.seen, flags = append(r.Engines, engine), append(r.seen, 0), append(flags, "--engine", engine.URL)
 	}
-	r.Gasket = Serve(tb, append(flags, setup.Flags...)...)
+	if setup.Binary == "" {
+		setup.Binary = Binary(tb)
+	}
+	r.Gasket = launch(tb, setup.Binary, append(flags, setup.Flags...))
+	r.WaitForHealth(http.StatusOK)
 	r.WaitForReplicas(len(r.Engines))
 	tb.Cleanup(r.waitIdle)
 	return r

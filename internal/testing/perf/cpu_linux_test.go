@@ -116,24 +116,31 @@ func eachFamily(b *testing.B, run func(*testing.B, *family)) {
 	}
 }
 
-// BenchmarkAgentTurn is a history of 60,000 tokens, and 500 tokens out that end in a call.
+// agentTokens is the length of an agent's reply.
+const agentTokens = 500
+
+// agentTurn gives each client a history of 60,000 tokens, and the model an output that ends in a call.
+func agentTurn(f *family, author *author) (history func(client int) []byte, output []int32) {
+	var histories [clients][]byte
+	for i := range histories {
+		histories[i] = author.history(historyTokens)
+	}
+	argument := author.prose(20)
+	output = author.output(agentTokens, func(reasoning string) string { return f.calling(reasoning, argument) })
+	return func(client int) []byte { return histories[client] }, output
+}
+
 func BenchmarkAgentTurn(b *testing.B) {
-	const tokens = 500
+	const tokens = agentTokens
 	eachFamily(b, func(b *testing.B, f *family) {
 		r := f.rig(b)
 		author := newAuthor(r.Model.Tokenizer)
-		var histories [clients][]byte
-		for i := range histories {
-			histories[i] = author.history(historyTokens)
-		}
-		same := func(client int) []byte { return histories[client] }
+		same, output := agentTurn(f, author)
 		relay, repeated := startRelay(b, r, same, tokens), gasketContender(r, same, tokens)
 		unseen := gasketContender(r, func(int) []byte { return author.history(historyTokens) }, tokens)
 
-		argument := author.prose(20)
-		output := author.output(tokens, func(reasoning string) string { return f.calling(reasoning, argument) })
 		r.Play(always(enginetest.Output{IDs: output}))
-		reply := r.Chat(string(histories[0]))
+		reply := r.Chat(string(same(0)))
 		if len(reply.Calls) != 1 || reply.Usage.Prompt < historyTokens || reply.Usage.CompletionDetails.Reasoning < tokens*85/100 {
 			b.Fatalf("this is not the agent turn: %+v", reply)
 		}
@@ -144,6 +151,30 @@ func BenchmarkAgentTurn(b *testing.B) {
 		compete(b, relay, repeated, unseen)
 		repeated.report("CPU, agent turn, repeated history, "+f.name, relay, 1.2)
 		unseen.report("CPU, agent turn, unseen history, "+f.name, relay, 1.5)
+	})
+}
+
+// BenchmarkQuickconn sets gasket beside a build that uses its sockets as they are. The package must save a tenth to be worth its place.
+func BenchmarkQuickconn(b *testing.B) {
+	without := e2e.Patched(b, "testdata/plainconn.go", "../../httpx/quickconn/conn_linux.go")
+	eachFamily(b, func(b *testing.B, f *family) {
+		setup := f.setup()
+		setup.Binary = without
+		rigs := []*e2e.Rig{f.rig(b), e2e.NewRig(b, setup)}
+		history, output := agentTurn(f, newAuthor(rigs[0].Model.Tokenizer))
+		quick, plain := gasketContender(rigs[0], history, agentTokens), gasketContender(rigs[1], history, agentTokens)
+		for i, c := range []*contender{quick, plain} {
+			warmUp(b, rigs[i], c, 3*clients)
+			rigs[i].Play(always(enginetest.Output{IDs: output, Delay: tokenInterval}))
+		}
+		// Both run at once, since other load on the machine changes faster than they could take turns.
+		for range *rounds {
+			var group sync.WaitGroup
+			group.Go(func() { quick.round(b) })
+			plain.round(b)
+			group.Wait()
+		}
+		report("CPU, agent turn, with quickconn to without, "+f.name, quick.each()/plain.each(), "x", 0.9, "%.2f ms and %.2f ms", quick.each(), plain.each())
 	})
 }
 

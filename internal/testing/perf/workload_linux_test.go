@@ -59,9 +59,11 @@ func (f *family) calling(reasoning, text string) string {
 func quote(text string) string { return string(must(jsontext.AppendQuote(nil, text))) }
 
 // rig starts gasket with the family's real vocabulary and template, in front of a scripted vLLM.
-func (f *family) rig(tb testing.TB) *e2e.Rig {
-	return e2e.NewRig(tb, e2e.Setup{Dialect: f.dialect, Real: true, Engine: enginetest.Config{Unrecorded: true, ContextLength: 1 << 20}})
+func (f *family) setup() e2e.Setup {
+	return e2e.Setup{Dialect: f.dialect, Real: true, Engine: enginetest.Config{Unrecorded: true, ContextLength: 1 << 20}}
 }
+
+func (f *family) rig(tb testing.TB) *e2e.Rig { return e2e.NewRig(tb, f.setup()) }
 
 // sourceCode is the Go distribution's own, less what is generated: some 50 MB of real text that every machine here has.
 var sourceCode = sync.OnceValue(func() string {

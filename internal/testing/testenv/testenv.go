@@ -1,4 +1,4 @@
-// Package testenv finds what scripts/test-deps installs for tests.
+// Package testenv finds what scripts/test-deps installs for tests, and has the helpers that any test may need.
 package testenv
 
 import (

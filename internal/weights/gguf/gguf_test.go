@@ -3,9 +3,10 @@ package gguf
 import (
 	"bytes"
 	"errors"
-	"runtime"
 	"slices"
 	"testing"
+
+	"gasket/internal/testing/testenv"
 )
 
 func sample() []byte {
@@ -93,11 +94,8 @@ var faults = map[string]struct {
 
 func TestFaultsAreNamedWithoutAllocating(t *testing.T) {
 	for name, fault := range faults {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		_, err := check(fault.data)
-		runtime.ReadMemStats(&after)
-		if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, fault.want) || used > 64<<10 {
+		var err error
+		if used := testenv.Allocated(func() { _, err = check(fault.data) }); !errors.Is(err, fault.want) || used > 64<<10 {
 			t.Errorf("%s: got %v after allocating %d bytes, want %v", name, err, used, fault.want)
 		}
 	}

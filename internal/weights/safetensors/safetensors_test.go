@@ -5,9 +5,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"reflect"
-	"runtime"
 	"strings"
 	"testing"
+
+	"gasket/internal/testing/testenv"
 )
 
 const header = `{"__metadata__":{"format":"pt"},"b":{"dtype":"F4","shape":[2,4],"data_offsets":[4,8]},` +
@@ -63,11 +64,8 @@ var faults = map[string]struct {
 
 func TestFaultsAreNamedWithoutAllocating(t *testing.T) {
 	for name, fault := range faults {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		_, err := read(fault.data)
-		runtime.ReadMemStats(&after)
-		if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, fault.want) || used > 256<<10 {
+		var err error
+		if used := testenv.Allocated(func() { _, err = read(fault.data) }); !errors.Is(err, fault.want) || used > 256<<10 {
 			t.Errorf("%s: got %v after allocating %d bytes, want %v", name, err, used, fault.want)
 		}
 	}
