@@ -2,7 +2,7 @@
 //
 //   - spec, proof: the dialect files, and the sample turns that prove one.
 //   - parse, reader, mend, lenient, scan: from a model's output to events.
-//   - prompt, jinja, origin, bpe: from a conversation to text, and to token ids.
+//   - prompt, simplify, jinja, origin, bpe: from a conversation to text, and to token ids.
 //   - schema, grammar: what a model is held to when it must not go wrong again.
 //   - bundle, identity: one loaded model, and what names and tokenizers tell of it.
 //

@@ -15,10 +15,10 @@ func text(s string) node { return jsontree.NewString("", s) }
 func list(items ...node) node { return &jsontree.Value{Kind: jsontree.Array, Items: items} }
 
 func with(object node, key string, value node) node {
-	switch old := object.Get(key); {
-	case old == value:
+	switch object.Get(key) {
+	case value:
 		return object
-	case old == nil:
+	case nil:
 		return jsontree.NewObject(append(slices.Clip(object.Items), value.Named(key))...)
 	}
 	return replace(object, key, func(node) node { return value })

@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// objectStart is how a JSON object begins, and Jinja's tags do not.
-var objectStart = regexp.MustCompile(`^\s*\{\s*"`)
+// templateKey marks a text as JSON even where it is damaged, which Jinja would print as it is.
+var templateKey = regexp.MustCompile(`"chat_template"\s*:`)
 
 // Templates returns the chat template in an operator's text, and the one for requests with tools if there is one.
 // The text is Jinja, or JSON: a file such as tokenizer_config.json, or the value of its chat_template.
@@ -20,8 +20,8 @@ func Templates(text string) (plain, tools string, err error) {
 		Template templates `json:"chat_template"`
 	}
 	switch value := jsontext.Value(text); {
-	case objectStart.MatchString(text) && strings.Contains(text, `"chat_template"`):
-		err = json.Unmarshal(value, &file)
+	case templateKey.MatchString(text):
+		err = json.UnmarshalRead(PythonJSON(strings.NewReader(text)), &file, lenient)
 	case !value.IsValid():
 		return text, "", nil
 	case value.Kind() != '{':
