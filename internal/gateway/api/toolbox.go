@@ -20,13 +20,15 @@ const (
 	Freeform
 	// Search is the client's own search for deferred tools.
 	Search
-	// Shell, LocalShell and ApplyPatch are tools of OpenAI's own design that the client runs. A request names only their type.
+	// Shell runs command lines.
 	Shell
+	// LocalShell runs one program.
 	LocalShell
+	// ApplyPatch changes one file.
 	ApplyPatch
 )
 
-// IsBuiltIn reports whether the tool's name and schema are gasket's own.
+// IsBuiltIn reports whether the tool is one of OpenAI's design that the client runs. A request names only its type.
 func (k ToolKind) IsBuiltIn() bool { return k >= Shell }
 
 // ToolRef is a tool as the client knows it.
