@@ -2,7 +2,10 @@
 // It knows no wire format, no dialect and no engine.
 package chat
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"regexp"
+)
 
 // Request asks for the next assistant message of a conversation.
 // The zero value of every optional field means that the client did not set it.
@@ -27,14 +30,21 @@ type Request struct {
 	// TemplateArgs is a JSON object of extra variables for the chat template.
 	TemplateArgs json.RawMessage
 	Ending       Ending
+	// EndingChosen says that the client asked for its Ending, so that an engine's habit does not decide.
+	EndingChosen bool
+	Truncation   Truncation
 
-	Sampling  Sampling
+	Sampling Sampling
+	// TextBias is the part of logit_bias that names text and not ids.
+	TextBias  []TextBias
 	MaxTokens int
 	MinTokens int
 	// Choices is the number of independent replies; 0 means 1.
 	Choices int
 	// Stop strings are matched in the answer only.
-	Stop        []string
+	Stop []string
+	// StopPattern ends the answer after its first match.
+	StopPattern *regexp.Regexp
 	StopIDs     []int32
 	IncludeStop bool
 	IgnoreEOS   bool
@@ -48,8 +58,22 @@ type Request struct {
 	CacheSalt string
 	Priority  *int
 
-	// Extra is a JSON object of the fields that gasket does not know, for a chat upstream.
+	// Extra is a JSON object of the fields that are for the engine.
 	Extra json.RawMessage
+}
+
+// Truncation cuts a prompt that is too long.
+type Truncation struct {
+	// Tokens is the most to keep. 0 keeps all, and -1 as many as leave room for the reply.
+	Tokens int
+	// KeepStart cuts off the end, and not the start.
+	KeepStart bool
+}
+
+// TextBias is a bias on each token of a text.
+type TextBias struct {
+	Text string
+	Bias float64
 }
 
 // Ending says how the prompt ends.

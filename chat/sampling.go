@@ -33,6 +33,14 @@ func (s Sampling) Or(defaults Sampling) Sampling {
 	return s
 }
 
+// AddBias adds to a token's bias.
+func (s *Sampling) AddBias(id int32, bias float64) {
+	if s.LogitBias == nil {
+		s.LogitBias = map[int32]float64{}
+	}
+	s.LogitBias[id] += bias
+}
+
 // RandomSeed asks for another sample each time, even where a default seed is set.
 const RandomSeed = -1
 

@@ -17,6 +17,7 @@ import (
 	"gasket/internal/gateway/api/jsonread"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine/pool"
+	"gasket/internal/gateway/fields"
 	"gasket/internal/gateway/server"
 	"gasket/internal/gateway/turn"
 )
@@ -44,6 +45,7 @@ type accessFlags struct {
 	Listen      string   `default:"127.0.0.1:8400" help:"The address to serve on."`
 	APIKey      string   `name:"api-key" placeholder:"KEY" help:"Demand this key, as a Bearer token or x-api-key, on every route but /health."`
 	AllowOrigin []string `placeholder:"ORIGIN" help:"Let web pages of this origin, such as https://chat.example.com, call gasket. * allows all."`
+	AllowField  []string `placeholder:"NAME" help:"Pass this request field on to the engine, such as id_slot or custom_logit_processor. Fields that act on the engine itself are otherwise refused."`
 	AllowHost   []string `placeholder:"NAME" help:"Accept this Host name on a loopback listener that has no key. * allows all."`
 }
 
@@ -121,6 +123,7 @@ func (c *serveCommand) gatewayConfig(options *bundle.Options) (gateway.Config, e
 	}
 	config := gateway.Config{
 		Pool: pool.Config{URLs: c.Engine, Key: c.EngineKey}, Model: c.Model, Dialect: options.NamedDialect(), Defaults: options.RequestDefaults(),
+		AllowedFields: c.AllowField, Limits: c.serverConfig().Limits.Limits,
 		Turn: turn.Config{
 			Strictness: strictness[c.Strict], AlwaysGrammar: c.Grammar == "always", StreamArguments: c.StreamArguments,
 			LoopGuard: c.LoopGuard, ReasoningBudget: c.ReasoningBudget, AnswerReserve: c.AnswerReserve,
@@ -136,6 +139,11 @@ func (c *serveCommand) gatewayConfig(options *bundle.Options) (gateway.Config, e
 
 func (c *serveCommand) check() error {
 	const maxHeldMiB = 1024
+	for _, name := range c.AllowField {
+		if err := fields.CheckAllowed(name); err != nil {
+			return fmt.Errorf("--allow-field: %w", err)
+		}
+	}
 	switch {
 	case len(c.Engine) == 0 && c.Model == "":
 		return errors.New("give --engine URL for an engine that is running, or --model FILE.gguf to run llama-server")

@@ -4,19 +4,18 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"gasket/chat"
 	"gasket/internal/format/bundle"
 	"gasket/internal/format/spec"
+	"gasket/internal/gateway/api/jsonread"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/engine/wire"
 	"gasket/internal/gateway/relay"
-	"gasket/internal/gateway/requestlog"
 	"gasket/internal/gateway/turn"
 )
 
@@ -34,7 +33,10 @@ type Config struct {
 	Loaded func()
 	// Defaults fills a request for the chat route with the operator's settings, which Load gives to the model.
 	Defaults func(*chat.Request) *chat.Request
-	Turn     turn.Config
+	// AllowedFields are the engines' guarded fields that a request may set. Limits are those that it was read under.
+	AllowedFields []string
+	Limits        jsonread.Limits
+	Turn          turn.Config
 }
 
 // Gateway is the backend.Source of a server.
@@ -123,53 +125,6 @@ func (g *Gateway) dialectOf(m *bundle.Model) *spec.Dialect {
 	return g.config.Dialect
 }
 
-// Open gives a request to the source that can serve it.
-func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*backend.Reply, error) {
-	served, err := g.Model()
-	if err != nil {
-		return nil, err
-	}
-	reply, err := g.sourceFor(ctx, req).Open(req, served)
-	if err == nil {
-		reply.ContextLength = served.ContextLength
-	}
-	return reply, err
-}
-
-// CountTokens returns the length of the request's prompt.
-func (g *Gateway) CountTokens(ctx context.Context, req *chat.Request) (int, error) {
-	served, err := g.Model()
-	if err != nil {
-		return 0, err
-	}
-	return g.sourceFor(ctx, req).CountTokens(ctx, req, served)
-}
-
-// sourceFor leaves images and sound to the engine's chat route, which alone can prepare them.
-func (g *Gateway) sourceFor(ctx context.Context, req *chat.Request) source {
-	s := g.sources.Load()
-	switch {
-	case s.raw == nil:
-		return s.chat
-	case g.config.Mode != backend.ModeRaw && slices.ContainsFunc(req.Messages, needsChatRoute) && g.takesMedia(s.model):
-		requestlog.Add(ctx, slog.String("mode_reason", "media"))
-		return s.chat
-	}
-	return s.raw
-}
-
-// needsChatRoute leaves out documents, which no engine reads, and parts that only name a stored file.
-func needsChatRoute(m chat.Message) bool {
-	return slices.ContainsFunc(m.Media, func(part chat.Media) bool { return part.Kind != chat.File && part.URL != "" })
-}
-
-// takesMedia believes llama.cpp, which sees only with a projector file, and otherwise the model's config.
-// Where that has not been read, the upstream is left to say.
-func (g *Gateway) takesMedia(m *bundle.Model) bool {
-	info := g.pool.Info()
-	return info.TakesMedia || info.Kind != engine.LlamaCpp && (m == nil || m.TakesMedia)
-}
-
 // Target returns an engine for a request that is passed on.
 func (g *Gateway) Target() (wire.Target, error) {
 	replica, release, err := g.pool.Pick(g.forwarded.Add(1))
@@ -177,7 +132,7 @@ func (g *Gateway) Target() (wire.Target, error) {
 		return wire.Target{}, err
 	}
 	release()
-	return wire.Target{URL: replica.URL, HidesCache: replica.HidesCache()}, nil
+	return wire.Target{URL: replica.URL, Kind: replica.Info.Kind, HidesCache: replica.HidesCache()}, nil
 }
 
 // ReplicasUp counts the replicas that can take a leg.

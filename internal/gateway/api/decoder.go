@@ -3,7 +3,6 @@ package api
 import (
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gasket/chat"
@@ -25,6 +24,7 @@ type Decoder struct {
 	// ReadTools reads the top-level tools field. It is called through Common or NeedTools.
 	ReadTools func()
 	toolsRead bool
+	extra     Buffer
 	bodyBytes int
 	// partDepth counts the parts around the one that is being read.
 	partDepth int
@@ -36,7 +36,7 @@ func NewDecoder(body []byte, limits Limits) Decoder {
 }
 
 // Common reads a top-level field that means the same in every API, and reports whether name is one.
-// That includes vLLM's extensions, which SDK users pass as extra_body.
+// That includes the engines' extensions, which SDK users pass as extra_body.
 func (d *Decoder) Common(name []byte) bool {
 	req := d.Request
 	switch string(name) {
@@ -78,7 +78,7 @@ func (d *Decoder) Common(name []byte) bool {
 	case "priority":
 		req.Priority = new(d.Int(math.MinInt32))
 	default:
-		return d.sampling(name)
+		return d.sampling(name) || d.engineField(string(name))
 	}
 	return true
 }
@@ -114,28 +114,11 @@ func (d *Decoder) sampling(name []byte) bool {
 	case "seed":
 		s.Seed = new(d.Int64())
 	case "logit_bias":
-		s.LogitBias = d.logitBias()
+		d.logitBias()
 	default:
 		return false
 	}
 	return true
-}
-
-func (d *Decoder) logitBias() (bias map[int32]float64) {
-	for token := range d.Object() {
-		id, err := strconv.ParseUint(string(token), 10, 31)
-		if err != nil {
-			d.Failf("must be named by a token id")
-		}
-		if len(bias) >= d.Limits.MaxItems {
-			d.Failf("is beyond the limit of %d items in a request (--max-items)", d.Limits.MaxItems)
-		}
-		if bias == nil {
-			bias = map[int32]float64{}
-		}
-		bias[int32(id)] = min(max(d.Float(-math.MaxFloat64, math.MaxFloat64), -100), 100)
-	}
-	return bias
 }
 
 func (d *Decoder) stops() {
@@ -227,6 +210,9 @@ func (d *Decoder) Finish(conversation string) (*chat.Request, error) {
 	}
 	req := d.Request
 	req.Messages, req.Tools = d.History.Messages, d.Toolbox.Tools
+	if d.extra.Bytes != nil {
+		req.Extra = d.extra.Raw("}").Bytes
+	}
 	switch choice := req.ToolChoice; {
 	case len(req.Messages) == 0:
 		return nil, chat.BadRequest(conversation, "`%s` must hold at least one message.", conversation)

@@ -10,8 +10,17 @@ func (d *Decoder) Format() {
 	case "text":
 		d.Skip()
 	case "json_object":
-		d.Skip()
-		d.setFormat(chat.Format{Kind: chat.FormatJSONObject})
+		// llama-server takes a schema here too.
+		format := chat.Format{Kind: chat.FormatJSONObject}
+		for name := range d.Object() {
+			if string(name) != "schema" {
+				continue
+			}
+			if schema := d.RawObject(); string(schema) != "{}" {
+				format = chat.Format{Kind: chat.FormatJSONSchema, Schema: schema}
+			}
+		}
+		d.setFormat(format)
 	case "json_schema":
 		format := chat.Format{Kind: chat.FormatJSONSchema}
 		for name := range d.Object() {
@@ -54,7 +63,10 @@ func (d *Decoder) setFormat(format chat.Format) {
 
 func (d *Decoder) structuredOutputs() {
 	for name := range d.Object() {
-		d.Constraint(string(name))
+		// What is left, such as whitespace_pattern, tunes vLLM's own grammar.
+		if !d.Constraint(string(name)) && d.Asks() {
+			d.LeaveOut("structured_outputs." + string(name))
+		}
 	}
 }
 

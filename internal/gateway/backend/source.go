@@ -41,6 +41,8 @@ type Reply struct {
 	PromptTokens int
 	// ContextLength is that of the model as served.
 	ContextLength int
+	// LeftOut names the request's fields that the engine lacks.
+	LeftOut []string
 	// PromptIDs is set if the request asked for ids.
 	PromptIDs []int32
 	// Run generates the reply, and ends every choice with Done unless it returns an error.

@@ -5,6 +5,8 @@ package engine
 import (
 	"context"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"gasket/chat"
 	"gasket/internal/gateway/backend"
 )
@@ -66,6 +68,8 @@ type Leg struct {
 
 	CacheSalt string
 	Priority  *int
+	// Extra is a JSON object of the engine's own fields, spelt as its chat route takes them, or nil.
+	Extra jsontext.Value
 }
 
 // Minimum is the MinTokens to send. It is 0 under a grammar, which may allow nothing but a stop token.

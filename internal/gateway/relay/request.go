@@ -24,8 +24,13 @@ type request struct {
 	Tools             []tool             `json:"tools,omitempty"`
 	ToolChoice        jsontext.Value     `json:"tool_choice,omitempty"`
 	ParallelToolCalls *bool              `json:"parallel_tool_calls,omitzero"`
-	ResponseFormat    *responseFormat    `json:"response_format,omitzero"`
+	ResponseFormat    jsontext.Value     `json:"response_format,omitzero"`
 	StructuredOutputs *structuredOutputs `json:"structured_outputs,omitzero"`
+	GBNF              string             `json:"grammar,omitempty"`
+	EBNF              string             `json:"ebnf,omitempty"`
+	Regex             string             `json:"regex,omitempty"`
+	Truncate          int                `json:"truncate_prompt_tokens,omitzero"`
+	TruncationSide    string             `json:"truncation_side,omitempty"`
 
 	ReasoningEffort     string         `json:"reasoning_effort,omitempty"`
 	ThinkingTokenBudget *int           `json:"thinking_token_budget,omitzero"`
@@ -33,16 +38,16 @@ type request struct {
 	Continue            bool           `json:"continue_final_message,omitzero"`
 	AddGenerationPrompt *bool          `json:"add_generation_prompt,omitzero"`
 
-	Temperature       *float64          `json:"temperature,omitzero"`
-	TopP              *float64          `json:"top_p,omitzero"`
-	TopK              *int              `json:"top_k,omitzero"`
-	MinP              *float64          `json:"min_p,omitzero"`
-	RepetitionPenalty *float64          `json:"repetition_penalty,omitzero"`
-	RepeatPenalty     *float64          `json:"repeat_penalty,omitzero"`
-	PresencePenalty   *float64          `json:"presence_penalty,omitzero"`
-	FrequencyPenalty  *float64          `json:"frequency_penalty,omitzero"`
-	Seed              *int64            `json:"seed,omitzero"`
-	LogitBias         map[int32]float64 `json:"logit_bias,omitempty"`
+	Temperature       *float64           `json:"temperature,omitzero"`
+	TopP              *float64           `json:"top_p,omitzero"`
+	TopK              *int               `json:"top_k,omitzero"`
+	MinP              *float64           `json:"min_p,omitzero"`
+	RepetitionPenalty *float64           `json:"repetition_penalty,omitzero"`
+	RepeatPenalty     *float64           `json:"repeat_penalty,omitzero"`
+	PresencePenalty   *float64           `json:"presence_penalty,omitzero"`
+	FrequencyPenalty  *float64           `json:"frequency_penalty,omitzero"`
+	Seed              *int64             `json:"seed,omitzero"`
+	LogitBias         map[string]float64 `json:"logit_bias,omitempty"`
 
 	MaxTokens           int     `json:"max_tokens,omitzero"`
 	MaxCompletionTokens int     `json:"max_completion_tokens,omitzero"`
@@ -122,28 +127,10 @@ type function struct {
 	Strict      bool           `json:"strict,omitzero"`
 }
 
-type responseFormat struct {
-	Type       string      `json:"type"`
-	JSONSchema *jsonSchema `json:"json_schema,omitzero"`
-}
-
-type jsonSchema struct {
-	Name        string         `json:"name"`
-	Description string         `json:"description,omitempty"`
-	Schema      jsontext.Value `json:"schema,omitzero"`
-}
-
-type structuredOutputs struct {
-	Regex         string   `json:"regex,omitempty"`
-	Choice        []string `json:"choice,omitempty"`
-	Grammar       string   `json:"grammar,omitempty"`
-	StructuralTag string   `json:"structural_tag,omitempty"`
-}
-
 var lenientJSON = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
 
 // marshal is for values that always can be.
-func marshal[T string | []part | tool](value T) jsontext.Value {
+func marshal[T string | []part | tool | responseFormat](value T) jsontext.Value {
 	data, _ := json.Marshal(value, lenientJSON)
 	return data
 }
@@ -155,7 +142,7 @@ func (e *exchange) body(kind engine.Kind, choice int, applied workarounds) []byt
 		Model: e.model, Stream: true, Unknown: []byte(req.Extra),
 		Temperature: s.Temperature, TopP: s.TopP, TopK: s.TopK, MinP: s.MinP,
 		RepetitionPenalty: s.RepetitionPenalty, PresencePenalty: s.PresencePenalty, FrequencyPenalty: s.FrequencyPenalty,
-		MinTokens: req.MinTokens, StopTokenIDs: req.StopIDs, IgnoreEOS: req.IgnoreEOS, LogitBias: s.LogitBias,
+		MinTokens: req.MinTokens, StopTokenIDs: req.StopIDs, IgnoreEOS: req.IgnoreEOS, LogitBias: biases(req),
 		Logprobs: req.Logprobs, TopLogprobs: req.TopLogprobs, ReturnIDs: req.ReturnIDs,
 		CacheSalt: req.CacheSalt, Priority: req.Priority,
 	}
@@ -190,7 +177,10 @@ func (e *exchange) body(kind engine.Kind, choice int, applied workarounds) []byt
 	}
 	r.setThinking(req, kind, applied)
 	r.setTools(req)
-	r.setFormat(req.Format)
+	r.setFormat(req.Format, kind)
+	if r.Truncate = req.Truncation.Tokens; req.Truncation.KeepStart {
+		r.TruncationSide = "right"
+	}
 	data, _ := json.Marshal(r, lenientJSON) // its raw parts were read as JSON
 	return data
 }
@@ -307,20 +297,13 @@ func (r *request) setTools(req *chat.Request) {
 	}
 }
 
-func (r *request) setFormat(format chat.Format) {
-	switch format.Kind {
-	case chat.FormatJSONObject:
-		r.ResponseFormat = &responseFormat{Type: "json_object"}
-	case chat.FormatJSONSchema:
-		r.ResponseFormat = &responseFormat{"json_schema", &jsonSchema{cmp.Or(format.Name, "answer"), format.Description, []byte(format.Schema)}}
-	case chat.FormatRegex:
-		r.StructuredOutputs = &structuredOutputs{Regex: format.Source}
-	case chat.FormatChoice:
-		r.StructuredOutputs = &structuredOutputs{Choice: format.Options}
-	case chat.FormatGrammar:
-		r.StructuredOutputs = &structuredOutputs{Grammar: format.Source}
-	case chat.FormatStructuralTag:
-		r.StructuredOutputs = &structuredOutputs{StructuralTag: format.Source}
-	case chat.FormatText:
+func biases(req *chat.Request) map[string]float64 {
+	all := map[string]float64{}
+	for id, bias := range req.Sampling.LogitBias {
+		all[strconv.Itoa(int(id))] = bias
 	}
+	for _, text := range req.TextBias {
+		all[text.Text] += text.Bias
+	}
+	return all
 }

@@ -125,6 +125,9 @@ func (s *Source) profileOf(model string) *profile {
 
 // Open accepts a request, which is served under the given description of the model.
 func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, error) {
+	if err := checkServable(req, s.pool.Info().Kind); err != nil {
+		return nil, err
+	}
 	name := s.modelFor(req, served)
 	e := &exchange{Source: s, request: s.config.Defaults(req), model: name, profile: s.profileOf(name), opened: time.Now()}
 	return &backend.Reply{Model: name, Mode: backend.ModeChat, Run: e.run}, nil

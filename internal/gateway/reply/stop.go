@@ -1,6 +1,9 @@
 package reply
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // stopMatcher finds a client's stop strings in text that comes in pieces.
 type stopMatcher struct {
@@ -47,6 +50,28 @@ func (m *stopMatcher) safeLength(text string) int {
 		}
 	}
 	return safe
+}
+
+// patternWindow bounds how far back a match of a stop pattern may begin.
+const patternWindow = 1024
+
+// patternMatcher finds a stop pattern. It holds nothing back, since the match belongs to the answer.
+type patternMatcher struct {
+	pattern *regexp.Regexp
+	seen    []byte
+}
+
+// pass returns text up to the end of the first match, and whether there is one.
+func (m *patternMatcher) pass(text string) (string, bool) {
+	if m.pattern == nil {
+		return text, false
+	}
+	m.seen = append(m.seen[max(0, len(m.seen)-patternWindow):], text...)
+	match := m.pattern.FindIndex(m.seen)
+	if match == nil {
+		return text, false
+	}
+	return text[:max(0, len(text)-(len(m.seen)-match[1]))], true
 }
 
 func (m *stopMatcher) flush() string {

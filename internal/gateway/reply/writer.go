@@ -27,9 +27,10 @@ type Writer struct {
 	report  *telemetry.Report
 	events  []backend.Event
 
-	stops stopMatcher
-	loops *Loops
-	open  preview
+	stops   stopMatcher
+	pattern patternMatcher
+	loops   *Loops
+	open    preview
 	// previewed holds, by tool, the arguments of the calls that were shown as they came.
 	previewed map[string][]string
 	// started counts the calls that were begun, and calls those that were whole.
@@ -44,7 +45,8 @@ type Writer struct {
 // NewWriter returns the writer of one choice, which notes its repairs and guards in report.
 func NewWriter(req *chat.Request, choice int, report *telemetry.Report, loops *Loops, limits schema.Limits) *Writer {
 	return &Writer{
-		choice: choice, request: req, report: report, loops: loops, stops: stopMatcher{stops: req.Stop, include: req.IncludeStop},
+		choice: choice, request: req, report: report, loops: loops,
+		stops: stopMatcher{stops: req.Stop, include: req.IncludeStop}, pattern: patternMatcher{pattern: req.StopPattern},
 		demands: demands{request: req, limits: limits, tools: map[string]*schema.Schema{}},
 	}
 }
@@ -103,7 +105,10 @@ func (w *Writer) Content(text string) {
 		return
 	}
 	if w.demands.see(text); w.Generated > w.request.MinTokens || w.request.MinTokens == 0 {
+		var matched bool
+		text, matched = w.pattern.pass(text)
 		text, w.ended = w.stops.pass(text)
+		w.ended = w.ended || matched
 	}
 	w.text(backend.Content, text)
 }

@@ -39,7 +39,7 @@ func (s *Source) newJob(req *chat.Request, prompt *bundle.Prompt, room int, open
 		limit: smallestLimit(room, req.MaxTokens, s.model.MaxTokens), affinity: pool.Affinity(req), opened: opened,
 		isNew: !slices.ContainsFunc(req.Messages, func(m chat.Message) bool { return m.Role == chat.Assistant }),
 	}
-	j.request.Messages, j.request.Extra = nil, nil
+	j.request.Messages = nil
 	j.request.Sampling = req.Sampling.Or(s.model.Sampling)
 	j.request.SingleCall = req.SingleCall || req.ToolChoice.Mode == chat.ChoiceNamed
 	if j.stopIDs = req.StopIDs; !req.IgnoreEOS {

@@ -5,6 +5,7 @@ package turn
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"gasket/chat"
@@ -78,6 +79,7 @@ func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, 
 	if err != nil {
 		return nil, err
 	}
+	prompt.IDs = truncated(prompt.IDs, req, served.ContextLength)
 	room := served.ContextLength - len(prompt.IDs)
 	if room < 1 {
 		return nil, chat.Overflow(len(prompt.IDs), served.ContextLength)
@@ -88,4 +90,19 @@ func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, 
 		accepted.PromptIDs = prompt.IDs
 	}
 	return accepted, nil
+}
+
+// truncated cuts a prompt as vLLM's truncate_prompt_tokens does.
+func truncated(prompt []int32, req *chat.Request, contextLength int) []int32 {
+	keep := req.Truncation.Tokens
+	if keep < 0 {
+		keep = contextLength - max(req.MaxTokens, 1)
+	}
+	switch {
+	case keep <= 0 || keep >= len(prompt):
+		return prompt
+	case req.Truncation.KeepStart:
+		return slices.Clone(prompt[:keep])
+	}
+	return slices.Clone(prompt[len(prompt)-keep:])
 }

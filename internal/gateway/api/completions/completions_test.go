@@ -38,7 +38,7 @@ func TestEveryField(t *testing.T) {
 		Tools:      []chat.Tool{{Name: "f", Description: "d", Strict: true, Parameters: []byte(`{"z":1,"a":2}`)}},
 		ToolChoice: chat.ToolChoice{Mode: chat.ChoiceNamed, Name: "f"}, SingleCall: true,
 		Format: chat.Format{Kind: chat.FormatJSONSchema, Name: "n", Description: "d", Schema: []byte(`{"type":"object"}`)},
-		Extra:  []byte(`{"store":false,"mirostat":{"tau":5}}`),
+		Extra:  []byte(`{"store":false,"bad_words":[],"mirostat":{"tau":5}}`),
 	})
 }
 
@@ -124,12 +124,12 @@ func TestRefusalsNameTheField(t *testing.T) {
 		cases[with(members)] = field
 	}
 	for _, members := range []string{
-		`"temperature":"hot"`, `"temperature":-1`, `"top_p":2`, `"repetition_penalty":0`, `"seed":1.5`, `"max_tokens":0`, `"max_completion_tokens":-1`, `"max_tokens":1.5`, `"n":0`, `"n":129`,
+		`"temperature":"hot"`, `"temperature":-1`, `"top_p":2`, `"repetition_penalty":0`, `"seed":1.5`, `"max_tokens":0`, `"max_completion_tokens":-2`, `"max_tokens":1.5`, `"n":0`, `"n":129`,
 		`"stream":"yes"`, `"top_logprobs":21,"logprobs":true`, `"top_logprobs":1`, `"min_tokens":9,"max_tokens":3`, `"reasoning_effort":"some"`,
 		`"tool_choice":"required"`, `"tool_choice":"maybe"`, `"response_format":{"type":"xml"}`, `"response_format":{"type":"json_schema"}`,
 		`"continue_final_message":true,"add_generation_prompt":true`, `"chat_template_kwargs":[]`, `"stop":"` + strings.Repeat("a", 1025) + `"`,
-		`"chat_template":"x"`, `"documents":[{}]`, `"echo":true`, `"truncate_prompt_tokens":5`, `"prompt_logprobs":0`, `"use_beam_search":true`,
-		`"bad_words":["a"]`, `"allowed_token_ids":[1]`, `"mm_processor_kwargs":{"a":1}`,
+		`"chat_template":"x"`, `"documents":[{}]`, `"echo":true`, `"prompt_logprobs":0`, `"use_beam_search":true`,
+		`"modalities":["audio"]`, `"return_hidden_states":true`,
 		`"deep":` + strings.Repeat("[", 128) + strings.Repeat("]", 128),
 	} {
 		cases[with(members)] = strings.Split(members, `"`)[1]

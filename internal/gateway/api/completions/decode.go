@@ -1,9 +1,8 @@
-// Package completions speaks OpenAI's Chat Completions API, with vLLM's extensions.
+// Package completions speaks OpenAI's Chat Completions API, with the engines' extensions.
 package completions
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"gasket/chat"
@@ -25,7 +24,6 @@ type decoder struct {
 	toolUse
 	maxTokens, maxCompletion    int
 	continueFinal, addingHeader *bool
-	extra                       api.Buffer
 }
 
 // options say what a reply shows.
@@ -63,15 +61,18 @@ func (d *decoder) field(name []byte) bool {
 	case "response_format":
 		d.Format()
 	case "max_tokens":
-		d.maxTokens = d.Int(1)
+		d.maxTokens = d.limit()
 	case "max_completion_tokens":
-		d.maxCompletion = d.Int(1)
-	case "n":
+		d.maxCompletion = d.limit()
+	case "n", "n_cmpl":
 		req.Choices = d.Bounded(1, d.Limits.MaxChoices, "--max-choices")
 	case "logprobs":
 		req.Logprobs = d.Bool()
 	case "top_logprobs":
 		d.TopLogprobs()
+	case "n_probs":
+		d.TopLogprobs()
+		req.Logprobs = req.Logprobs || req.TopLogprobs > 0
 	case "return_token_ids":
 		req.ReturnIDs = d.Bool()
 	case "reasoning_effort":
@@ -92,6 +93,15 @@ func (d *decoder) field(name []byte) bool {
 		return false
 	}
 	return true
+}
+
+// limit reads a limit on output tokens. llama-server takes -1 for none.
+func (d *decoder) limit() int {
+	limit := d.Int(-1)
+	if limit == 0 {
+		d.Failf("must be at least 1, or -1 for no limit")
+	}
+	return max(limit, 0)
 }
 
 // reasoning reads the object that OpenRouter's clients send.
@@ -124,43 +134,16 @@ func (d *decoder) streamOptions() {
 	}
 }
 
-// refused lists the fields that gasket does not serve and cannot ignore, since they change the answer.
-var refused = map[string]string{
-	"chat_template":          "start gasket with --chat-template",
-	"documents":              "put the documents in a message",
-	"echo":                   "leave it out",
-	"truncate_prompt_tokens": "shorten the messages",
-	"prompt_logprobs":        "use /v1/completions",
-	"use_beam_search":        "use /v1/completions",
-	"bad_words":              "use logit_bias",
-	"allowed_token_ids":      "use structured_outputs",
-	"mm_processor_kwargs":    "set it on the engine",
-}
-
-var unsetValues = []string{"false", "[]", "{}", `""`}
-
+// unknown keeps a field for a chat upstream, which may know it.
 func (d *decoder) unknown(name string) {
-	if kind, older := strings.CutPrefix(name, "guided_"); older && d.Constraint(kind) {
-		return
+	if kind, older := strings.CutPrefix(name, "guided_"); !older || !d.Constraint(kind) {
+		d.Keep(name)
 	}
-	value := d.Raw()
-	if advice, ok := refused[name]; ok {
-		if !slices.Contains(unsetValues, string(value)) {
-			d.Failf("is not supported: %s", advice)
-		}
-		return
-	}
-	if d.extra.Bytes == nil {
-		d.extra.Raw("{")
-	}
-	d.extra.Comma().String(name).Raw(":").JSON(value)
 }
 
 // settle applies the fields that depend on each other.
 func (d *decoder) settle(req *chat.Request) error {
-	if d.extra.Bytes != nil {
-		req.Extra = d.extra.Raw("}").Bytes
-	}
+	req.EndingChosen = d.continueFinal != nil || d.addingHeader != nil
 	if req.TopLogprobs > 0 && !req.Logprobs {
 		return chat.BadRequest("top_logprobs", "`top_logprobs` needs `logprobs` to be true.")
 	}

@@ -35,8 +35,11 @@ type choice struct {
 	freeform *api.Item
 }
 
-func (e *encoder) Streamed() bool      { return e.streamed }
-func (e *encoder) Start(head api.Head) { e.head = head }
+func (e *encoder) Streamed() bool { return e.streamed }
+func (e *encoder) Start(head api.Head) {
+	e.head = head
+	e.leftOut = append(e.leftOut, head.LeftOut...)
+}
 
 func (e *encoder) open(b *api.Buffer, object string) {
 	b.Raw(`{"id":"chatcmpl-`).Raw(e.head.ID).Raw(`","object":"`).Raw(object).Raw(`","created":`).Int(int(e.head.Created.Unix())).

@@ -24,8 +24,11 @@ type encoder struct {
 	notes        *backend.Notes
 }
 
-func (e *encoder) Streamed() bool      { return e.streamed }
-func (e *encoder) Start(head api.Head) { e.head = head }
+func (e *encoder) Streamed() bool { return e.streamed }
+func (e *encoder) Start(head api.Head) {
+	e.head = head
+	e.leftOut = append(e.leftOut, head.LeftOut...)
+}
 
 func (e *encoder) openMessage(b *api.Buffer) *api.Buffer {
 	return b.Raw(`{"id":"msg_`).Raw(e.head.ID).Raw(`","type":"message","role":"assistant","model":`).String(e.head.Model).Raw(`,"content":[`)

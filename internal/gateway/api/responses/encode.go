@@ -51,8 +51,11 @@ type item struct {
 	index     int
 }
 
-func (e *encoder) Streamed() bool      { return e.streamed }
-func (e *encoder) Start(head api.Head) { e.head = head }
+func (e *encoder) Streamed() bool { return e.streamed }
+func (e *encoder) Start(head api.Head) {
+	e.head = head
+	e.leftOut = append(e.leftOut, head.LeftOut...)
+}
 
 var callPrefixes = [...]string{
 	api.Function: "fc_", api.Freeform: "ctc_", api.Search: "tsc_", api.Shell: "sh_", api.LocalShell: "lsh_", api.ApplyPatch: "apc_",

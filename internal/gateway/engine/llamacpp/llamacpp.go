@@ -5,6 +5,8 @@ import (
 	"context"
 	"maps"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/wire"
 )
@@ -69,14 +71,15 @@ type settings struct {
 	// Progress events carry the cached count before the first token.
 	ReturnProgress bool `json:"return_progress"`
 	// Without Fields, the last event would repeat the whole prompt.
-	Fields        []string `json:"response_fields"`
-	MaxTokens     int      `json:"n_predict"`
-	IgnoreEOS     bool     `json:"ignore_eos,omitzero"`
-	CachePrompt   *bool    `json:"cache_prompt,omitzero"`
-	RepeatPenalty float64  `json:"repeat_penalty"`
-	Seed          *uint32  `json:"seed,omitzero"`
-	TopLogprobs   int      `json:"n_probs,omitzero"`
-	Grammar       string   `json:"grammar,omitzero"`
+	Fields        []string       `json:"response_fields"`
+	MaxTokens     int            `json:"n_predict"`
+	IgnoreEOS     bool           `json:"ignore_eos,omitzero"`
+	CachePrompt   jsontext.Value `json:"cache_prompt,omitzero"`
+	RepeatPenalty float64        `json:"repeat_penalty"`
+	Seed          *uint32        `json:"seed,omitzero"`
+	TopLogprobs   int            `json:"n_probs,omitzero"`
+	Grammar       string         `json:"grammar,omitzero"`
+	Extra         jsontext.Value `json:",embed"`
 }
 
 func settingsOf(leg *engine.Leg) settings {
@@ -86,9 +89,13 @@ func settingsOf(leg *engine.Leg) settings {
 	}
 	// The penalties' window takes in the prompt's end, so a resumed leg needs nothing to carry them on.
 	s.Sampling, s.RepeatPenalty = wire.SamplingOf(leg.Sampling)
-	if leg.CacheSalt != "" {
+	extra := wire.SplitExtra[struct {
+		CachePrompt jsontext.Value `json:"cache_prompt"`
+		Others      jsontext.Value `json:",embed"`
+	}](leg)
+	if s.CachePrompt, s.Extra = extra.CachePrompt, extra.Others; leg.CacheSalt != "" {
 		// There is no salt, so a request that must not share a prefix uses no cache.
-		s.CachePrompt = new(false)
+		s.CachePrompt = jsontext.Value("false")
 	}
 	if seed := leg.Sampling.Seed; seed != nil {
 		// The server too keeps a seed's low 32 bits, and takes those of -1 for a random seed.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/wire"
@@ -68,12 +70,22 @@ func (s *server) forCompletions(top common, leg *engine.Leg) any {
 		MaxTokens     int                `json:"max_tokens"`
 		MinTokens     int                `json:"min_tokens"`
 		Seed          *int64             `json:"seed,omitzero"`
-	}{top, samplingOf(leg), s.name, true, wire.StreamOptions{IncludeUsage: true}, leg.MaxTokens, leg.Minimum(), wire.FixedSeed(leg.Sampling.Seed)}
+		Extra         jsontext.Value     `json:",embed"`
+	}{top, samplingOf(leg), s.name, true, wire.StreamOptions{IncludeUsage: true}, leg.MaxTokens, leg.Minimum(), wire.FixedSeed(leg.Sampling.Seed), leg.Extra}
 }
 
 func (s *server) forGenerate(top common, leg *engine.Leg) any {
+	type custom struct {
+		Params    jsontext.Value `json:"custom_params,omitzero"`
+		Watermark jsontext.Value `json:"watermark,omitzero"`
+	}
+	extra := wire.SplitExtra[struct {
+		custom
+		Others jsontext.Value `json:",embed"`
+	}](leg)
 	type params struct {
 		sampling
+		custom
 		MaxTokens int    `json:"max_new_tokens"`
 		MinTokens int    `json:"min_new_tokens"`
 		Seed      *int64 `json:"sampling_seed,omitzero"`
@@ -81,10 +93,11 @@ func (s *server) forGenerate(top common, leg *engine.Leg) any {
 	}
 	body := struct {
 		common
-		Params      params `json:"sampling_params"`
-		Logprobs    bool   `json:"return_logprob,omitzero"`
-		TopLogprobs *int   `json:"top_logprobs_num,omitzero"`
-	}{common: top, Params: params{samplingOf(leg), leg.MaxTokens, leg.Minimum(), wire.FixedSeed(leg.Sampling.Seed), 0}}
+		Params      params         `json:"sampling_params"`
+		Logprobs    bool           `json:"return_logprob,omitzero"`
+		TopLogprobs *int           `json:"top_logprobs_num,omitzero"`
+		Extra       jsontext.Value `json:",embed"`
+	}{common: top, Extra: extra.Others, Params: params{samplingOf(leg), extra.custom, leg.MaxTokens, leg.Minimum(), wire.FixedSeed(leg.Sampling.Seed), 0}}
 	if leg.Logprobs {
 		body.Logprobs, body.TopLogprobs = true, &leg.TopLogprobs
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/wire"
 )
@@ -69,21 +71,41 @@ func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, err
 	request := wire.Request{Leg: leg, Path: completionsRoute, PromptName: "prompt", Decode: wire.ChoicesDecoder(leg)}
 	if leg.Grammar != nil && s.hasGenerate {
 		request.Path, request.PromptName = generateRoute, "token_ids"
-		request.Settings = struct {
-			common
-			Sampling       sampling `json:"sampling_params"`
-			ReasoningEnded bool     `json:"reasoning_ended"`
-		}{top, samplingOf(leg), true}
+		request.Settings = forGenerate(top, leg)
 	} else {
 		request.Settings = struct {
 			common
 			sampling
-			ReturnIDs   bool `json:"return_token_ids"`
-			AddSpecial  bool `json:"add_special_tokens"`
-			TokensAsIDs bool `json:"return_tokens_as_token_ids"`
-		}{common: top, sampling: samplingOf(leg), ReturnIDs: true, TokensAsIDs: leg.Logprobs}
+			ReturnIDs   bool           `json:"return_token_ids"`
+			AddSpecial  bool           `json:"add_special_tokens"`
+			TokensAsIDs bool           `json:"return_tokens_as_token_ids"`
+			Extra       jsontext.Value `json:",embed"`
+		}{common: top, sampling: samplingOf(leg), ReturnIDs: true, TokensAsIDs: leg.Logprobs, Extra: leg.Extra}
 	}
 	return s.client.Start(ctx, request)
+}
+
+func forGenerate(top common, leg *engine.Leg) any {
+	type transfer struct {
+		KV jsontext.Value `json:"kv_transfer_params,omitzero"`
+		EC jsontext.Value `json:"ec_transfer_params,omitzero"`
+	}
+	type params struct {
+		sampling
+		Arguments jsontext.Value `json:"extra_args,omitzero"`
+		Others    jsontext.Value `json:",embed"`
+	}
+	extra := wire.SplitExtra[struct {
+		transfer
+		Arguments jsontext.Value `json:"vllm_xargs"`
+		Others    jsontext.Value `json:",embed"`
+	}](leg)
+	return struct {
+		common
+		transfer
+		Sampling       params `json:"sampling_params"`
+		ReasoningEnded bool   `json:"reasoning_ended"`
+	}{top, extra.transfer, params{samplingOf(leg), extra.Arguments, extra.Others}, true}
 }
 
 func samplingOf(leg *engine.Leg) sampling {

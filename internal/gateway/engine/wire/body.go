@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/chat"
+	"gasket/internal/gateway/engine"
 )
 
 // Sampling is the settings that every engine spells alike. None is left out, since no two engines have the same defaults.
@@ -65,4 +66,12 @@ func appendIDs(data []byte, ids []int32) []byte {
 		data = append(strconv.AppendInt(data, int64(id), 10), ',')
 	}
 	return append(bytes.TrimSuffix(data, []byte(",")), ']')
+}
+
+// SplitExtra reads a leg's own fields into a struct that names those which need another place or spelling.
+func SplitExtra[T any](leg *engine.Leg) (parts T) {
+	if leg.Extra != nil {
+		_ = json.Unmarshal(leg.Extra, &parts, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // T has only raw members.
+	}
+	return parts
 }

@@ -15,6 +15,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/engine"
 	"gasket/internal/httpx"
 )
 
@@ -24,7 +25,8 @@ var forwardedHeaders = []string{"Accept", "User-Agent", "X-Request-Id", "Tracepa
 // Target is an engine that a request is passed on to.
 type Target struct {
 	// URL may end in /v1.
-	URL string
+	URL  string
+	Kind engine.Kind
 	// HidesCache keeps the request from reading llama.cpp's cache, since the reply would say how much was in it.
 	HidesCache bool
 }
@@ -40,6 +42,9 @@ func NewForwarder(pick func() (Target, error), key string) func(http.ResponseWri
 		root, err := parseRoot(target.URL)
 		if err == nil && target.HidesCache {
 			err = withoutCache(r)
+		}
+		if err == nil && target.Kind == engine.VLLM {
+			err = checkBiases(r)
 		}
 		if err != nil {
 			return err
@@ -94,5 +99,18 @@ func withoutCache(r *http.Request) error {
 	members.CachePrompt = jsontext.Value("false")
 	body, err := json.Marshal(members, jsontext.AllowDuplicateNames(true))
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	return err
+}
+
+// checkBiases leaves every other fault of a request to the engine.
+func checkBiases(r *http.Request) error {
+	body, err := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	var members struct {
+		Biases map[string]jsontext.Value `json:"logit_bias"`
+	}
+	if json.Unmarshal(body, &members, jsontext.AllowDuplicateNames(true)) == nil && len(members.Biases) > MaxBiases {
+		return ErrTooManyBiases
+	}
 	return err
 }

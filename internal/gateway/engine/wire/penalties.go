@@ -5,11 +5,15 @@ import (
 	"maps"
 	"slices"
 
+	"gasket/chat"
 	"gasket/internal/gateway/engine"
 )
 
 // MaxBiases is the most that vLLM takes. It checks only inside its worker, which the error would end.
 const MaxBiases = 1024
+
+// ErrTooManyBiases is what a client is told that sends more.
+var ErrTooManyBiases = chat.BadRequest("logit_bias", "`logit_bias` may name at most %d tokens on vLLM.", MaxBiases)
 
 // maxBias is the limit that OpenAI's API sets.
 const maxBias = 100

@@ -1,0 +1,94 @@
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"gasket/chat"
+	"gasket/internal/format/bundle"
+	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/wire"
+	"gasket/internal/gateway/fields"
+	"gasket/internal/gateway/requestlog"
+)
+
+// Open gives a request to the source that can serve it.
+func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*backend.Reply, error) {
+	served, err := g.Model()
+	if err != nil {
+		return nil, err
+	}
+	source := g.sourceFor(ctx, req)
+	leftOut, err := g.fit(req, source)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := source.Open(req, served)
+	if err == nil {
+		reply.ContextLength, reply.LeftOut = served.ContextLength, leftOut
+	}
+	return reply, err
+}
+
+// CountTokens returns the length of the request's prompt.
+func (g *Gateway) CountTokens(ctx context.Context, req *chat.Request) (int, error) {
+	served, err := g.Model()
+	if err != nil {
+		return 0, err
+	}
+	source := g.sourceFor(ctx, req)
+	if _, err := g.fit(req, source); err != nil {
+		return 0, err
+	}
+	return source.CountTokens(ctx, req, served)
+}
+
+var fieldSets = map[engine.Kind]fields.Engine{engine.VLLM: fields.VLLM, engine.SGLang: fields.SGLang, engine.LlamaCpp: fields.LlamaCpp}
+
+// fit settles what in a request depends on the engine. It returns the fields that this engine lacks.
+func (g *Gateway) fit(req *chat.Request, source source) (leftOut []string, err error) {
+	s, kind := g.sources.Load(), g.pool.Info().Kind
+	if kind == engine.ChatOnly {
+		// Nothing is known of its fields or its tokens, so it gets them as they came.
+		return nil, nil
+	}
+	if s.model != nil {
+		for _, text := range req.TextBias {
+			for _, id := range s.model.Tokenizer.EncodePlain(text.Text) {
+				req.Sampling.AddBias(id, text.Bias)
+			}
+		}
+		req.TextBias = nil
+	}
+	if kind == engine.VLLM && len(req.Sampling.LogitBias) > wire.MaxBiases {
+		return nil, wire.ErrTooManyBiases
+	}
+	return fields.Apply(req, fields.Target{Engine: fieldSets[kind], Raw: source != s.chat, Allowed: g.config.AllowedFields, Limits: g.config.Limits})
+}
+
+// sourceFor leaves images and sound to the engine's chat route, which alone can prepare them.
+func (g *Gateway) sourceFor(ctx context.Context, req *chat.Request) source {
+	s := g.sources.Load()
+	switch {
+	case s.raw == nil:
+		return s.chat
+	case g.config.Mode != backend.ModeRaw && slices.ContainsFunc(req.Messages, needsChatRoute) && g.takesMedia(s.model):
+		requestlog.Add(ctx, slog.String("mode_reason", "media"))
+		return s.chat
+	}
+	return s.raw
+}
+
+// needsChatRoute leaves out documents, which no engine reads, and parts that only name a stored file.
+func needsChatRoute(m chat.Message) bool {
+	return slices.ContainsFunc(m.Media, func(part chat.Media) bool { return part.Kind != chat.File && part.URL != "" })
+}
+
+// takesMedia believes llama.cpp, which sees only with a projector file, and otherwise the model's config.
+// Where that has not been read, the upstream is left to say.
+func (g *Gateway) takesMedia(m *bundle.Model) bool {
+	info := g.pool.Info()
+	return info.TakesMedia || info.Kind != engine.LlamaCpp && (m == nil || m.TakesMedia)
+}
