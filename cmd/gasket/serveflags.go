@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -50,7 +52,7 @@ type accessFlags struct {
 }
 
 type recoveryFlags struct {
-	Strict          string  `default:"function" enum:"off,function,parameter" help:"Rewind on nothing (off), on a call that cannot be read (function), or also on an undeclared name or a failed schema (parameter)."`
+	Strict          string  `default:"auto" enum:"auto,off,function,parameter" help:"Rewind on nothing (off), on a call that cannot be read (function), or also on an undeclared name or a failed schema (parameter). auto is parameter where the engine itself holds calls to their schemas, and otherwise function."`
 	Grammar         string  `default:"rewind" enum:"rewind,always" help:"Constrain a call only after it broke (rewind), or from its start (always)."`
 	StreamArguments bool    `help:"Send a call's arguments as they come. Such a call cannot be rewound."`
 	LoopGuard       bool    `default:"true" negatable:"" help:"Stop reasoning, answers and calls that go round. Without it, a block of calls still ends the turn."`
@@ -114,7 +116,7 @@ func (c *serveCommand) serverConfig() server.Config {
 	}
 }
 
-var strictness = map[string]parse.Strictness{"off": parse.Off, "function": parse.Function, "parameter": parse.Parameter}
+var strictness = map[string]parse.Strictness{"auto": parse.Function, "off": parse.Off, "function": parse.Function, "parameter": parse.Parameter}
 
 // gatewayConfig checks the flags, and returns as much of the configuration as they give.
 func (c *serveCommand) gatewayConfig(options *bundle.Options) (gateway.Config, error) {
@@ -125,11 +127,17 @@ func (c *serveCommand) gatewayConfig(options *bundle.Options) (gateway.Config, e
 		Pool: pool.Config{URLs: c.Engine, Key: c.EngineKey}, Model: c.Model, Dialect: options.NamedDialect(), Defaults: options.RequestDefaults(),
 		AllowedFields: c.AllowField, Limits: c.serverConfig().Limits.Limits,
 		Turn: turn.Config{
-			Strictness: strictness[c.Strict], AlwaysGrammar: c.Grammar == "always", StreamArguments: c.StreamArguments,
+			Strictness: strictness[c.Strict], StrictAsEngine: c.Strict == "auto",
+			AlwaysGrammar: c.Grammar == "always", StreamArguments: c.StreamArguments,
 			LoopGuard: c.LoopGuard, ReasoningBudget: c.ReasoningBudget, AnswerReserve: c.AnswerReserve,
 			StallTimeout: c.StallTimeout, MaxHeldBytes: c.MaxHeldMiB << 20,
 			SchemaLimits: schema.Limits{Expansion: c.MaxSchemaExpansion},
 		},
+	}
+	// llama-server reveals neither of these, and its token route applies neither.
+	config.EngineTemplateArgs = []byte(c.engineArg("--chat-template-kwargs"))
+	if budget, err := strconv.Atoi(c.engineArg("--reasoning-budget")); err == nil && c.ReasoningBudget < 0 {
+		config.Turn.ReasoningBudget = budget
 	}
 	if c.Mode != "auto" {
 		config.Mode = backend.Mode(c.Mode)
@@ -166,6 +174,14 @@ func (c *serveCommand) check() error {
 }
 
 func (c *serveCommand) engineArgs() []string { return c.EngineArgs[min(1, len(c.EngineArgs)):] }
+
+// engineArg returns the value of one of llama-server's flags, or nothing.
+func (c *serveCommand) engineArg(flag string) string {
+	if i := slices.Index(c.EngineArgs, flag); i >= 0 && i+1 < len(c.EngineArgs) {
+		return c.EngineArgs[i+1]
+	}
+	return ""
+}
 
 func (c *serveCommand) logger(out io.Writer) *slog.Logger {
 	var level slog.Level

@@ -33,6 +33,8 @@ type Config struct {
 	Loaded func()
 	// Defaults fills a request for the chat route with the operator's settings, which Load gives to the model.
 	Defaults func(*chat.Request) *chat.Request
+	// EngineTemplateArgs are the default template variables of an engine that gasket runs itself.
+	EngineTemplateArgs []byte
 	// AllowedFields are the engines' guarded fields that a request may set. Limits are those that it was read under.
 	AllowedFields []string
 	Limits        jsonread.Limits
@@ -58,6 +60,8 @@ type sources struct {
 	model *bundle.Model
 	raw   *turn.Source
 	chat  *relay.Source
+	// first is the replica that they were chosen by.
+	first *pool.Replica
 	// name replaces the engine's name for the model.
 	name string
 }

@@ -52,12 +52,18 @@ func (g *Gateway) mayFallBack(err error) bool {
 
 // admit runs whenever an engine has come up.
 func (g *Gateway) admit(ctx context.Context, replica *pool.Replica) error {
-	s, err := g.setUp(ctx, replica.Info)
+	if err := g.readSettings(ctx, replica); err != nil {
+		return err
+	}
+	s, err := g.setUp(ctx, replica)
 	if err != nil {
 		return err
 	}
 	if s.raw != nil {
 		if err := s.raw.Admit(ctx, replica); err != nil {
+			return err
+		}
+		if err := g.compareLater(ctx, s, replica); err != nil {
 			return err
 		}
 		g.compareContexts(s.model, replica)
@@ -76,17 +82,24 @@ func (g *Gateway) compareContexts(m *bundle.Model, replica *pool.Replica) {
 }
 
 // setUp chooses the sources when the first engine has said what it is.
-func (g *Gateway) setUp(ctx context.Context, info engine.Info) (*sources, error) {
+func (g *Gateway) setUp(ctx context.Context, replica *pool.Replica) (*sources, error) {
 	g.settingUp.Lock()
 	defer g.settingUp.Unlock()
 	if s := g.sources.Load(); s != nil {
 		return s, nil
 	}
+	info := replica.Info
 	m, err := g.modelFor(ctx, info)
 	if err != nil {
 		return nil, pool.Permanent(err)
 	}
-	s, settings := &sources{model: cmp.Or(m, g.named.model)}, &g.config.Turn
+	s, settings := &sources{model: cmp.Or(m, g.named.model), first: replica}, &g.config.Turn
+	if m != nil {
+		if m, err = g.adoptPrompts(ctx, m, replica); err != nil {
+			return nil, err
+		}
+		s.model = cmp.Or(m, s.model)
+	}
 	config := relay.Config{
 		Dialect: g.dialectOf(s.model), Key: g.config.Pool.Key, Observe: settings.Observe, Capture: settings.Capture,
 		Defaults: g.config.Defaults, TakesMedia: func() bool { return g.takesMedia(s.model) },

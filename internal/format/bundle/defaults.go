@@ -73,16 +73,16 @@ func parseOverride(source []byte) (checkpoint.Generation, error) {
 	return g, nil
 }
 
-// samplingOf lays the operator's settings over the model's, and those over neutral ones.
-func samplingOf(own checkpoint.Generation, overrideSource []byte) (s chat.Sampling, maxTokens int) {
+// setSampling lays the operator's settings over the model's, and those over neutral ones.
+func (m *Model) setSampling(own checkpoint.Generation, overrideSource []byte) {
 	override, _ := parseOverride(overrideSource) // Validate has read it.
 	if override.MaxNewTokens != nil {
-		maxTokens = *override.MaxNewTokens
+		m.MaxTokens = *override.MaxNewTokens
 	}
-	chosen, _ := checkedSampling(override)
+	m.Override, _ = checkedSampling(override)
 	// A value of the model's that no engine would take is left out, or every request would fail.
-	defaults, _ := checkedSampling(own)
-	return chosen.Or(defaults).Or(chat.NeutralSampling()), maxTokens
+	m.Recommended, _ = checkedSampling(own)
+	m.Sampling = m.Override.Or(m.Recommended).Or(chat.NeutralSampling())
 }
 
 // checkedSampling returns the settings that are in range, and an error for the others.

@@ -29,6 +29,8 @@ type Model struct {
 	StopIDs []int32
 	// Sampling holds the defaults, with every setting but Seed and LogitBias set.
 	Sampling chat.Sampling
+	// Override holds the part of Sampling that the options set, and Recommended what the model's files do.
+	Override, Recommended chat.Sampling
 	// MaxTokens caps every reply, unless it is 0.
 	MaxTokens int
 	// ContextLength is what the checkpoint says, or 0. The engine may allow less.
@@ -37,6 +39,7 @@ type Model struct {
 	TakesMedia bool
 
 	evidence    spec.Evidence
+	parts       Parts
 	renderer    prompt.Renderer
 	encoder     encoder
 	eos         string
@@ -97,7 +100,7 @@ func LoadTokenizer(c *checkpoint.Checkpoint) (*bpe.Tokenizer, error) {
 // New makes a Model, and renders one prompt to be sure that it can.
 func New(p Parts) (*Model, error) {
 	c := &p.Checkpoint
-	m := &Model{Tokenizer: p.Tokenizer, ContextLength: c.ContextLength, TakesMedia: c.Images || c.Audio, eos: c.SpecialTokens["eos_token"]}
+	m := &Model{parts: p, Tokenizer: p.Tokenizer, ContextLength: c.ContextLength, TakesMedia: c.Images || c.Audio, eos: c.SpecialTokens["eos_token"]}
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
@@ -105,7 +108,7 @@ func New(p Parts) (*Model, error) {
 		c.Template, c.ToolTemplate, _ = checkpoint.Templates(p.ChatTemplate) // Validate has read it.
 	}
 	m.defaultArgs, _ = parseDefaultArgs(p.DefaultTemplateArgs)
-	m.Sampling, m.MaxTokens = samplingOf(c.Generation, p.GenerationOverride)
+	m.setSampling(c.Generation, p.GenerationOverride)
 	var err error
 	m.evidence = p.evidence()
 	if m.Dialect, err = p.dialect(m.evidence); err != nil {
@@ -195,20 +198,12 @@ func stopIDs(d *spec.Dialect, t *bpe.Tokenizer, c *checkpoint.Checkpoint) []int3
 	})
 }
 
-// Describe returns log attributes that say what is in force for a request that sets nothing.
+// Describe returns log attributes that say how a request that sets nothing is prompted.
 func (m *Model) Describe() []any {
 	thinking, effort := m.defaultReasoning()
-	s := m.Sampling
 	attrs := []any{slog.String("dialect", m.Dialect.Name), slog.String("thinking", thinking)}
 	if effort != "" {
 		attrs = append(attrs, slog.String("effort", effort))
-	}
-	attrs = append(attrs,
-		slog.Float64("temperature", *s.Temperature), slog.Float64("top_p", *s.TopP), slog.Int("top_k", *s.TopK),
-		slog.Float64("min_p", *s.MinP), slog.Float64("repetition_penalty", *s.RepetitionPenalty),
-		slog.Float64("presence_penalty", *s.PresencePenalty), slog.Float64("frequency_penalty", *s.FrequencyPenalty))
-	if m.MaxTokens > 0 {
-		attrs = append(attrs, slog.Int("max_new_tokens", m.MaxTokens))
 	}
 	return attrs
 }

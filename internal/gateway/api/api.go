@@ -48,6 +48,7 @@ type Head struct {
 	Model        string
 	PromptTokens int
 	PromptIDs    []int32
+	Sampling     chat.Sampling
 	// LeftOut names the fields that the engine lacks.
 	LeftOut []string
 	// ContextLength is 0 if it is not known.

@@ -41,6 +41,8 @@ type Reply struct {
 	PromptTokens int
 	// ContextLength is that of the model as served.
 	ContextLength int
+	// Sampling holds the values in force, as far as they are known.
+	Sampling chat.Sampling
 	// LeftOut names the request's fields that the engine lacks.
 	LeftOut []string
 	// PromptIDs is set if the request asked for ids.

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"gasket/chat"
 	"gasket/internal/gateway/engine"
 )

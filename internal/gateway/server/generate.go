@@ -48,7 +48,7 @@ func (s *Server) generate(x *exchange) error {
 		return err
 	}
 	encoder.Start(api.Head{
-		ID: x.id, Created: x.start, Model: reply.Model, LeftOut: reply.LeftOut,
+		ID: x.id, Created: x.start, Model: reply.Model, Sampling: reply.Sampling, LeftOut: reply.LeftOut,
 		PromptTokens: reply.PromptTokens, PromptIDs: reply.PromptIDs, ContextLength: reply.ContextLength,
 	})
 	x.w.Header().Set("X-Gasket-Mode", string(reply.Mode))

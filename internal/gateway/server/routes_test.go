@@ -33,7 +33,8 @@ func TestRoutes(t *testing.T) {
 	apitest.Equal(t, r.send("GET /metrics", "").text(http.StatusOK), "up 1")
 	r.send("HEAD /health", "").text(http.StatusOK)
 	r.send("GET /v1/chat/completions", "").json(http.StatusMethodNotAllowed)
-	r.send("POST /chat/completions", whole).json(http.StatusNotFound).Expect(t, "error.code", `"not_found"`)
+	r.send("POST /chat/completions", whole).json(http.StatusOK)
+	r.send("POST /v2/chat/completions", whole).json(http.StatusNotFound).Expect(t, "error.code", `"not_found"`)
 	r.send("POST /v1/v1/messages", whole, "Anthropic-Version", "2023-06-01").json(http.StatusNotFound).Expect(t, "error.type", `"not_found_error"`)
 	r.send(chatting, `{"messages":5}`).json(http.StatusBadRequest).Expect(t, "error.param", `"messages"`, "error.type", `"invalid_request_error"`)
 }

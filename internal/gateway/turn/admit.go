@@ -15,9 +15,6 @@ import (
 	"gasket/internal/gateway/engine/pool"
 )
 
-// checkLiteral is what no model writes by chance.
-const checkLiteral = "qz7xk"
-
 // checkTimeout is long because a busy engine may queue the check.
 const checkTimeout = 10 * time.Minute
 
@@ -48,6 +45,7 @@ func (s *Source) Admit(ctx context.Context, replica *pool.Replica) error {
 	if err != nil {
 		return err
 	}
+	s.logDefaults(replica.Address, &replica.Settings)
 	return s.checkGrammars(ctx, replica)
 }
 
@@ -143,10 +141,10 @@ func (s *Source) resumePrompts() (resumes []resumePrompt) {
 }
 
 func (s *Source) followsGrammar(ctx context.Context, replica *pool.Replica, prompt []int32) (bool, error) {
-	literal := grammar.Literal(checkLiteral)
+	literal := grammar.Literal(engine.CheckLiteral)
 	sampling := chat.Sampling{Temperature: new(0.0)}.Or(chat.NeutralSampling())
 	stream, err := replica.Engine.Start(ctx, &engine.Leg{
-		Prompt: prompt, Vocabulary: s.model.Tokenizer, MaxTokens: len(checkLiteral) + 1,
+		Prompt: prompt, Vocabulary: s.model.Tokenizer, MaxTokens: len(engine.CheckLiteral) + 1,
 		Sampling: sampling, StopIDs: s.model.StopIDs, Grammar: (*engine.Grammar)(&literal),
 	})
 	var written string
@@ -157,7 +155,7 @@ func (s *Source) followsGrammar(ctx context.Context, replica *pool.Replica, prom
 	if failure, ok := errors.AsType[*engine.Error](err); ok && failure.Cause != engine.Failed && failure.Cause != engine.Unexplained {
 		return false, nil
 	}
-	return strings.HasPrefix(written, checkLiteral), err
+	return strings.HasPrefix(written, engine.CheckLiteral), err
 }
 
 func (s *Source) readCheck(stream engine.Stream) (written string, err error) {

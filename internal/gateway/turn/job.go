@@ -33,19 +33,18 @@ type job struct {
 }
 
 // newJob takes the room that the context has left after the prompt.
-func (s *Source) newJob(req *chat.Request, prompt *bundle.Prompt, room int, opened time.Time) *job {
+func (s *Source) newJob(req *chat.Request, prompt *bundle.Prompt, strictness parse.Strictness, room int, opened time.Time) *job {
 	j := &job{
 		Source: s, request: *req, prompt: prompt.IDs, start: prompt.Start, mayReason: prompt.MayReason,
 		limit: smallestLimit(room, req.MaxTokens, s.model.MaxTokens), affinity: pool.Affinity(req), opened: opened,
 		isNew: !slices.ContainsFunc(req.Messages, func(m chat.Message) bool { return m.Role == chat.Assistant }),
 	}
 	j.request.Messages = nil
-	j.request.Sampling = req.Sampling.Or(s.model.Sampling)
 	j.request.SingleCall = req.SingleCall || req.ToolChoice.Mode == chat.ChoiceNamed
 	if j.stopIDs = req.StopIDs; !req.IgnoreEOS {
 		j.stopIDs = slices.Concat(s.model.StopIDs, req.StopIDs)
 	}
-	j.parsing = j.parserOptions(req, prompt)
+	j.parsing = j.parserOptions(req, prompt, strictness)
 	return j
 }
 
@@ -58,12 +57,12 @@ func smallestLimit(room int, limits ...int) int {
 	return room
 }
 
-func (j *job) parserOptions(req *chat.Request, prompt *bundle.Prompt) parse.Options {
+func (j *job) parserOptions(req *chat.Request, prompt *bundle.Prompt, strictness parse.Strictness) parse.Options {
 	d, noCalls := j.model.Dialect, req.ToolChoice.Mode == chat.ChoiceNone
 	options := parse.Options{
 		Dialect: d, Start: prompt.Start, Tools: req.Tools, NoCalls: noCalls, SingleCall: j.request.SingleCall && !req.IgnoreEOS,
 		IsControl: func(text string) bool { _, ok := j.vocabulary.Control[text]; return ok },
-		Endless:   req.IgnoreEOS, Preview: j.config.StreamArguments && req.Streamed, Strictness: j.config.Strictness,
+		Endless:   req.IgnoreEOS, Preview: j.config.StreamArguments && req.Streamed, Strictness: strictness,
 
 		PauseAtAnswer: j.isConstrained(),
 		PauseAtCall:   len(req.Tools) > 0 && (j.config.AlwaysGrammar || noCalls) && !req.IgnoreEOS,

@@ -42,7 +42,7 @@ func (t *turn) nextLeg() *engine.Leg {
 		Prompt: t.prompt, Vocabulary: t.model.Tokenizer, Sampling: t.sampling,
 		MaxTokens: t.remaining(), MinTokens: max(0, req.MinTokens-t.generated()),
 		StopIDs: t.stopIDs, IgnoreEOS: req.IgnoreEOS,
-		Logprobs: req.Logprobs, TopLogprobs: req.TopLogprobs, CacheSalt: req.CacheSalt, Priority: req.Priority, Extra: req.Extra,
+		Logprobs: req.Logprobs, TopLogprobs: req.TopLogprobs, CacheSalt: req.CacheSalt, Priority: req.Priority, Extra: []byte(req.Extra),
 	}
 	if t.output.count() > 0 {
 		leg.Prompt, leg.Resumed = slices.Concat(t.prompt, t.output.ids), t.output.count()

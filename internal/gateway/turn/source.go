@@ -21,6 +21,8 @@ import (
 // Config is the operator's choices.
 type Config struct {
 	Strictness parse.Strictness
+	// StrictAsEngine raises Strictness to the engine's own.
+	StrictAsEngine bool
 	// AlwaysGrammar constrains every call from its opener on.
 	AlwaysGrammar   bool
 	StreamArguments bool
@@ -62,7 +64,7 @@ func New(m *bundle.Model, replicas *pool.Pool, config Config) *Source {
 
 // CountTokens returns the length of the request's prompt.
 func (s *Source) CountTokens(_ context.Context, req *chat.Request, _ backend.Model) (int, error) {
-	prompt, err := s.model.Prompt(req)
+	prompt, err := s.model.Prompt(s.withDefaults(req, s.pool.Settings()))
 	if err != nil {
 		return 0, err
 	}
@@ -71,7 +73,8 @@ func (s *Source) CountTokens(_ context.Context, req *chat.Request, _ backend.Mod
 
 // Open renders and checks a request, which is served under the given description of the model.
 func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, error) {
-	opened := time.Now()
+	opened, told := time.Now(), s.pool.Settings()
+	req = s.withDefaults(req, told)
 	if err := s.check(req); err != nil {
 		return nil, err
 	}
@@ -84,8 +87,8 @@ func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, 
 	if room < 1 {
 		return nil, chat.Overflow(len(prompt.IDs), served.ContextLength)
 	}
-	j := s.newJob(req, prompt, room, opened)
-	accepted := &backend.Reply{Model: served.Name, Mode: backend.ModeRaw, PromptTokens: len(prompt.IDs), Run: j.run}
+	j := s.newJob(req, prompt, s.strictness(told), room, opened)
+	accepted := &backend.Reply{Model: served.Name, Mode: backend.ModeRaw, PromptTokens: len(prompt.IDs), Sampling: req.Sampling, Run: j.run}
 	if req.ReturnIDs {
 		accepted.PromptIDs = prompt.IDs
 	}

@@ -38,12 +38,14 @@ func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine
 
 func (s *server) Health(ctx context.Context) error { return s.client.Get(ctx, "/health", nil) }
 
+type tokenizeRequest struct {
+	Content      string `json:"content"`
+	AddSpecial   bool   `json:"add_special"`
+	ParseSpecial bool   `json:"parse_special"`
+}
+
 func (s *server) Tokenize(ctx context.Context, text string) ([]int32, error) {
-	return s.client.Tokenize(ctx, struct {
-		Content      string `json:"content"`
-		AddSpecial   bool   `json:"add_special"`
-		ParseSpecial bool   `json:"parse_special"`
-	}{Content: text, ParseSpecial: true})
+	return s.client.Tokenize(ctx, tokenizeRequest{Content: text, ParseSpecial: true})
 }
 
 func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, error) {

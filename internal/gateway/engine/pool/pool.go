@@ -164,6 +164,14 @@ func (p *Pool) Info() (info engine.Info) {
 	return info
 }
 
+// Settings returns those of the first replica that is up, so that an answer does not depend on where it is made.
+func (p *Pool) Settings() *engine.Settings {
+	if replicas := p.Replicas(); len(replicas) > 0 {
+		return &replicas[0].Settings
+	}
+	return &engine.Settings{}
+}
+
 type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }

@@ -16,6 +16,7 @@ type Replica struct {
 	URL, Address string
 	Engine       engine.Engine
 	Info         engine.Info
+	Settings     engine.Settings
 	// Grammars holds the kinds of resume on which the engine follows a grammar.
 	Grammars Resumes
 

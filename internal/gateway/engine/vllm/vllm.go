@@ -19,6 +19,7 @@ const (
 
 type server struct {
 	client      *wire.Client
+	info        engine.Info
 	hasGenerate bool
 }
 
@@ -31,7 +32,7 @@ func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine
 	if err != nil && status == 0 {
 		return nil, info, err
 	}
-	return &server{client, status == http.StatusBadRequest || status == http.StatusUnprocessableEntity}, info, nil
+	return &server{client, info, status == http.StatusBadRequest || status == http.StatusUnprocessableEntity}, info, nil
 }
 
 func (s *server) Health(ctx context.Context) error { return s.client.Get(ctx, "/health", nil) }

@@ -1,0 +1,87 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"time"
+
+	"gasket/internal/format/bundle"
+	"gasket/internal/gateway/adopt"
+	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/pool"
+)
+
+// reportTimeout is long because a busy llama-server may queue a question.
+const reportTimeout = 10 * time.Minute
+
+// readSettings asks a replica what its operator has told it. Chat mode leaves all that to the engine.
+func (g *Gateway) readSettings(ctx context.Context, replica *pool.Replica) (err error) {
+	reporter, ok := replica.Engine.(engine.Reporter)
+	if !ok || g.config.Mode == backend.ModeChat {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	if replica.Settings, err = reporter.Settings(ctx); replica.Settings.TemplateArgs == nil {
+		replica.Settings.TemplateArgs = g.config.EngineTemplateArgs
+	}
+	return err
+}
+
+func comparePrompts(ctx context.Context, m *bundle.Model, replica *pool.Replica) (adopt.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	return adopt.Prompts(ctx, m, replica.Engine.(engine.Reporter), replica.Settings)
+}
+
+// adoptPrompts returns the model whose prompts are the engine's, or nil for chat mode.
+func (g *Gateway) adoptPrompts(ctx context.Context, m *bundle.Model, replica *pool.Replica) (*bundle.Model, error) {
+	result, err := comparePrompts(ctx, m, replica)
+	if err != nil {
+		return nil, err
+	}
+	if result.Template {
+		g.log.Info("using the engine's chat template, which is not the one in the model's files", result.Model.Describe()...)
+	}
+	if result.TemplateArgs != "" {
+		g.log.Info("using the engine's default template variables", append([]any{"variables", result.TemplateArgs}, result.Model.Describe()...)...)
+	}
+	attrs := []any{"gasket_prompt", result.Ours, "engine_prompt", result.Theirs}
+	switch {
+	case result.Grade == adopt.Slight:
+		g.log.Warn("the engine's own prompts differ slightly from gasket's, or by gasket's flags", attrs...)
+	case result.Grade == adopt.Other && g.config.Mode == backend.ModeRaw:
+		g.log.Warn("the engine's own prompts are not gasket's, which --mode raw serves all the same", append(attrs, "fix", promptFix(replica))...)
+	case result.Grade == adopt.Other:
+		g.log.Warn("serving in chat mode, since the engine's own prompts are not gasket's: gasket cannot rewind there", append(attrs, "fix", promptFix(replica))...)
+		return nil, nil
+	}
+	return result.Model, nil
+}
+
+func promptFix(replica *pool.Replica) string {
+	template, variables := "--chat-template", "--default-chat-template-kwargs"
+	if replica.Info.Kind == engine.LlamaCpp {
+		template, variables = "--chat-template-file", "--chat-template-kwargs"
+	}
+	return fmt.Sprintf("give gasket the engine's %s as --chat-template, or its %s as --default-chat-template-kwargs; "+
+		"--mode raw serves gasket's prompts as they are", template, variables)
+}
+
+// compareLater warns of a replica that does not agree with the one that gasket was set up by.
+func (g *Gateway) compareLater(ctx context.Context, s *sources, replica *pool.Replica) error {
+	if others := g.pool.Replicas(); len(others) > 0 && !reflect.DeepEqual(others[0].Settings.Sampling, replica.Settings.Sampling) {
+		g.log.Warn("the engines have different sampling defaults, and those of the first --engine that is up count", "engine", replica.Address)
+	}
+	if replica == s.first {
+		return nil
+	}
+	result, err := comparePrompts(ctx, s.model, replica)
+	if result.Grade == adopt.Other {
+		g.log.Warn("this engine's own prompts are not those that gasket serves: restart gasket to compare them anew",
+			"engine", replica.Address, "gasket_prompt", result.Ours, "engine_prompt", result.Theirs)
+	}
+	return err
+}
