@@ -12,7 +12,6 @@ import (
 	"gasket/internal/format/spec"
 	"gasket/internal/gateway/api/jsonread"
 	"gasket/internal/gateway/backend"
-	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/engine/wire"
 	"gasket/internal/gateway/relay"

@@ -99,6 +99,7 @@ func LoadTokenizer(c *checkpoint.Checkpoint) (*bpe.Tokenizer, error) {
 
 // New makes a Model, and renders one prompt to be sure that it can.
 func New(p Parts) (*Model, error) {
+	p.Checkpoint = p.Checkpoint.WithoutTokenizer()
 	c := &p.Checkpoint
 	m := &Model{parts: p, Tokenizer: p.Tokenizer, ContextLength: c.ContextLength, TakesMedia: c.Images || c.Audio, eos: c.SpecialTokens["eos_token"]}
 	if err := p.Validate(); err != nil {

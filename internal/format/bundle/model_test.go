@@ -136,12 +136,14 @@ func TestDescribeGivesWhatIsInForce(t *testing.T) {
 	parts.Checkpoint.Generation = checkpoint.Generation{Temperature: new(0.6), TopP: new(0.95), TopK: new(20), RepetitionPenalty: new(0.0)}
 	parts.GenerationOverride = []byte(`{"temperature":0,"top_k":-1,"max_new_tokens":512,"do_sample":true}`)
 	parts.DefaultTemplateArgs = []byte(`{"reasoning_effort":"max"}`)
-	const want = "[dialect=deepseek_v4 thinking=on effort=max temperature=0 top_p=0.95 top_k=0 min_p=0 " +
-		"repetition_penalty=1 presence_penalty=0 frequency_penalty=0 max_new_tokens=512]"
-	if got := fmt.Sprint(modeltest.New(t, parts).Describe()); got != want {
+	m := modeltest.New(t, parts)
+	s := m.Sampling
+	const want = "[dialect=deepseek_v4 thinking=on effort=max] 0 0.95 0 0 1 0 0 512"
+	got := fmt.Sprint(m.Describe(), *s.Temperature, *s.TopP, *s.TopK, *s.MinP, *s.RepetitionPenalty, *s.PresencePenalty, *s.FrequencyPenalty, m.MaxTokens)
+	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if got := fmt.Sprint(modeltest.Small(t, "deepseek_v32").Describe()); !strings.Contains(got, "thinking=off temperature=1 ") {
+	if got := fmt.Sprint(modeltest.Small(t, "deepseek_v32").Describe()); !strings.Contains(got, "thinking=off") {
 		t.Errorf("got %s", got)
 	}
 }

@@ -47,7 +47,9 @@ type renderings struct {
 func render(ctx context.Context, m *bundle.Model, reporter engine.Reporter, args []byte) (r renderings, err error) {
 	ask := func(conversation engine.Conversation, sign string) (string, error) {
 		conversation.Messages = append(conversation.Messages, engine.Message{Role: chat.User, Content: question})
-		conversation.TemplateArgs = args
+		if len(args) > 0 {
+			conversation.TemplateArgs = args
+		}
 		ids, err := reporter.Render(ctx, conversation)
 		if text := m.Tokenizer.Decode(ids); strings.Contains(text, sign) {
 			return text, nil

@@ -35,7 +35,7 @@ type Settings struct {
 type Conversation struct {
 	Messages     []Message      `json:"messages"`
 	Tools        jsontext.Value `json:"tools,omitzero"`
-	TemplateArgs jsontext.Value `json:"chat_template_kwargs,omitempty"`
+	TemplateArgs jsontext.Value `json:"chat_template_kwargs,omitzero"`
 }
 
 // Message is one of a Conversation's.

@@ -2,8 +2,6 @@ package turn
 
 import (
 	"cmp"
-	"fmt"
-	"log/slog"
 
 	"gasket/chat"
 	"gasket/internal/format/parse"
@@ -36,7 +34,7 @@ func (s *Source) strictness(told *engine.Settings) parse.Strictness {
 func (s *Source) logDefaults(address string, told *engine.Settings) {
 	attrs := []any{"engine", address}
 	add := func(name string, value any, source string) {
-		attrs = append(attrs, slog.String(name, fmt.Sprintf("%v (%s)", value, source)))
+		attrs = append(attrs, name, value, name+"_from", source)
 	}
 	layers := []struct {
 		source   string

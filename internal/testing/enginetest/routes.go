@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"gasket/chat"
+	"gasket/internal/gateway/api/completions"
 	"gasket/internal/gateway/engine"
 )
 
@@ -63,8 +64,29 @@ func (s *Server) guard(next http.Handler) http.Handler {
 			refuse(w, http.StatusUnauthorized, "Unauthorized")
 			return
 		}
-		next.ServeHTTP(w, r)
+		if fixed, ok := s.config.Replies[r.URL.Path]; ok {
+			reply(w, fixed)
+		} else if !s.render(w, r.URL.Path, body) {
+			next.ServeHTTP(w, r)
+		}
 	})
+}
+
+// render answers a request for the prompt of a conversation, and reports whether this is one.
+func (s *Server) render(w http.ResponseWriter, path string, body []byte) bool {
+	if s.config.Render == nil || path != "/apply-template" && path != "/tokenize" {
+		return false
+	}
+	conversation, err := completions.Decode(body)
+	if err != nil {
+		return false
+	}
+	if prompt := s.config.Render(conversation); s.config.Kind == engine.LlamaCpp {
+		reply(w, fmt.Sprintf(`{"prompt":%s}`, quote(prompt)))
+	} else {
+		reply(w, `{"tokens":`+list(s.config.Tokenizer.EncodeString(prompt))+`}`)
+	}
+	return true
 }
 
 func reply(w http.ResponseWriter, body string) {
@@ -174,12 +196,16 @@ type received struct {
 func (s *Server) leg(defaultLimit int, newVoice func() voice) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var body legBody
+		var raw bytes.Buffer
+		if !s.config.Unrecorded {
+			r.Body = io.NopCloser(io.TeeReader(r.Body, &raw))
+		}
 		if !decode(w, r, &body) {
 			return
 		}
 		set := cmp.Or(body.Nested, &body.settings)
 		in := body.read(set, s.config.Kind)
-		in.MaxTokens = cmp.Or(in.MaxTokens, defaultLimit)
+		in.Body, in.MaxTokens = raw.String(), cmp.Or(in.MaxTokens, defaultLimit)
 		switch {
 		case len(in.Prompt) == 0:
 			refuse(w, http.StatusBadRequest, "The prompt is empty")

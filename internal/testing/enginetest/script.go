@@ -16,7 +16,9 @@ type Script func(Request) Output
 
 // Request is a leg as the engine received it.
 type Request struct {
-	Route  string
+	Route string
+	// Body is the request's JSON.
+	Body   string
 	Prompt []int32
 	// Text spells Prompt, control tokens included.
 	Text string

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"gasket/chat"
 	"gasket/internal/gateway/engine"
 )
 
@@ -55,6 +56,11 @@ type Config struct {
 	Incremental bool
 	// OldCompletions makes SGLang's /v1/completions ignore return_token_ids.
 	OldCompletions bool
+
+	// Replies holds fixed replies by path, in place of the engine's own or in addition to them.
+	Replies map[string]string
+	// Render is the engine's own chat template. With none, it cannot render a conversation.
+	Render func(*chat.Request) string
 
 	// Unrecorded keeps no requests and no prefix cache, for benchmarks.
 	Unrecorded bool

@@ -28,6 +28,12 @@ type Checkpoint struct {
 	tokenizer func() (*TokenizerSource, error)
 }
 
+// WithoutTokenizer returns a copy that does not keep a GGUF's vocabulary in memory.
+func (c Checkpoint) WithoutTokenizer() Checkpoint {
+	c.tokenizer = nil
+	return c
+}
+
 // Generation is a model's sampling defaults, in the shape of generation_config.json.
 type Generation struct {
 	Temperature       *float64 `json:"temperature,omitzero"`

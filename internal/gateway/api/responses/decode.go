@@ -53,8 +53,8 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	req.Logprobs = req.Logprobs || req.TopLogprobs > 0
-	e := &encoder{options: d.options, streamed: d.Stream, names: d.Toolbox.Names, leftOut: d.LeftOut, settings: d.echo.members()}
+	req.Logprobs, req.HideReasoning = req.Logprobs || req.TopLogprobs > 0, d.hideReasoning
+	e := &encoder{options: d.options, streamed: d.Stream, names: d.Toolbox.Names, leftOut: d.LeftOut, echo: d.echo}
 	if d.warm {
 		return req, api.Warm(req, e, chat.FinishStop), nil
 	}

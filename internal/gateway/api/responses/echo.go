@@ -4,9 +4,11 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gasket/chat"
 	"gasket/internal/gateway/api"
 	"gasket/internal/gateway/api/jsonread"
 )
@@ -31,8 +33,15 @@ var (
 	textDefaults      = [][2]string{{"format", `{"type":"text"}`}}
 )
 
-// members returns the settings as members of an object, each after a comma.
-func (e echo) members() []byte {
+// members returns the settings as members of an object, each after a comma. It takes the sampling that is in force.
+func (e echo) members(s chat.Sampling) []byte {
+	for name, value := range map[string]*float64{
+		"temperature": s.Temperature, "top_p": s.TopP, "presence_penalty": s.PresencePenalty, "frequency_penalty": s.FrequencyPenalty,
+	} {
+		if value != nil && e[name] == nil {
+			e[name] = strconv.AppendFloat(nil, *value, 'g', -1, 64)
+		}
+	}
 	var b api.Buffer
 	member := func(name, fallback string) {
 		if b.Raw(`,"`).Raw(name).Raw(`":`); e[name] != nil {

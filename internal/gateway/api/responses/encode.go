@@ -23,6 +23,7 @@ type encoder struct {
 	names    api.ToolNames
 	leftOut  []string
 	settings []byte
+	echo     echo
 
 	head api.Head
 	// output holds the finished items.
@@ -55,6 +56,7 @@ func (e *encoder) Streamed() bool { return e.streamed }
 func (e *encoder) Start(head api.Head) {
 	e.head = head
 	e.leftOut = append(e.leftOut, head.LeftOut...)
+	e.settings, e.echo = e.echo.members(head.Sampling), nil
 }
 
 var callPrefixes = [...]string{
