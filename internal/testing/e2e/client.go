@@ -25,8 +25,9 @@ type Reply struct {
 	Error, Code string
 	// Choice is the first of Choices.
 	Choice
-	Choices []Choice
-	Usage   Usage
+	Choices   []Choice
+	Usage     Usage
+	PromptIDs []int32
 	// Notes is the member "gasket" as it was sent.
 	Notes string
 	// Chunks counts a stream's events.
@@ -84,9 +85,10 @@ type wireReply struct {
 			Content []Logprob `json:"content"`
 		} `json:"logprobs"`
 	} `json:"choices"`
-	Usage *Usage         `json:"usage"`
-	Notes jsontext.Value `json:"gasket"`
-	Error struct {
+	PromptIDs []int32        `json:"prompt_token_ids"`
+	Usage     *Usage         `json:"usage"`
+	Notes     jsontext.Value `json:"gasket"`
+	Error     struct {
 		Message string         `json:"message"`
 		Code    jsontext.Value `json:"code"`
 	} `json:"error"`
@@ -155,7 +157,7 @@ func (r *Reply) add(data []byte) error {
 		return fmt.Errorf("%w in %.200s", err, data)
 	}
 	r.Error, r.Code = r.Error+part.Error.Message, r.Code+strings.Trim(string(part.Error.Code), `"`)
-	r.Notes += string(part.Notes)
+	r.Notes, r.PromptIDs = r.Notes+string(part.Notes), append(r.PromptIDs, part.PromptIDs...)
 	if part.Usage != nil {
 		r.Usage = *part.Usage
 	}
