@@ -6,6 +6,9 @@ ENGINES ?= vllm vllm-gated vllm-scale-out vllm-deepseek vllm-gpt-oss sglang sgla
 test-engines: test-deps
 	scripts/engine-deps
 	CI=true go test -count=1 -timeout 90m -v ./internal/testing/contract -run TestContract -engines '$(ENGINES)'
+	for engine in $(filter vllm sglang,$(ENGINES)); do \
+		CI=true scripts/with-engine $$engine go test -count=1 -timeout 30m -v ./internal/testing/contract -run TestSameAsTheBareEngine || exit; \
+	done
 
 # One real engine with Granite, until it is interrupted. ENGINE is llama.cpp, vllm or sglang.
 ENGINE ?= llama.cpp

@@ -6,6 +6,7 @@
 //   - server: routes, access, limits and event streams.
 //   - api: Chat Completions, Responses and Messages, to and from a chat.Request.
 //   - backend: the interface and the events between the server and a source of replies.
+//   - fields, adopt: an engine's own request fields, and its own template.
 //   - turn: the source for raw mode, which renders, parses, rewinds and fails over.
 //   - relay: the source for chat mode, which mends what a Chat Completions server sends.
 //   - engine: the clients of vLLM, SGLang and llama.cpp, and the pool of replicas.

@@ -114,7 +114,7 @@ func (r *templateRenderer) declare(req *chat.Request, form *simplify.Form) ([]*j
 		return nil, chat.BadRequest("tools", "This model has no format for tool calls. It gets one with %s hermes.", r.files.OptionName.Of("Dialect"))
 	case !r.traits.tools && r.family.ToolText == nil:
 		return nil, chat.BadRequest("tools", "The model's chat template does not render tools. "+
-			"Give one that does with %s, or use %s hermes.", r.files.OptionName.Of("ChatTemplate"), r.files.OptionName.Of("Dialect"))
+			"Give one that does with %s, or name with %s a dialect that has prompt.tool_text, such as hermes.", r.files.OptionName.Of("ChatTemplate"), r.files.OptionName.Of("Dialect"))
 	}
 	functions := make([]*jinja.Dict, 0, len(req.Tools))
 	for i := range req.Tools {

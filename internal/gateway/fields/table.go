@@ -1,5 +1,5 @@
 // Package fields decides what becomes of the request fields that belong to one engine and not to an API.
-// None that can change an answer is dropped without a word. docs/api.md has the same table.
+// None that can change an answer is dropped without a word. docs/fields.md has the same table.
 package fields
 
 import (

@@ -34,7 +34,7 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 	d := &decoder{Decoder: api.NewDecoder(body, limits), echo: echo{}, called: map[int]api.ToolRef{}, callIDs: map[string]string{}}
 	d.ReadTools, d.RunsBuiltIns = d.tools, true
 	for name := range d.Object() {
-		read := func() { _ = d.field(name) || d.Common(name) || d.unserved(string(name)) }
+		read := func() { _ = d.field(name) || d.unserved(string(name)) || d.Common(name) }
 		if _, echoed := echoDefaults[string(name)]; echoed {
 			d.echo[string(name)] = d.Record(read)
 		} else {

@@ -199,7 +199,6 @@ func TestNoFieldIsDroppedInSilence(t *testing.T) {
 	cases := map[string]string{
 		`{"input":"Hi","reasoning":{"mode":"pro"}}`:                     "reasoning.mode",
 		`{"input":"Hi","reasoning":{"experimental":{"persistent":{}}}}`: "reasoning.experimental",
-		`{"input":"Hi","skip_special_tokens":false}`:                    "skip_special_tokens",
 	}
 	apitest.Whole(t, API, `{"input":"Hi","truncation":"auto"}`, toolTurn...).Expect(t, "gasket.left_out", `["truncation"]`)
 	for name := range refused {

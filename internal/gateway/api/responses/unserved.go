@@ -1,20 +1,15 @@
 package responses
 
-// Inert lists the top-level fields of OpenAI's SDK and of vLLM that cannot change an answer.
+// Inert lists the top-level fields of OpenAI's SDK that cannot change an answer.
 // gasket accepts them, and at most repeats them in the response.
 var Inert = []string{
 	"access_programs", "background_options", "image", "metadata", "prompt_cache_key", "prompt_cache_retention",
 	"safety_identifier", "service_tier", "storage_routing", "store", "stream_options", "user",
 	// It counts the calls that the server runs, and gasket runs none.
 	"max_tool_calls",
-	// vLLM's.
-	"request_id", "session_id", "spaces_between_special_tokens",
 }
 
-const (
-	stateless  = "gasket stores nothing, so send the whole history in `input`"
-	engineOnly = "leave it out, or send the request to vLLM itself"
-)
+const stateless = "gasket stores nothing, so send the whole history in `input`"
 
 // refused gives the advice for each field that changes the answer and that gasket does not serve.
 var refused = map[string]string{
@@ -26,14 +21,6 @@ var refused = map[string]string{
 	"moderation":               "gasket runs no moderation model",
 	"previous_input_messages":  "send the whole history in `input`",
 	"enable_response_messages": "read the items of `output`",
-	"watermarking":             engineOnly,
-	"vllm_xargs":               engineOnly,
-	"kv_transfer_params":       engineOnly,
-	"ec_transfer_params":       engineOnly,
-	"media_io_kwargs":          engineOnly,
-	"mm_processor_kwargs":      engineOnly,
-	"mm_payload":               engineOnly,
-	"return_mm_kwargs":         engineOnly,
 }
 
 // unserved reads a top-level field that can ask for what gasket does not do, and reports whether name is such a field.
@@ -42,10 +29,6 @@ func (d *decoder) unserved(name string) bool {
 	case listed:
 		if d.Asks() {
 			d.Failf("is not supported: %s", advice)
-		}
-	case name == "skip_special_tokens":
-		if !d.Bool() {
-			d.Failf("cannot be false: gasket reads the special tokens itself, so use /v1/completions to see them")
 		}
 	case name == "truncation":
 		// It changes nothing while the input fits, and an input that does not fit gets an error.
