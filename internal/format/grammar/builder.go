@@ -16,15 +16,15 @@ import (
 type target struct {
 	// freeText is set where gbnf.FreeText is the cheap way to keep words out of text.
 	freeText bool
-	// maxCounted is the longest string whose length is enforced.
-	maxCounted int
-	// maxStates bounds the rules for one pattern.
-	maxStates int
+	// maxWide bounds the rules of that kind for one pattern.
+	maxWide int
+	// maxHinted is the longest string whose length is enforced where its schema is not strict.
+	maxHinted int
 }
 
 var (
-	llamaCPP = target{maxCounted: 1000, maxStates: 1500}
-	xgrammar = target{freeText: true, maxCounted: 32, maxStates: 150}
+	llamaCPP = target{maxWide: maxStates, maxHinted: maxCount}
+	xgrammar = target{freeText: true, maxWide: 300, maxHinted: 32}
 )
 
 // builder collects the rules of one grammar.
@@ -40,6 +40,8 @@ type builder struct {
 	byBody map[string]string
 	// size is about the length of the printed rules. Schemas may take it up to budget, and the present one to ceiling.
 	size, budget, ceiling int
+	// wasted counts the states of automata that turned out too large.
+	wasted int
 
 	markups   map[string]gbnf.Expr
 	texts     map[textKey]gbnf.Expr
@@ -89,6 +91,26 @@ func (b *builder) share(kind string, body gbnf.Expr) gbnf.Expr {
 // repeat names the item, since llama.cpp multiplies a bound by the size of a group.
 func (b *builder) repeat(item gbnf.Expr, least, most int) gbnf.Expr {
 	return gbnf.Repeat(b.share("item", item), least, most)
+}
+
+// maxCount is the greatest length of a string or an array that is enforced.
+const maxCount = 100_000
+
+// count is repeat for any bounds. llama.cpp takes none of 2,000 or more, so a long run is made of blocks.
+func (b *builder) count(item gbnf.Expr, least, most int) gbnf.Expr {
+	const block = 1999
+	least = min(least, maxCount)
+	switch {
+	case most > maxCount:
+		return gbnf.Seq(b.count(item, least, least), b.repeat(item, 0, gbnf.Unbounded))
+	case most <= block:
+		return b.repeat(item, least, most)
+	}
+	rest := gbnf.Seq(b.share("block", b.repeat(item, block, block)), b.count(item, max(least-block, 0), most-block))
+	if least >= block {
+		return rest
+	}
+	return b.share("count", gbnf.Alt(b.share("block", b.repeat(item, least, block-1)), rest))
 }
 
 // markup returns the dialect's own text, with a token rule for each control token in it.

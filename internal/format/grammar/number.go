@@ -11,6 +11,9 @@ import (
 // maxDigits bounds each part of a number, so that a model cannot loop on digits.
 const maxDigits = 40
 
+// maxBoundDigits is the longest whole part of a bound that is enforced.
+const maxBoundDigits = 30
+
 var (
 	digit    = digitIn('0', '9')
 	fraction = gbnf.Seq(gbnf.Text("."), gbnf.Repeat(digit, 1, maxDigits))
@@ -22,8 +25,9 @@ func digitIn(low, high byte) gbnf.Expr {
 	return gbnf.OneOf(gbnf.Set{{Low: rune(low), High: rune(high)}})
 }
 
-// number returns the integers between two bounds, and with fractions each unit interval that the range touches.
+// number returns the numbers between two bounds. With a bound, they have no exponent.
 func number(least, most schema.Bound, fractions bool) gbnf.Expr {
+	least, most = writable(least), writable(most)
 	if least.Value == nil && most.Value == nil {
 		whole := gbnf.Seq(gbnf.Optional(gbnf.Text("-")), gbnf.Alt(naturals(new(big.Int), nil)...))
 		if fractions {
@@ -31,66 +35,136 @@ func number(least, most schema.Bound, fractions bool) gbnf.Expr {
 		}
 		return whole
 	}
-	low, lowUnit := inside(least, +1)
-	high, highUnit := inside(most, -1)
-	var options []gbnf.Expr
-	add := func(sign string, magnitudes []gbnf.Expr, suffix gbnf.Expr) {
-		if len(magnitudes) > 0 {
-			options = append(options, gbnf.Seq(gbnf.Text(sign), gbnf.Alt(magnitudes...), suffix))
-		}
+	options := magnitudes(least, most, false, fractions)
+	if negatives := magnitudes(negated(most), negated(least), true, fractions); negatives != nil {
+		options = append(options, gbnf.Seq(gbnf.Text("-"), gbnf.Alt(negatives...)))
 	}
-	var point gbnf.Expr
-	if fractions {
-		point = gbnf.Optional(gbnf.Text(".0"))
-		add("", naturals(atLeast(lowUnit, 0), shifted(highUnit, +1)), fraction)
-		add("-", naturals(atLeast(negated(highUnit), 0), shifted(lowUnit, -1)), fraction)
-	}
-	add("", naturals(atLeast(low, 0), high), point)
-	add("-", naturals(atLeast(negated(high), 1), negated(low)), point)
 	if options == nil {
 		return number(schema.Bound{}, schema.Bound{}, fractions)
 	}
 	return gbnf.Alt(options...)
 }
 
-// inside returns the outermost integer within a bound, and the nearest integer on or beyond it.
-// inward is +1 for a lower bound and -1 for an upper. Both results are nil if there is no bound.
-func inside(bound schema.Bound, inward int64) (within, beyond *big.Int) {
-	const maxBits = 100
-	if bound.Value == nil || bound.Value.Num().BitLen()-bound.Value.Denom().BitLen() > maxBits {
+func writable(bound schema.Bound) schema.Bound {
+	if bound.Value != nil && len(new(big.Rat).Abs(bound.Value).FloatString(0)) > maxBoundDigits {
+		return schema.Bound{}
+	}
+	return bound
+}
+
+func negated(bound schema.Bound) schema.Bound {
+	if bound.Value != nil {
+		bound.Value = new(big.Rat).Neg(bound.Value)
+	}
+	return bound
+}
+
+// magnitudes returns the alternatives for the numbers between the bounds that need no sign.
+func magnitudes(least, most schema.Bound, withoutZero, fractions bool) []gbnf.Expr {
+	if least.Value == nil || least.Value.Sign() < 0 || least.Value.Sign() == 0 && withoutZero {
+		least = schema.Bound{Value: new(big.Rat), Exclusive: withoutZero}
+	}
+	if most.Value != nil && most.Value.Cmp(least.Value) < 0 {
+		return nil
+	}
+	var options []gbnf.Expr
+	add := func(wholes []gbnf.Expr, low, high *decimals) {
+		mayEnd, digits := decimalsBetween(low, high)
+		var tails []gbnf.Expr
+		if mayEnd {
+			tails = append(tails, gbnf.Expr{})
+		}
+		if fractions && digits != nil {
+			tails = append(tails, gbnf.Seq(gbnf.Text("."), gbnf.Alt(digits...)))
+		}
+		if wholes != nil && tails != nil {
+			options = append(options, gbnf.Seq(gbnf.Alt(wholes...), gbnf.Alt(tails...)))
+		}
+	}
+	first, low := split(least)
+	last, high := split(most)
+	if last != nil && first.Cmp(last) == 0 {
+		add(naturals(first, first), low, high)
+		return options
+	}
+	add(naturals(first, first), low, nil)
+	if last != nil {
+		add(naturals(last, last), nil, high)
+		last.Sub(last, one)
+	}
+	add(naturals(first.Add(first, one), last), nil, nil)
+	return options
+}
+
+// decimals is a bound on the digits after the point. They end with no zero. A nil one is no bound.
+type decimals struct {
+	digits    string
+	exclusive bool
+}
+
+// split takes a bound that is not negative.
+func split(bound schema.Bound) (*big.Int, *decimals) {
+	if bound.Value == nil {
 		return nil, nil
 	}
-	beyond = new(big.Int).Div(bound.Value.Num(), bound.Value.Denom())
-	if inward < 0 && !bound.Value.IsInt() {
-		beyond.Add(beyond, one)
-	}
-	if bound.Value.IsInt() && !bound.Exclusive {
-		return beyond, beyond
-	}
-	return new(big.Int).Add(beyond, big.NewInt(inward)), beyond
+	whole, digits, _ := strings.Cut(bound.Value.FloatString(maxDigits), ".")
+	n, _ := new(big.Int).SetString(whole, 10)
+	return n, &decimals{strings.TrimRight(digits, "0"), bound.Exclusive}
 }
 
-// shifted returns sign*n - 1: the last whole part of the fractions on that side of zero.
-func shifted(n *big.Int, sign int64) *big.Int {
-	if n == nil {
-		return nil
+// next returns the bound's first digit, and the bound on what follows that.
+func (d *decimals) next() (byte, *decimals) {
+	if d.digits == "" {
+		return '0', d
 	}
-	result := new(big.Int).Mul(n, big.NewInt(sign))
-	return result.Sub(result, one)
+	return d.digits[0], &decimals{d.digits[1:], d.exclusive}
 }
 
-func negated(n *big.Int) *big.Int {
-	if n == nil {
-		return nil
+// decimalsBetween returns whether a number may end here, and the alternatives for one or more further digits.
+func decimalsBetween(low, high *decimals) (mayEnd bool, options []gbnf.Expr) {
+	if low != nil && *low == (decimals{}) {
+		low = nil
 	}
-	return new(big.Int).Neg(n)
-}
-
-func atLeast(n *big.Int, least int64) *big.Int {
-	if n == nil || n.Cmp(big.NewInt(least)) < 0 {
-		return big.NewInt(least)
+	zero := gbnf.Text("0")
+	switch {
+	case high != nil && high.digits == "" && (high.exclusive || low != nil):
+		return false, nil
+	case high != nil && high.digits == "":
+		return true, []gbnf.Expr{gbnf.Repeat(zero, 1, maxDigits)}
+	case high == nil && low == nil:
+		return true, []gbnf.Expr{gbnf.Repeat(digit, 1, maxDigits)}
+	case high == nil && low.digits == "":
+		return false, []gbnf.Expr{gbnf.Seq(gbnf.Repeat(zero, 0, maxDigits), digitIn('1', '9'), gbnf.Repeat(digit, 0, maxDigits))}
 	}
-	return n
+	add := func(from, to byte, low, high *decimals) {
+		mayEnd, rest := decimalsBetween(low, high)
+		if mayEnd {
+			rest = append(rest, gbnf.Expr{})
+		}
+		if from <= to && rest != nil {
+			options = append(options, gbnf.Seq(digitIn(from, to), gbnf.Alt(rest...)))
+		}
+	}
+	from, to := byte('0'-1), byte('9'+1)
+	mayEnd = low == nil
+	if low != nil {
+		from, low = low.next()
+	}
+	if high != nil {
+		to, high = high.next()
+	}
+	if from == to {
+		add(from, to, low, high)
+		return mayEnd, options
+	}
+	if low != nil {
+		add(from, from, low, nil)
+	}
+	if high != nil {
+		add(to, to, nil, high)
+	}
+	add(from+1, to-1, nil, nil)
+	return mayEnd, options
 }
 
 // naturals returns the alternatives for the numbers from low to high. A nil high is no bound.

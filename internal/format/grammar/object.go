@@ -116,7 +116,7 @@ func (v *values) members(shape *schema.Shape, written []string, style memberStyl
 	if keys := len(shape.Keys) + len(shape.Required); keys > 2*maxKeys || keys > 0 && !v.affords(keys*bytesPerMember) {
 		shape = v.shapes(nil)[0]
 	}
-	order := order{builder: v.builder, separator: style.separator, states: map[orderState]gbnf.Expr{}}
+	order := order{builder: v.builder, separator: style.separator, states: map[orderState]*gbnf.Expr{}}
 	taken := map[string]bool{}
 	for _, key := range written {
 		if utf8.ValidString(key) { // a grammar cannot spell any other, so it cannot come again
@@ -130,30 +130,55 @@ func (v *values) members(shape *schema.Shape, written []string, style memberStyl
 		}
 		taken[key] = true
 	}
-	if node, open := v.undeclared(shape); open {
-		key := gbnf.Seq(style.keyQuote, v.keyExcept(slices.Sorted(maps.Keys(taken)), style.keyChars), style.keyQuote)
-		order.extra = v.share("member", style.member(key, node))
+	if extras := v.undeclared(shape, style, slices.Sorted(maps.Keys(taken))); extras != nil {
+		order.extra = v.share("member", gbnf.Alt(extras...))
 	}
 	n := len(order.members)
 	order.free = n <= maxUnordered && v.affords(n<<n*bytesPerMember/2)
-	return order.from(orderState{first: len(written) == 0})
+	start := orderState{first: len(written) == 0}
+	if order.wanted = shape.Members; order.isCountable(v.affordableStates()) {
+		counted := start
+		counted.count = order.counting(len(written))
+		if expr, ok := order.from(counted); ok {
+			return expr
+		}
+		clear(order.states)
+	}
+	order.wanted = anyLength
+	expr, _ := order.from(start)
+	return expr
 }
 
-// undeclared returns the node for keys that the shape does not name, and whether any may come.
-// A schema that lists its properties and is silent on others is taken to want no others.
-func (v *values) undeclared(shape *schema.Shape) (*schema.Node, bool) {
-	switch {
-	case shape.Patterned():
-		return nil, true
-	case shape.Additional == nil:
-		return nil, !shape.Listed
+// undeclared returns the members whose keys the shape does not name.
+// A schema that lists its properties, or their patterns, and is silent on others is taken to want no others.
+func (v *values) undeclared(shape *schema.Shape, style memberStyle, taken []string) (members []gbnf.Expr) {
+	anyKey := func() gbnf.Expr { return gbnf.Seq(style.keyQuote, v.keyExcept(taken, style.keyChars), style.keyQuote) }
+	// Only a key in quotes can be written as a string is.
+	isQuoted := !style.keyQuote.IsEmpty()
+	if !isQuoted && shape.Patterns != nil {
+		return []gbnf.Expr{style.member(anyKey(), nil)}
 	}
-	return shape.Additional, !v.forbids(shape.Additional)
+	for _, property := range shape.Patterns {
+		if !v.forbids(property.Node) {
+			key := v.quoted(&schema.Shape{Length: anyLength, Pattern: property.Pattern.String()})
+			members = append(members, style.member(key, property.Node))
+		}
+	}
+	switch {
+	case shape.Additional == nil && (shape.Listed || members != nil), v.forbids(shape.Additional):
+	case shape.Names == nil || !isQuoted:
+		members = append(members, style.member(anyKey(), shape.Additional))
+	default:
+		if keys := v.options(v.schema.Shapes(shape.Names), schema.String); keys != nil {
+			members = append(members, style.member(gbnf.Alt(keys...), shape.Additional))
+		}
+	}
+	return members
 }
 
 // keyExcept returns any key but the taken ones, which are sorted.
 func (v *values) keyExcept(taken []string, chars gbnf.Set) gbnf.Expr {
-	const maxPrefix = 64
+	const maxShared = 64
 	char := gbnf.OneOf(chars)
 	if !chars.Has(' ') { // the parser takes a space at the end of a bare key for padding
 		char = gbnf.Seq(gbnf.Repeat(gbnf.Text(" "), 0, 1), char)
@@ -173,7 +198,7 @@ func (v *values) keyExcept(taken []string, chars gbnf.Set) gbnf.Expr {
 			for n < len(words) && commonPrefix(words[0], words[n]) > from {
 				n++
 			}
-			if others = others.Minus(gbnf.Chars(string(char))); chars.Has(char) && from < maxPrefix {
+			if others = others.Minus(gbnf.Chars(string(char))); chars.Has(char) && from < maxShared {
 				options = append(options, gbnf.Seq(gbnf.Text(string(char)), after(words[:n], from+len(string(char)))))
 			}
 			words = words[n:]
@@ -181,67 +206,4 @@ func (v *values) keyExcept(taken []string, chars gbnf.Set) gbnf.Expr {
 		return v.share("key", gbnf.Alt(append(options, gbnf.Seq(gbnf.OneOf(others), rest))...))
 	}
 	return after(taken, 0)
-}
-
-type member struct {
-	expr     gbnf.Expr
-	required bool
-}
-
-// order writes a rule for each point in a list of members.
-type order struct {
-	*builder
-	members []member
-	// extra is an undeclared member, unless it is empty.
-	extra     gbnf.Expr
-	separator gbnf.Expr
-	// free lets the members come in any order.
-	free   bool
-	states map[orderState]gbnf.Expr
-}
-
-type orderState struct {
-	// done is a bit for each member that has come if the order is free, and otherwise the number passed.
-	done int
-	// first is set until any member has come.
-	first bool
-}
-
-func (o *order) from(at orderState) gbnf.Expr {
-	if known, ok := o.states[at]; ok {
-		return known
-	}
-	separator := o.separator
-	if at.first {
-		separator = gbnf.Expr{}
-	}
-	var options []gbnf.Expr
-	complete := true
-	if o.free {
-		for i, m := range o.members {
-			if at.done&(1<<i) == 0 {
-				options = append(options, gbnf.Seq(separator, m.expr, o.from(orderState{done: at.done | 1<<i})))
-				complete = complete && !m.required
-			}
-		}
-	} else if complete = at.done == len(o.members); !complete {
-		m := o.members[at.done]
-		options = append(options, gbnf.Seq(separator, m.expr, o.from(orderState{done: at.done + 1})))
-		if !m.required {
-			options = append(options, o.from(orderState{done: at.done + 1, first: at.first}))
-		}
-	}
-	if complete {
-		options = append(options, gbnf.Expr{})
-	}
-	body := gbnf.Alt(options...)
-	switch {
-	case o.extra.IsEmpty() || !o.free && !complete:
-	case at.first:
-		body = gbnf.Alt(body, gbnf.Seq(o.extra, o.from(orderState{done: at.done})))
-	default:
-		body = gbnf.Seq(o.repeat(gbnf.Seq(separator, o.extra), 0, gbnf.Unbounded), body)
-	}
-	o.states[at] = o.share("members", body)
-	return o.states[at]
 }

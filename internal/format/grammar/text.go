@@ -1,13 +1,11 @@
 package grammar
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
 
 	"gasket/internal/format/grammar/gbnf"
-	"gasket/internal/format/schema"
 )
 
 const unlimited = math.MaxInt
@@ -35,78 +33,18 @@ func (t *text) isFree(state int) bool {
 	return s.Final && len(s.Edges) == 1 && s.Edges[0].To == state && slices.Equal(s.Edges[0].Chars, gbnf.AnyChar)
 }
 
-// textKey is all that a string's rules depend on.
-type textKey struct {
-	length  schema.Span
-	pattern string
-	escaped bool
-	closer  string
-}
-
-// stringRest returns a string of the shape, from after its opener to the end of its closer.
-func (v *values) stringRest(shape *schema.Shape, escaped bool, closer string) gbnf.Expr {
-	key := textKey{length: schema.Span{Max: schema.Unbounded}, escaped: escaped, closer: closer}
-	if v.affords(0) {
-		key.length, key.pattern = shape.Length, cmp.Or(shape.Pattern, v.schema.FormatPattern(shape))
-	}
-	return v.stringOf(key)
-}
-
-func (b *builder) stringOf(key textKey) gbnf.Expr {
-	if known, ok := b.texts[key]; ok {
-		return known
-	}
-	t := text{guard: b.dataGuard, escaped: key.escaped, closer: b.markup(key.closer)}
-	expr, ok := gbnf.Expr{}, false
-	if key.pattern != "" {
-		if states, err := patternStates(`(?s:.*)(?:`+key.pattern+`)(?s:.*)`, b.target.maxStates); err == nil {
-			t.states = states
-			expr, ok = b.spell(t, min(b.target.maxStates, (b.ceiling-b.size)/bytesPerState))
-		}
-		if !ok {
-			looser := key
-			looser.pattern = ""
-			expr = b.stringOf(looser)
-		}
-	} else {
-		expr = b.counted(t, key)
-	}
-	b.texts[key] = expr
-	return expr
-}
-
 // bytesPerState is about the length of one state's rule.
 const bytesPerState = 150
 
-// counted returns a string of the key's length. Counting stops at a character that could begin
-// markup: to go on would take a rule for each length and each state of the guard.
-func (b *builder) counted(t text, key textKey) gbnf.Expr {
-	limit := max(min(b.target.maxCounted, (b.ceiling-b.size)/bytesPerState), 0)
-	least, most := min(key.length.Min, limit), key.length.Max
-	if least == 0 && most == schema.Unbounded && key.length.Min == 0 {
-		t.states = []gbnf.State{freeState(0)}
-		expr, _ := b.spell(t, unlimited)
-		return expr
-	}
-	if most > limit || most < least {
-		most = schema.Unbounded
-	}
-	if looser := (schema.Span{Min: least, Max: most}); looser != key.length {
-		key.length = looser
-		return b.stringOf(key)
-	}
-	free := least
-	if most != schema.Unbounded {
-		free = most + 1
-	}
-	t.states = append(make([]gbnf.State, free), freeState(free))
-	for i := range free {
-		if t.states[i].Final = i >= least; i < most {
-			t.states[i].Edges = []gbnf.Edge{{Chars: gbnf.AnyChar.Minus(t.guard.starts), To: i + 1}, {Chars: t.guard.starts, To: free}}
-		}
-	}
-	expr, _ := b.spell(t, unlimited)
-	return expr
+// maxStates bounds the rules for one string or number.
+const maxStates = 3000
+
+// maxWasted bounds the time that a schema can spend on automata that are given up.
+const maxWasted = 20 * maxStates
+
+// affordableStates leaves half of the room to the rest of the schema.
+func (b *builder) affordableStates() int {
+	return min(maxStates, (b.ceiling-b.size)/bytesPerState/2, maxWasted-b.wasted)
 }
 
 // position is a state of a text together with one of its guard.
@@ -116,7 +54,8 @@ type position struct{ state, guard int }
 func (b *builder) spell(t text, maxRules int) (gbnf.Expr, bool) {
 	positions, product := t.product(b.target, maxRules)
 	live := liveStates(product)
-	if len(product) > maxRules || !live[0] {
+	if len(product) > maxRules || !live[0] || maxRules != unlimited && countWide(product, live) > b.target.maxWide {
+		b.wasted += len(product)
 		return gbnf.Expr{}, false
 	}
 	names := make([]string, len(product))
@@ -140,6 +79,24 @@ func (b *builder) spell(t text, maxRules int) (gbnf.Expr, bool) {
 		}
 	}
 	return gbnf.Ref(names[0]), true
+}
+
+// countWide counts the states that take an alphabet or more, and so a large part of a vocabulary.
+func countWide(states []gbnf.State, live []bool) (n int) {
+	for _, state := range states {
+		var size rune
+		for _, edge := range state.Edges {
+			for _, span := range edge.Chars {
+				if live[edge.To] {
+					size += span.High - span.Low + 1
+				}
+			}
+		}
+		if size >= 26 {
+			n++
+		}
+	}
+	return n
 }
 
 func (t *text) handsOver(target target, at position) bool {
@@ -180,24 +137,4 @@ func (t *text) edges(target target, at position, visit func(gbnf.Set, position))
 			}
 		}
 	}
-}
-
-// liveStates says of each state whether it leads to a final one.
-func liveStates(states []gbnf.State) []bool {
-	live, sources := make([]bool, len(states)), make([][]int, len(states))
-	var queue []int
-	for i, state := range states {
-		if state.Final {
-			queue = append(queue, i)
-		}
-		for _, edge := range state.Edges {
-			sources[edge.To] = append(sources[edge.To], i)
-		}
-	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		if i := queue[0]; !live[i] {
-			live[i], queue = true, append(queue, sources[i]...)
-		}
-	}
-	return live
 }

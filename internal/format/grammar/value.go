@@ -14,8 +14,8 @@ import (
 const (
 	// maxNesting bounds how deeply a schema is followed. Recursion through $ref does not count.
 	maxNesting = 32
-	// maxItems is the longest array whose length is enforced.
-	maxItems = 500
+	// maxPrefix is the most prefixItems that are followed.
+	maxPrefix = 500
 	// maxIndent bounds the whitespace in JSON, so that a model cannot loop on it.
 	maxIndent = 32
 )
@@ -45,7 +45,7 @@ func (b *builder) read(raw jsontext.Value, isStrict bool) *schema.Schema {
 	case !b.affords(0):
 		return nil
 	case isStrict:
-		return schema.New(raw, b.rest.Limits.Schema).WithFormats()
+		return schema.New(raw, b.rest.Limits.Schema).Strict()
 	}
 	return schema.New(raw, b.rest.Limits.Schema)
 }
@@ -123,7 +123,7 @@ func (v *values) options(shapes []*schema.Shape, wanted schema.Types) []gbnf.Exp
 			options = append(options, v.quoted(shape))
 		}
 		if types&(schema.Integer|schema.Number) != 0 {
-			options = append(options, v.share("number", number(shape.Min, shape.Max, types&schema.Number != 0)))
+			options = append(options, v.number(shape, types&schema.Number != 0))
 		}
 		if types&schema.Boolean != 0 {
 			options = append(options, gbnf.Text("true"), gbnf.Text("false"))
@@ -139,6 +139,14 @@ func (v *values) options(shapes []*schema.Shape, wanted schema.Types) []gbnf.Exp
 		}
 	}
 	return options
+}
+
+func (v *values) number(shape *schema.Shape, fractions bool) gbnf.Expr {
+	numbers := number(shape.Min, shape.Max, fractions)
+	if shape.Step != nil {
+		numbers = v.multiples(numbers, shape.Step)
+	}
+	return v.share("number", numbers)
 }
 
 func (v *values) quoted(shape *schema.Shape) gbnf.Expr {
@@ -232,19 +240,15 @@ func jsonString(text string) string {
 }
 
 func (v *values) array(shape *schema.Shape) gbnf.Expr {
-	least, most := min(shape.Count.Min, maxItems), shape.Count.Max
-	fixed := min(max(len(shape.Prefix), 1), maxItems)
+	least, most := shape.Count.Min, shape.Count.Max
+	fixed := min(max(len(shape.Prefix), 1), maxPrefix)
 	if i := slices.IndexFunc(append(slices.Clone(shape.Prefix), shape.Items), v.forbids); i >= 0 {
 		most = min(most, i)
 	}
 	most = max(most, least)
 	var elements gbnf.Expr
 	if most > fixed {
-		further := most - fixed
-		if most > maxItems {
-			further = gbnf.Unbounded
-		}
-		elements = v.repeat(gbnf.Seq(v.comma(), v.value(shape.Item(fixed))), max(least-fixed, 0), further)
+		elements = v.count(gbnf.Seq(v.comma(), v.value(shape.Item(fixed))), max(least-fixed, 0), most-fixed)
 	}
 	for i := min(fixed, most) - 1; i >= 0; i-- {
 		if elements = gbnf.Seq(v.value(shape.Item(i)), elements); i > 0 {

@@ -42,7 +42,7 @@ func (t *Tools) Find(name string) *Tool {
 	}
 	tool := &Tool{Tool: &t.Declared[i], Schema: schema.New(t.Declared[i].Parameters, t.Limits)}
 	if tool.Strict {
-		tool.Schema = tool.Schema.WithFormats()
+		tool.Schema = tool.Schema.Strict()
 	}
 	tool.keys, t.used = tool.Schema.Keys(), append(t.used, tool)
 	return tool

@@ -50,7 +50,7 @@ func (s *Schema) check(raw []byte, nodes []*Node) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.checker == nil {
-		s.checker = newChecker(s.load(), s.formats)
+		s.checker = newChecker(s.load(), s.strict)
 	}
 	s.checker.steps = baseSteps + stepsPerByte*len(raw)
 	var err error
@@ -204,23 +204,21 @@ func (c *checker) fillScalar(out *jsonschema.Schema, node *Node) {
 	}
 	out.Minimum, out.ExclusiveMinimum = own.Min.keywords()
 	out.Maximum, out.ExclusiveMaximum = own.Max.keywords()
-	if step := number(node.source.Get("multipleOf")); step != nil && step.Sign() > 0 {
-		out.MultipleOf = step
-	}
+	out.MultipleOf = own.Step
 }
 
 func (c *checker) fillObject(out *jsonschema.Schema, node *Node) {
 	own := &node.own
 	out.Properties, out.Required = c.byKey(own.properties), own.Required
 	out.PatternProperties = map[jsonschema.Regexp]*jsonschema.Schema{}
-	for _, property := range own.patterns {
-		out.PatternProperties[property.pattern] = c.compile(property.node)
+	for _, property := range own.Patterns {
+		out.PatternProperties[property.Pattern] = c.compile(property.Node)
 	}
 	if own.Additional != nil {
 		out.AdditionalProperties = c.compile(own.Additional)
 	}
-	out.MinProperties, out.MaxProperties = count(node.source.Get("minProperties")), count(node.source.Get("maxProperties"))
-	out.PropertyNames, out.DependentSchemas = c.optional(node.others["propertyNames"]), c.byKey(node.dependents)
+	out.MinProperties, out.MaxProperties = own.Members.ends()
+	out.PropertyNames, out.DependentSchemas = c.optional(own.Names), c.byKey(node.dependents)
 	out.DependentRequired = map[string][]string{}
 	for _, keyword := range []string{"dependencies", "dependentRequired"} {
 		for key, needed := range node.source.Get(keyword).Members {

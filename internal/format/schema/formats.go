@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"errors"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -47,7 +49,7 @@ var formatPatterns = map[string]string{
 	"email": atom + `(\.` + atom + `)*@` + hostname, "hostname": hostname,
 	"ipv4": octet + `(\.` + octet + `){3}`, "ipv6": strings.ReplaceAll(ipv6, "G", group),
 	"uri": uri, "uri-reference": uri + "|" + relativeURI,
-	"uri-template":          `([[:alpha:]]+://[\w.-]+)?(/([\w.~!$&()*+,;=:@?-]|` + variables + `)+)*/?`,
+	"uri-template":          `(` + pathChar + `|[/?#]|` + variables + `)*`,
 	"json-pointer":          pointer,
 	"relative-json-pointer": `(0|[1-9]\d*)(#|` + pointer + `)`,
 }
@@ -58,7 +60,7 @@ var hintPatterns = map[string]string{"date": date, "time": clock + zone + "?", "
 // FormatPattern returns a pattern, in Go's syntax, that keeps a string in the shape's format. It is empty if there is none.
 func (s *Schema) FormatPattern(shape *Shape) string {
 	pattern := hintPatterns[shape.Format]
-	if s != nil && s.formats {
+	if s.IsStrict() {
 		pattern = formatPatterns[shape.Format]
 	}
 	if pattern == "" {
@@ -78,8 +80,17 @@ var validators = sync.OnceValue(func() map[string]*jsonschema.Format {
 		}
 		formats[name] = compiler.MustCompile(address).Format
 	}
+	// The library reads a template as a URL, and so refuses https://{host}/.
+	formats["uri-template"] = &jsonschema.Format{Name: "uri-template", Validate: func(value any) error {
+		if text, ok := value.(string); ok && !pairedBraces.MatchString(text) {
+			return errors.New("its braces do not pair")
+		}
+		return nil
+	}}
 	return formats
 })
+
+var pairedBraces = regexp.MustCompile(`^([^{}]|\{[^{}]+\})*$`)
 
 // formatted checks a format beside the checker's meter, which has the place of one.
 type formatted struct{ *jsonschema.Format }

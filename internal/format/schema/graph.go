@@ -126,7 +126,7 @@ func (r reader) read() {
 	node.nullable = r.get("nullable").IsTrue()
 	for keyword, value := range node.source.Members {
 		switch keyword {
-		case "not", "if", "then", "else", "contains", "propertyNames", "unevaluatedProperties":
+		case "not", "if", "then", "else", "contains", "unevaluatedProperties":
 			put(&node.others, keyword, r.child(value))
 		case "dependencies", "dependentSchemas":
 			for key, dependent := range value.Members {
@@ -175,6 +175,9 @@ func (r reader) readScalars() {
 	}
 	own.Min = bound(r.get("minimum"), r.get("exclusiveMinimum"), +1)
 	own.Max = bound(r.get("maximum"), r.get("exclusiveMaximum"), -1)
+	if step := number(r.get("multipleOf")); step != nil && step.Sign() > 0 {
+		own.Step = step
+	}
 }
 
 func (r reader) readObject() {
@@ -185,6 +188,7 @@ func (r reader) readObject() {
 	}
 	own.Listed = r.get("properties").Is(jsontree.Object)
 	own.Required = distinct(r.get("required"))
+	own.Names, own.Members = r.child(r.get("propertyNames")), span(r.get("minProperties"), r.get("maxProperties"))
 	for text, source := range r.get("patternProperties").Members {
 		pattern, err := regexp.Compile(goPattern(text))
 		if err != nil {
@@ -192,7 +196,7 @@ func (r reader) readObject() {
 			r.graph.lossy = true
 			return
 		}
-		own.patterns = append(own.patterns, patternProperty{pattern, r.child(source)})
+		own.Patterns = append(own.Patterns, PatternProperty{pattern, r.child(source)})
 	}
 	own.Additional = r.child(r.get("additionalProperties"))
 }

@@ -31,9 +31,9 @@ func (l Limits) expansion() int {
 // Schema describes a tool's arguments or a formatted answer. It is safe for concurrent use.
 // A nil Schema allows anything.
 type Schema struct {
-	raw     jsontext.Value
-	limits  Limits
-	formats bool
+	raw    jsontext.Value
+	limits Limits
+	strict bool
 
 	mu      sync.Mutex
 	graph   *graph
@@ -45,10 +45,13 @@ func New(raw []byte, limits Limits) *Schema {
 	return &Schema{raw: raw, limits: limits}
 }
 
-// WithFormats returns the schema with format as a demand on a string. By default it is only a hint.
-func (s *Schema) WithFormats() *Schema {
-	return &Schema{raw: s.raw, limits: s.limits, formats: true}
+// Strict returns the schema as one that the client relies on. Its formats are then demands, and not only hints.
+func (s *Schema) Strict() *Schema {
+	return &Schema{raw: s.raw, limits: s.limits, strict: true}
 }
+
+// IsStrict reports whether the schema came from Strict.
+func (s *Schema) IsStrict() bool { return s != nil && s.strict }
 
 // load needs the lock.
 func (s *Schema) load() *graph {

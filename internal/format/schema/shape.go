@@ -25,8 +25,9 @@ type Shape struct {
 	Length          Span
 	Pattern, Format string
 
-	// Min and Max apply to a number.
+	// Min, Max and Step apply to a number. Step, unless it is nil, must divide it.
 	Min, Max Bound
+	Step     *big.Rat
 
 	// Prefix describes an array's first elements, and Items the others.
 	Prefix []*Node
@@ -39,7 +40,10 @@ type Shape struct {
 	// Listed is set if the schema lists the properties, even if there are none.
 	Listed     bool
 	properties map[string]*Node
-	patterns   []patternProperty
+	// Patterns describe further keys, Names every key, and Members how many there are.
+	Patterns []PatternProperty
+	Names    *Node
+	Members  Span
 }
 
 // Span is a range of lengths.
@@ -51,14 +55,16 @@ type Bound struct {
 	Exclusive bool
 }
 
-type patternProperty struct {
-	pattern *regexp.Regexp
-	node    *Node
+// PatternProperty describes the members whose keys match a pattern.
+type PatternProperty struct {
+	Pattern *regexp.Regexp
+	Node    *Node
 }
 
 var (
-	anyShapes = []*Shape{{Types: Any, Length: Span{Max: Unbounded}, Count: Span{Max: Unbounded}}}
-	nullShape = &Shape{Types: Null, Length: Span{Max: Unbounded}, Count: Span{Max: Unbounded}}
+	anyCount  = Span{Max: Unbounded}
+	anyShapes = []*Shape{{Types: Any, Length: anyCount, Count: anyCount, Members: anyCount}}
+	nullShape = &Shape{Types: Null, Length: anyCount, Count: anyCount, Members: anyCount}
 )
 
 // Likely is Types, but takes a shape that has properties or items and no type for what it surely means.
@@ -78,17 +84,14 @@ func (s *Shape) Declares(key string) bool {
 	return ok
 }
 
-// Patterned reports whether patternProperties describes further keys.
-func (s *Shape) Patterned() bool { return len(s.patterns) > 0 }
-
 // Property returns the node for an object's member.
 func (s *Shape) Property(key string) *Node {
 	if node, ok := s.properties[key]; ok {
 		return node
 	}
-	for _, property := range s.patterns {
-		if property.pattern.MatchString(key) {
-			return property.node
+	for _, property := range s.Patterns {
+		if property.Pattern.MatchString(key) {
+			return property.Node
 		}
 	}
 	return s.Additional
@@ -188,11 +191,11 @@ func merge(a, b *Shape) []*Shape {
 		Enum:    slices.Concat(a.Enum, b.Enum),
 		Length:  a.Length.within(b.Length),
 		Pattern: cmp.Or(a.Pattern, b.Pattern), Format: cmp.Or(a.Format, b.Format),
-		Min: a.Min.tighter(b.Min, +1), Max: a.Max.tighter(b.Max, -1),
+		Min: a.Min.tighter(b.Min, +1), Max: a.Max.tighter(b.Max, -1), Step: commonMultiple(a.Step, b.Step),
 		Items: both(a.Items, b.Items), Count: a.Count.within(b.Count),
 		Keys: union(a.Keys, b.Keys), Required: union(a.Required, b.Required),
 		Listed: a.Listed || b.Listed, Additional: both(a.Additional, b.Additional),
-		patterns: slices.Concat(a.patterns, b.patterns),
+		Patterns: slices.Concat(a.Patterns, b.Patterns), Names: both(a.Names, b.Names), Members: a.Members.within(b.Members),
 	}
 	if len(a.Enum) > 0 && len(b.Enum) > 0 {
 		shared := identities(b.Enum)
@@ -223,6 +226,18 @@ func both(a, b *Node) *Node {
 		return cmp.Or(a, b)
 	}
 	return &Node{own: *anyShapes[0], all: []*Node{a, b}}
+}
+
+// commonMultiple returns the least one. It keeps to a if that would be too long to be of use.
+func commonMultiple(a, b *big.Rat) *big.Rat {
+	const maxBits = 200
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	if multiple := new(big.Rat).Mul(a, new(big.Rat).SetInt(new(big.Rat).Quo(a, b).Denom())); multiple.Num().BitLen() <= maxBits {
+		return multiple
+	}
+	return a
 }
 
 func (s Span) within(other Span) Span { return Span{max(s.Min, other.Min), min(s.Max, other.Max)} }

@@ -38,7 +38,7 @@ func (d *demands) checkCall(call chat.Call) error {
 		return nil
 	}
 	if d.tools[call.Name] == nil {
-		d.tools[call.Name] = schema.New(tool.Parameters, d.limits).WithFormats()
+		d.tools[call.Name] = schema.New(tool.Parameters, d.limits).Strict()
 	}
 	return d.tools[call.Name].Check([]byte(call.Arguments))
 }
@@ -57,7 +57,7 @@ func (d *demands) checkAnswer(isWhole bool) error {
 	case d.request.Format.Kind == chat.FormatJSONObject:
 		return schema.New([]byte(`{"type":"object"}`), d.limits).Check(d.answer)
 	}
-	return schema.New(d.request.Format.Schema, d.limits).WithFormats().Check(d.answer)
+	return schema.New(d.request.Format.Schema, d.limits).Strict().Check(d.answer)
 }
 
 // IsStrict reports whether the client would rather have an error than a wrong call of the tool, which may be nil.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"gasket/chat"
+	"gasket/internal/format/schema"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/llamatest"
 )
@@ -182,6 +183,18 @@ func TestFormatsOnARealLlamaServer(t *testing.T) {
 	} {
 		if got := g.Chat(Body("Name a city.", c.format, c.bias, `"temperature":0`)); got.Content != c.want || got.Finish != chat.FinishStop {
 			t.Errorf("%s: got %+v", c.format, got)
+		}
+	}
+
+	for _, source := range []string{
+		`{"type":"string","minLength":5,"maxLength":100}`, `{"type":"string","format":"email","maxLength":30}`,
+		`{"type":"number","minimum":0.25,"maximum":0.5,"multipleOf":0.01}`, `{"type":"integer","minimum":100,"maximum":999,"multipleOf":7}`,
+		`{"type":"array","items":{"const":1},"maxItems":5000}`,
+	} {
+		// The model loves "<", at which counting may not stop, and then "]".
+		got := g.Chat(Body("Tell a long story.", wantsSchema(source), `"temperature":0,"max_tokens":120,"logit_bias":{"44":30,"77":20}`))
+		if err := schema.New([]byte(source), schema.Limits{}).Strict().Check([]byte(got.Content)); err != nil || got.Finish != chat.FinishStop {
+			t.Errorf("%s: %v in %q, %q", source, err, got.Content, got.Error)
 		}
 	}
 }
