@@ -66,6 +66,8 @@ type Leg struct {
 	Logprobs    bool
 	TopLogprobs int
 
+	// Affinity is nil for a leg that may run anywhere.
+	Affinity  *Affinity
 	CacheSalt string
 	Priority  *int
 	// Extra is a JSON object of the engine's own fields, spelt as its chat route takes them, or nil.

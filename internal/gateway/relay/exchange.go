@@ -136,12 +136,16 @@ func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte
 
 	replica.NoteSalt(e.request.CacheSalt)
 	server := e.serverOf(replica)
-	stream, err := server.client.StartChat(legCtx, server.api.Base, body)
+	place := wire.PlacerOf(replica.Engine).Take(&engine.Affinity{Conversation: pool.Affinity(e.request)}, []byte(e.request.Extra))
+	defer place.Release()
+	stream, err := server.client.StartChat(legCtx, server.api.Base, place.Header, body)
 	if err == nil {
 		err = follow(legCtx, stream, m, emit, func() { unwatch(); watchdog.Wait() }, watchdog.Rest)
 		stream.Close()
 	}
 	switch {
+	case m.deltas == 0 && place.IsGone(err):
+		return e.relay(ctx, replica, body, m, emit)
 	case err == nil || legCtx.Err() == nil:
 		return err
 	case ctx.Err() != nil:

@@ -41,7 +41,7 @@ func (t *turn) nextLeg() *engine.Leg {
 	leg := &engine.Leg{
 		Prompt: t.prompt, Vocabulary: t.model.Tokenizer, Sampling: t.sampling,
 		MaxTokens: t.remaining(), MinTokens: max(0, req.MinTokens-t.generated()),
-		StopIDs: t.stopIDs, IgnoreEOS: req.IgnoreEOS,
+		StopIDs: t.stopIDs, IgnoreEOS: req.IgnoreEOS, Affinity: &t.place,
 		Logprobs: req.Logprobs, TopLogprobs: req.TopLogprobs, CacheSalt: req.CacheSalt, Priority: req.Priority, Extra: []byte(req.Extra),
 	}
 	if t.output.count() > 0 {

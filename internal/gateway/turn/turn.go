@@ -41,6 +41,7 @@ type turn struct {
 	// failure ends the turn with an error.
 	failure error
 
+	place      engine.Affinity
 	replicas   replicas
 	rewinds    rewinds
 	guards     guards
@@ -62,6 +63,7 @@ func newTurn(j *job, choice int, report *telemetry.Report) *turn {
 		job: j, report: report, sampling: j.request.Sampling.Reseeded(choice), plan: plan{reason: telemetry.FirstLeg},
 		parser: parse.New(j.parsing), output: output{scored: j.request.Logprobs}, usage: chat.Usage{Prompt: len(j.prompt)},
 	}
+	t.place.Conversation = j.affinity
 	t.guards = t.newGuards()
 	t.writer = reply.NewWriter(&j.request, choice, report, t.guards.loops, j.config.SchemaLimits)
 	return t

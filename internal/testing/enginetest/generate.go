@@ -69,9 +69,12 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, in *received, 
 	g.Route, g.server, g.Text = r.URL.Path, s, spell(s.config.Tokenizer, g.Prompt)
 	literal, isCheck := checkedLiteral(g.Grammar)
 	refusal := s.bind(&g.Request, isCheck, in.reasoningEnded)
+	noRank := s.place(g, in.rank)
 	s.begin(g, isCheck)
 	defer s.end(g)
 	switch {
+	case noRank != "":
+		voice.fail(g, http.StatusBadRequest, noRank)
 	case len(g.Prompt) >= s.config.ContextLength:
 		voice.fail(g, http.StatusBadRequest, s.overflowMessage(len(g.Prompt)))
 	case slices.ContainsFunc(g.Prompt, func(id int32) bool { return id < 0 || int(id) >= s.config.Tokenizer.Size() }):
@@ -127,7 +130,7 @@ func (s *Server) begin(g *generation, isCheck bool) {
 		s.checks = append(s.checks, g.Record)
 	default:
 		for _, earlier := range s.cache {
-			if earlier.CacheSalt == g.CacheSalt {
+			if earlier.CacheSalt == g.CacheSalt && earlier.Rank == g.Rank {
 				g.cached = max(g.cached, commonPrefix(slices.Concat(earlier.Prompt, earlier.Sent), g.Prompt[:len(g.Prompt)-1]))
 			}
 		}

@@ -30,13 +30,14 @@ func (s *Server) routes() http.Handler {
 	case engine.VLLM:
 		fixed("/v1/models", models, name, "vllm", fmt.Sprintf(`,"root":%s,"parent":null,"max_model_len":%d`, root, length))
 		mux.HandleFunc("POST /v1/completions", s.leg(16, func() voice { return &choicesVoice{echo: true, eager: true} }))
+		mux.HandleFunc("GET /metrics", s.metrics)
 		if s.config.ScaleOut {
 			mux.HandleFunc("POST /inference/v1/generate", s.leg(math.MaxInt, func() voice { return &choicesVoice{eager: true} }))
 		}
 	case engine.SGLang:
 		fixed("/v1/models", models, name, "sglang", fmt.Sprintf(`,"root":%s,"parent":null,"max_model_len":%d`, name, length))
 		fixed("/model_info", `{"model_path":%s,"served_model_name":%s,"has_image_understanding":%t}`, root, name, s.config.TakesMedia)
-		fixed("/server_info", `{"incremental_streaming_output":%t,"speculative_num_steps":null}`, s.config.Incremental)
+		mux.HandleFunc("GET /server_info", s.serverInfo)
 		mux.HandleFunc("GET /ready", s.health)
 		mux.HandleFunc("POST /abort_request", s.abort)
 		mux.HandleFunc("POST /v1/completions", s.leg(16, func() voice { return &choicesVoice{echo: true} }))
@@ -147,6 +148,7 @@ type legBody struct {
 	InputIDs       []int32   `json:"input_ids"`
 	Stream         bool      `json:"stream"`
 	ID             string    `json:"rid"`
+	Rank           *int      `json:"routed_dp_rank"`
 	CacheSalt      string    `json:"cache_salt"`
 	Priority       *int      `json:"priority"`
 	ReasoningEnded bool      `json:"reasoning_ended"`
@@ -191,6 +193,7 @@ type received struct {
 	Request
 	id             string
 	reasoningEnded bool
+	rank           *int
 }
 
 func (s *Server) leg(defaultLimit int, newVoice func() voice) http.HandlerFunc {
@@ -206,6 +209,7 @@ func (s *Server) leg(defaultLimit int, newVoice func() voice) http.HandlerFunc {
 		set := cmp.Or(body.Nested, &body.settings)
 		in := body.read(set, s.config.Kind)
 		in.Body, in.MaxTokens = raw.String(), cmp.Or(in.MaxTokens, defaultLimit)
+		in.Header, in.rank = r.Header, s.namedRank(r, body.Rank)
 		switch {
 		case len(in.Prompt) == 0:
 			refuse(w, http.StatusBadRequest, "The prompt is empty")

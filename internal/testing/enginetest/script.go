@@ -3,6 +3,7 @@ package enginetest
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -38,6 +39,9 @@ type Request struct {
 	TopLogprobs int
 	CacheSalt   string
 	Priority    *int
+	Header      http.Header
+	// Rank is the data-parallel rank that it runs on.
+	Rank int
 
 	server     *Server
 	constraint *constraint

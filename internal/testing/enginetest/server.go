@@ -57,6 +57,10 @@ type Config struct {
 	// OldCompletions makes SGLang's /v1/completions ignore return_token_ids.
 	OldCompletions bool
 
+	// Ranks is the number of data-parallel ranks of vLLM or SGLang, each with a cache of its own: 1 by default.
+	// A request that names none goes to the next in turn.
+	Ranks int
+
 	// Replies holds fixed replies by path, in place of the engine's own or in addition to them.
 	Replies map[string]string
 	// Render is the engine's own chat template. With none, it cannot render a conversation.
@@ -103,6 +107,7 @@ type Server struct {
 	http            *http.Server
 	frozen          chan struct{}
 	unhealthy       bool
+	ranks, lastRank int
 	records, checks []*Record
 	running         map[*generation]struct{}
 	// idle is closed while nothing is running.
@@ -144,7 +149,7 @@ func Start(config Config) (*Server, error) {
 	if config.Tokenizer == nil || config.Script == nil || len(config.Stops) == 0 {
 		return nil, errors.New("a scripted engine needs a Tokenizer, Stops and a Script")
 	}
-	s := &Server{config: config, address: cmp.Or(config.Listen, "127.0.0.1:0"), running: map[*generation]struct{}{}, idle: make(chan struct{})}
+	s := &Server{config: config, ranks: max(1, config.Ranks), address: cmp.Or(config.Listen, "127.0.0.1:0"), running: map[*generation]struct{}{}, idle: make(chan struct{})}
 	close(s.idle)
 	for _, stop := range config.Stops {
 		ids := config.Tokenizer.EncodeString(stop)

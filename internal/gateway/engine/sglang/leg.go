@@ -26,6 +26,7 @@ type common struct {
 	// ExtraKey is the salt's name in older builds.
 	ExtraKey string `json:"extra_key,omitzero"`
 	Priority *int   `json:"priority,omitzero"`
+	Rank     *int   `json:"routed_dp_rank,omitzero"`
 }
 
 type sampling struct {
@@ -38,10 +39,14 @@ type sampling struct {
 }
 
 func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, error) {
+	return s.placer.Start(leg, func(place wire.Place) (engine.Stream, error) { return s.startAt(ctx, leg, place) })
+}
+
+func (s *server) startAt(ctx context.Context, leg *engine.Leg, place wire.Place) (engine.Stream, error) {
 	// An abort matches every id that it is a prefix of, so ids are random and of one length.
 	id := rand.Text()
-	top := common{id, true, leg.CacheSalt, leg.CacheSalt, leg.Priority}
-	request := wire.Request{Leg: leg, Abort: func(ctx context.Context) { s.abort(ctx, id) }}
+	top := common{id, true, leg.CacheSalt, leg.CacheSalt, leg.Priority, place.Rank}
+	request := wire.Request{Leg: leg, Header: place.Header, Abort: func(ctx context.Context) { s.abort(ctx, id) }}
 	// Only /generate gives ids with log-probabilities, and takes a structural tag as it is.
 	if s.completions && !leg.Logprobs && (leg.Grammar == nil || leg.Grammar.StructuralTag == "") {
 		request.Path, request.Decode = completionsRoute, wire.ChoicesDecoder(leg)

@@ -19,6 +19,7 @@ type server struct {
 	incremental bool
 	// completions says that /v1/completions returns ids. It never repeats itself.
 	completions bool
+	placer      *wire.Placer
 }
 
 type settings struct {
@@ -27,6 +28,8 @@ type settings struct {
 	DraftTokens int  `json:"speculative_num_draft_tokens"`
 	DraftSteps  int  `json:"speculative_num_steps"`
 	DraftWidth  int  `json:"speculative_eagle_topk"`
+	// Ranks has an entry for each data-parallel rank that is running.
+	Ranks []struct{} `json:"internal_states"`
 }
 
 // Connect learns what the server offers. The model is its entry in /v1/models.
@@ -51,6 +54,7 @@ func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine
 	}
 	// /health may run a generation, so it serves only where /ready is missing.
 	s := &server{client: client, name: model.ID, healthRoute: "/ready", incremental: launch.Incremental}
+	s.placer = wire.ForRanks(len(launch.Ranks), s.countRanks)
 	err := s.Health(ctx)
 	if wire.NoRoute(err) {
 		s.healthRoute, err = "/health", nil
@@ -93,7 +97,18 @@ func (s *server) completionsReturnIDs(ctx context.Context) (bool, error) {
 	return len(reply.Choices) > 0 && len(reply.Choices[0].IDs) > 0, err
 }
 
-func (s *server) Health(ctx context.Context) error { return s.client.Get(ctx, s.healthRoute, nil) }
+func (s *server) Health(ctx context.Context) error {
+	s.placer.Recount(ctx)
+	return s.client.Get(ctx, s.healthRoute, nil)
+}
+
+func (s *server) countRanks(ctx context.Context) (int, error) {
+	var now settings
+	err := describe(ctx, s.client, "server_info", &now)
+	return len(now.Ranks), err
+}
+
+func (s *server) Placer() *wire.Placer { return s.placer }
 
 func (s *server) Tokenize(ctx context.Context, text string) ([]int32, error) {
 	return s.client.Tokenize(ctx, struct {

@@ -21,6 +21,7 @@ type server struct {
 	client      *wire.Client
 	info        engine.Info
 	hasGenerate bool
+	placer      *wire.Placer
 }
 
 // Connect learns what the server offers. The model is its entry in /v1/models.
@@ -32,10 +33,16 @@ func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine
 	if err != nil && status == 0 {
 		return nil, info, err
 	}
-	return &server{client, info, status == http.StatusBadRequest || status == http.StatusUnprocessableEntity}, info, nil
+	s := &server{client: client, info: info, hasGenerate: status == http.StatusBadRequest || status == http.StatusUnprocessableEntity}
+	ranks, err := s.countRanks(ctx)
+	s.placer = wire.ForRanks(ranks, s.countRanks)
+	return s, info, wire.Unanswered(err)
 }
 
-func (s *server) Health(ctx context.Context) error { return s.client.Get(ctx, "/health", nil) }
+func (s *server) Health(ctx context.Context) error {
+	s.placer.Recount(ctx)
+	return s.client.Get(ctx, "/health", nil)
+}
 
 func (s *server) Tokenize(ctx context.Context, text string) ([]int32, error) {
 	return s.client.Tokenize(ctx, struct {
@@ -83,7 +90,10 @@ func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, err
 			Extra       jsontext.Value `json:",embed"`
 		}{common: top, sampling: samplingOf(leg), ReturnIDs: true, TokensAsIDs: leg.Logprobs, Extra: leg.Extra}
 	}
-	return s.client.Start(ctx, request)
+	return s.placer.Start(leg, func(place wire.Place) (engine.Stream, error) {
+		request.Header = place.Header
+		return s.client.Start(ctx, request)
+	})
 }
 
 func forGenerate(top common, leg *engine.Leg) any {

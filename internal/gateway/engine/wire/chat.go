@@ -83,9 +83,9 @@ type ChatStream struct {
 }
 
 // StartChat sends a request to the chat route under base. A refusal comes as a *ChatError.
-func (c *Client) StartChat(ctx context.Context, base string, body []byte) (*ChatStream, error) {
+func (c *Client) StartChat(ctx context.Context, base string, header http.Header, body []byte) (*ChatStream, error) {
 	// llama-server closes the connection after a stream without saying so.
-	response, err := c.send(ctx, http.MethodPost, base+chatRoute, &payload{data: body}, true)
+	response, err := c.send(ctx, http.MethodPost, base+chatRoute, &payload{data: body, header: header}, true)
 	if err != nil {
 		return nil, c.broken(ctx, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -85,6 +86,11 @@ func (c *Client) Get(ctx context.Context, path string, reply any) error {
 	return c.call(ctx, http.MethodGet, path, nil, reply)
 }
 
+// GetText returns the reply of a route that does not speak JSON.
+func (c *Client) GetText(ctx context.Context, path string) ([]byte, error) {
+	return c.fetch(ctx, http.MethodGet, path, nil)
+}
+
 // Post sends request as JSON, and decodes the reply into reply, which may be nil.
 func (c *Client) Post(ctx context.Context, path string, request, reply any) error {
 	body, err := json.Marshal(request, jsontext.AllowInvalidUTF8(true))
@@ -117,22 +123,28 @@ func (c *Client) Tokenize(ctx context.Context, request any) ([]int32, error) {
 }
 
 func (c *Client) call(ctx context.Context, method, path string, body []byte, reply any) error {
+	data, err := c.fetch(ctx, method, path, body)
+	if err == nil && reply != nil && json.Unmarshal(data, reply, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
+		return &StatusError{http.StatusOK, c.Errorf(engine.Failed, "%s %s: the reply is not the JSON that this route should give", method, path)}
+	}
+	return err
+}
+
+func (c *Client) fetch(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	response, err := c.send(ctx, method, path, &payload{data: body}, false)
 	if err != nil {
-		return c.broken(ctx, err)
+		return nil, c.broken(ctx, err)
 	}
 	defer response.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
 	switch {
 	case err != nil:
-		return c.broken(ctx, err)
+		return nil, c.broken(ctx, err)
 	case response.StatusCode != http.StatusOK:
 		message := c.describe(readFault(response.StatusCode, data))
-		return &StatusError{response.StatusCode, c.Errorf(engine.Failed, "%s %s: %s", method, path, message)}
-	case reply != nil && json.Unmarshal(data, reply, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil:
-		return &StatusError{http.StatusOK, c.Errorf(engine.Failed, "%s %s: the reply is not the JSON that this route should give", method, path)}
+		return nil, &StatusError{response.StatusCode, c.Errorf(engine.Failed, "%s %s: %s", method, path, message)}
 	}
-	return nil
+	return data, nil
 }
 
 // payload is a request's body. net/http keeps a request for as long as its reply is open,
@@ -140,6 +152,7 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, rep
 type payload struct {
 	data   []byte
 	reader bytes.Reader
+	header http.Header
 }
 
 func (c *Client) send(ctx context.Context, method, path string, body *payload, closeAfter bool) (*http.Response, error) {
@@ -149,6 +162,7 @@ func (c *Client) send(ctx context.Context, method, path string, body *payload, c
 		return nil, errors.New("cannot build a request for " + path)
 	}
 	request.Close = closeAfter
+	maps.Copy(request.Header, body.header)
 	request.Header.Set("User-Agent", "gasket")
 	if body.data != nil {
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body.data)), nil }

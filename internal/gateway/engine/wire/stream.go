@@ -29,8 +29,9 @@ const (
 
 // Request is a leg as one route takes it.
 type Request struct {
-	Leg  *engine.Leg
-	Path string
+	Leg    *engine.Leg
+	Path   string
+	Header http.Header
 	// Settings is a struct with every member of the body but the prompt, which goes under PromptName.
 	Settings   any
 	PromptName string
@@ -93,7 +94,7 @@ func (s *stream) open(connection context.Context) error {
 	if s.writeBody(body) != nil {
 		return s.client.Errorf(engine.Rejected, "cannot encode a request for %s", s.Path)
 	}
-	sent := &payload{data: body.Bytes()}
+	sent := &payload{data: body.Bytes(), header: s.Header}
 	response, err := s.client.send(connection, http.MethodPost, s.Path, sent, s.SingleUse) //nolint:bodyclose // Close closes it.
 	if err != nil {
 		return s.client.broken(s.ctx, err)
