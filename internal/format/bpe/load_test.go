@@ -58,6 +58,7 @@ func TestRefusedTokenizerJSON(t *testing.T) {
 		{`"ab":2`, `"ba":2`, "merge 0", false},
 		{`"ab":2`, `"ab":-2`, "id -2", false},
 		{`"ab":2`, `"ab":"2"`, "integer", false},
+		{`{"id":9`, `{"id":9,"content":"<y>"},{"id":9`, "two added tokens", false},
 		{`"id":9`, `"id":2000000000`, "id 2000000000", false},
 		{`["a","b"]`, `["a"]`, "invalid character", false},
 		{`["a","b"]`, `["a",1]`, "string", false},
@@ -81,8 +82,31 @@ func TestRefusedVocabularies(t *testing.T) {
 	checkRefusal(t, err, "2 token types", false)
 	_, err = bpe.FromTiktoken([]byte("YQ== 0\nversion https\n"), nil)
 	checkRefusal(t, err, "line 2", false)
-	_, err = bpe.FromTiktoken([]byte("YQ== 0\n"), []bpe.AddedToken{{ID: 1, Text: "<a>"}, {ID: 1, Text: "<b>"}})
-	checkRefusal(t, err, "two added tokens", false)
+	_, err = bpe.FromTiktoken([]byte("YQ== 0\n"), nil)
+	checkRefusal(t, err, "does not say how to split", true)
+}
+
+const tinyTekken = `{"config":{"pattern":"'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+",
+"default_vocab_size":5,"default_num_special_tokens":2,"version":"v13"},"special_tokens":[{"rank":0,"token_str":"[ARGS]"}],
+"vocab":[{"rank":0,"token_bytes":"YQ=="},{"rank":1,"token_bytes":"Yg=="},{"rank":2,"token_bytes":"YWI="},{"rank":3,"token_bytes":"YmE="}]}`
+
+func TestTekken(t *testing.T) {
+	tok := must(bpe.FromTekken([]byte(tinyTekken)))
+	if got := spell(tok, tok.EncodeString("ab[ARGS]ba<SPECIAL_1>")); got != "ab|{[ARGS]}|b|a|{<SPECIAL_1>}" || tok.Size() != 5 {
+		t.Errorf("got %q from %d tokens", got, tok.Size())
+	}
+	for _, c := range [][3]string{
+		{`"pattern"`, `"other"`, "no pattern"},
+		{`size":5`, `size":7`, "4 ranks"},
+		{`tokens":2`, `tokens":-1`, "-1 are special"},
+		{`"special_tokens"`, `"other"`, `"v13"`},
+		{`0,"token_str`, `2,"token_str`, "rank 2"},
+		{`"rank":1`, `"rank":9`, "rank 9"},
+		{`YQ==`, `!`, "base64"},
+	} {
+		_, err := bpe.FromTekken([]byte(strings.Replace(tinyTekken, c[0], c[1], 1)))
+		checkRefusal(t, err, c[2], false)
+	}
 }
 
 func FuzzFromJSON(f *testing.F) {

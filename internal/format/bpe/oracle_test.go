@@ -69,9 +69,14 @@ func referenceIDs(t *testing.T, name string, texts []string) [][]int32 {
 
 func compare(t *testing.T, tok *bpe.Tokenizer, texts []string, want [][]int32) {
 	t.Helper()
+	compareWith(t, tok, tok.EncodeString, texts, want)
+}
+
+func compareWith(t *testing.T, tok *bpe.Tokenizer, encode func(string) []int32, texts []string, want [][]int32) {
+	t.Helper()
 	wrong := 0
 	for i, text := range texts {
-		got := tok.EncodeString(text)
+		got := encode(text)
 		if slices.Equal(got, want[i]) {
 			continue
 		}

@@ -113,7 +113,10 @@ func byteLevelSplitter(steps []step) (splitter, error) {
 			return nil, fmt.Errorf("%w: pre-tokenizer %q with these settings", ErrUnsupported, s.Type)
 		}
 	}
-	pattern := strings.Join(patterns, then)
+	return splitterFor(strings.Join(patterns, then))
+}
+
+func splitterFor(pattern string) (splitter, error) {
 	if split, ok := splitters[pattern]; ok {
 		return split, nil
 	}

@@ -79,6 +79,8 @@ func LoadTokenizer(c *checkpoint.Checkpoint) (*bpe.Tokenizer, error) {
 	switch {
 	case source.Vocabulary != nil:
 		t, err = bpe.FromVocabulary(bpe.Vocabulary(*source.Vocabulary))
+	case source.Tekken != nil:
+		t, err = bpe.FromTekken(source.Tekken)
 	case source.Tiktoken != nil:
 		added := make([]bpe.AddedToken, len(source.Added))
 		for i, token := range source.Added {

@@ -96,8 +96,9 @@ func (t *target) checkAbsent() {
 	}
 	hasWeights := t.hasWeights()
 	loadable := slices.ContainsFunc(t.files, func(f *file) bool { return f.role == safetensorsFile })
+	read := checkpoint.Needed(t.manifest.Names())
 	for _, name := range t.manifest.Names() {
-		needed := slices.Contains(checkpoint.Files(), name)
+		needed := slices.Contains(read, name)
 		switch {
 		case t.byName[name] != nil || t.isDamaged(name):
 		case t.hasSibling(name):

@@ -42,7 +42,7 @@ func roleOf(name string) role {
 	case slices.Contains([]string{".bin", ".pt", ".pth", ".onnx", ".model"}, extension):
 		return opaque
 	case slices.Contains(checkpoint.Files(), base), strings.HasSuffix(base, "_config.json"), isIndex(base),
-		base == "vocab.json", base == "added_tokens.json", base == "tekken.json":
+		base == "vocab.json", base == "added_tokens.json":
 		return jsonFile
 	}
 	return other

@@ -39,6 +39,13 @@ func Real(tb testing.TB, name string) *bpe.Tokenizer {
 	return t
 }
 
+// Folder returns an installed folder that holds a tokenizer in its vendor's own layout, and no template:
+// "tekken" (Mistral Nemo's), "tekken_v13", "mistral_v1", "mistral_v3", "mistral_v7", "llama3" or "llama4".
+func Folder(tb testing.TB, name string) string {
+	tb.Helper()
+	return testenv.Path(tb, "vendor-tokenizers/"+name)
+}
+
 // Small returns a byte-level BPE with Qwen's split pattern and a few hundred merges. Ids below 256 are
 // the bytes, and the control tokens come last, in the order given. Like a real vocabulary, it has
 // tokens that straddle the edges of markup, such as `">` and `.` with a newline, and `.</`.

@@ -46,13 +46,15 @@ type Generation struct {
 	MaxNewTokens      *int     `json:"max_new_tokens,omitzero"`
 }
 
-// TokenizerSource is a tokenizer as it is stored. One of JSON, Tiktoken and Vocabulary is set.
+// TokenizerSource is a tokenizer as it is stored. One of JSON, Tekken, Tiktoken and Vocabulary is set.
 type TokenizerSource struct {
 	// File is where it came from, for errors.
 	File string
 	// JSON is tokenizer.json, as UTF-8 with no byte order mark.
 	JSON []byte
-	// Tiktoken is tiktoken.model, and Added the tokens that tokenizer_config.json puts after it, by id.
+	// Tekken is tekken.json, likewise.
+	Tekken []byte
+	// Tiktoken is a file of ranks, and Added the tokens that tokenizer_config.json puts after it, by id.
 	Tiktoken []byte
 	Added    []AddedToken
 	// Vocabulary is a GGUF's.

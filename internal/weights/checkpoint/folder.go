@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,8 +15,6 @@ import (
 const (
 	configFile          = "config.json"
 	generationFile      = "generation_config.json"
-	tokenizerFile       = "tokenizer.json"
-	tiktokenFile        = "tiktoken.model"
 	tokenizerConfigFile = "tokenizer_config.json"
 	specialTokensFile   = "special_tokens_map.json"
 	templateFile        = "chat_template.jinja"
@@ -27,26 +24,23 @@ const (
 
 // Files lists all that Open may read in a folder.
 func Files() []string {
-	return []string{
-		configFile, generationFile, tokenizerFile, tiktokenFile, tokenizerConfigFile,
-		specialTokensFile, templateFile, templateJSONFile, toolTemplateFile,
-	}
+	return append([]string{
+		configFile, generationFile, tokenizerConfigFile, specialTokensFile, templateFile, templateJSONFile, toolTemplateFile,
+	}, tokenizerFiles...)
 }
 
-// IsTokenizer reports whether a file of that name holds a tokenizer that Open can read.
-func IsTokenizer(name string) bool { return name == tokenizerFile || name == tiktokenFile }
-
-// HasTokenizer reports whether a folder has a tokenizer, valid or not.
-func HasTokenizer(dir string) bool {
-	return slices.ContainsFunc(Files(), func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
-		return err == nil && IsTokenizer(name)
-	})
+// Needed lists what Open reads in a folder that has these files. The one tokenizer that it takes comes last.
+func Needed(names []string) []string {
+	needed := slices.DeleteFunc(Files(), func(name string) bool { return !slices.Contains(names, name) })
+	if i := slices.IndexFunc(needed, IsTokenizer); i >= 0 {
+		return needed[:i+1]
+	}
+	return needed
 }
 
 func openFolder(dir string) (*Checkpoint, error) {
-	if !HasTokenizer(dir) {
-		return nil, fmt.Errorf("%s has neither %s nor %s", dir, tokenizerFile, tiktokenFile)
+	if tokenizerIn(dir) == "" {
+		return nil, fmt.Errorf("%s has %w", dir, ErrNoTokenizer)
 	}
 	c := &Checkpoint{Path: dir, SpecialTokens: map[string]string{}}
 	for _, read := range []func() error{c.readConfig, c.readGeneration, c.readTokenizerConfig, c.readTemplateFiles} {
@@ -131,6 +125,7 @@ func (c *Checkpoint) readTokenizerConfig() error {
 	if err := errors.Join(readJSON(c.file(specialTokensFile), &older), readJSON(c.file(tokenizerConfigFile), &newer, &config)); err != nil {
 		return err
 	}
+	c.assumeSpecialTokens()
 	c.addSpecialTokens(older)
 	c.addSpecialTokens(newer)
 	c.Template, c.ToolTemplate = config.Template.plain, config.Template.tools
@@ -155,22 +150,6 @@ func (c *Checkpoint) addSpecialTokens(fields map[string]jsontext.Value) {
 			c.SpecialTokens[name] = t.Content
 		}
 	}
-}
-
-func (c *Checkpoint) readTokenizer(added []AddedToken) (*TokenizerSource, error) {
-	switch data, err := readText(c.file(tokenizerFile)); {
-	case err != nil:
-		return nil, err
-	case data != nil:
-		return &TokenizerSource{File: c.file(tokenizerFile), JSON: data}, nil
-	}
-	switch data, err := readText(c.file(tiktokenFile)); {
-	case err != nil:
-		return nil, err
-	case data != nil:
-		return &TokenizerSource{File: c.file(tiktokenFile), Tiktoken: data, Added: added}, nil
-	}
-	return nil, fmt.Errorf("%s no longer has a tokenizer", c.Path)
 }
 
 // templates is one template, or a list of named ones.

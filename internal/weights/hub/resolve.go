@@ -78,15 +78,13 @@ func (s Snapshot) lacking() []string {
 
 // pickSmallFiles puts the tokenizer last, so that a snapshot that has one has the rest.
 func pickSmallFiles(names []string) ([]string, error) {
-	present := slices.DeleteFunc(checkpoint.Files(), func(name string) bool { return !slices.Contains(names, name) })
-	if i := slices.IndexFunc(present, checkpoint.IsTokenizer); i >= 0 {
-		tokenizer := present[i]
-		return append(slices.DeleteFunc(present, checkpoint.IsTokenizer), tokenizer), nil
+	if needed := checkpoint.Needed(names); slices.ContainsFunc(needed, checkpoint.IsTokenizer) {
+		return needed, nil
 	}
 	if slices.ContainsFunc(names, gguf.HasExtension) {
 		return nil, errors.New("it has GGUF files and no tokenizer.json: name the GGUF file on this machine, or the model that it was made from")
 	}
-	return nil, errors.New("it has neither tokenizer.json nor tiktoken.model")
+	return nil, fmt.Errorf("it has %w", checkpoint.ErrNoTokenizer)
 }
 
 // GGUF turns a file, a folder or a Hub id into the path of a GGUF file for llama-server,
