@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"runtime/debug"
 	"sync"
 
@@ -13,6 +14,7 @@ import (
 
 	"gasket/internal/format/bundle"
 	"gasket/internal/gateway"
+	"gasket/internal/gateway/budget"
 	"gasket/internal/gateway/capture"
 	"gasket/internal/gateway/engine/supervise"
 	"gasket/internal/gateway/engine/wire"
@@ -74,11 +76,26 @@ func (c *serveCommand) Run(ctx context.Context, term *console) error {
 		return usageError{err}
 	}
 	counts.WatchReplicas(source.ReplicasUp)
+	memory := c.limitMemory(log)
+	counts.WatchBudget(memory)
 	front := server.New(c.serverConfig(), server.Options{
-		Source: source, Logger: log, Metrics: counts.Handler(), Observe: counts.Request,
+		Source: source, Logger: log, Budget: memory, Metrics: counts.Handler(), Observe: counts.Request,
 		Forward: wire.NewForwarder(source.Target, config.Pool.Key),
 	})
 	return serve(ctx, front, quickconn.Listener(listener), source, child)
+}
+
+// limitMemory has the runtime collect garbage before the process reaches its limit, and returns what is left for requests.
+func (c *serveCommand) limitMemory(log *slog.Logger) *budget.Budget {
+	soft := debug.SetMemoryLimit(-1)
+	limit := budget.Limit{Bytes: c.MaxMemoryMiB << 20, From: "--max-memory-mib"}
+	if limit.Bytes == 0 {
+		limit = budget.FindLimit(os.DirFS("/"), soft, len(c.Engine) == 0)
+	}
+	debug.SetMemoryLimit(min(soft, limit.ForRuntime()))
+	size := limit.ForRequests(int64(c.PromptCacheMiB) << 20)
+	log.Info("memory", "limit_mib", limit.Bytes>>20, "from", limit.From, "for_requests_mib", size>>20)
+	return budget.New(size)
 }
 
 // serve runs until ctx ends or a part fails. The engines stay until the last reply has been sent.

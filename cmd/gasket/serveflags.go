@@ -79,6 +79,7 @@ type timeoutFlags struct {
 
 type limitFlags struct {
 	MaxRequests        int   `default:"${maxRequests}" help:"Most requests served at once; any more get a 429."`
+	MaxMemoryMiB       int64 `name:"max-memory-mib" env:"GASKET_MAX_MEMORY_MIB" default:"0" help:"The memory that gasket stays inside; requests beyond it get a 429 or a 413. 0 follows the container's limit or GOMEMLIMIT, and is 1024 where there is neither."`
 	MaxBodyMiB         int64 `name:"max-body-mib" env:"GASKET_MAX_BODY_MIB" default:"${maxBodyMiB}" help:"Largest request body, before and after gzip."`
 	MaxNesting         int   `default:"${maxNesting}" help:"Deepest nesting of a request's JSON."`
 	MaxItems           int   `default:"${maxItems}" help:"Most messages, parts, calls and tools in a request, all together."`
@@ -167,6 +168,8 @@ func (c *serveCommand) check() error {
 		return errors.New("--stall-timeout cannot be negative")
 	case c.MaxHeldMiB < 1 || c.MaxHeldMiB > maxHeldMiB:
 		return errors.New("--max-held-mib must be from 1 to 1024")
+	case c.MaxMemoryMiB != 0 && (c.MaxMemoryMiB < 64 || c.MaxMemoryMiB > 1<<30):
+		return errors.New("--max-memory-mib must be from 64 to 1073741824, or 0 to follow the container's limit")
 	case c.MaxSchemaExpansion < 1 || c.CaptureMaxMiB < 1:
 		return errors.New("--max-schema-expansion and --capture-max-mib must be at least 1")
 	}

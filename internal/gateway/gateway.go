@@ -67,7 +67,7 @@ type sources struct {
 
 // source is either of them.
 type source interface {
-	Open(*chat.Request, backend.Model) (*backend.Reply, error)
+	Open(context.Context, *chat.Request, backend.Model) (*backend.Reply, error)
 	CountTokens(context.Context, *chat.Request, backend.Model) (int, error)
 }
 

@@ -25,7 +25,7 @@ func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*backend.Reply, 
 	if err != nil {
 		return nil, err
 	}
-	reply, err := source.Open(req, served)
+	reply, err := source.Open(ctx, req, served)
 	if err == nil {
 		reply.ContextLength, reply.LeftOut = served.ContextLength, leftOut
 	}

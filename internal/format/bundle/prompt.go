@@ -29,8 +29,8 @@ const maxPooledIDs = 1 << 20
 
 var idBuffers = sync.Pool{New: func() any { return new([]int32) }}
 
-// encode returns ids with no spare room, since a turn holds them for as long as it runs.
-func (m *Model) encode(text origin.Text) []int32 {
+// Encode returns ids with no spare room, since a turn holds them for as long as it runs.
+func (m *Model) Encode(text origin.Text) []int32 {
 	if m.encoder == nil {
 		return nil
 	}
@@ -43,12 +43,21 @@ func (m *Model) encode(text origin.Text) []int32 {
 
 // Prompt renders and encodes a request, which it does not change. Its error is a *chat.Error.
 func (m *Model) Prompt(req *chat.Request) (*Prompt, error) {
+	p, err := m.Render(req)
+	if err == nil {
+		p.IDs = m.Encode(p.Text)
+	}
+	return p, err
+}
+
+// Render is Prompt without the ids.
+func (m *Model) Render(req *chat.Request) (*Prompt, error) {
 	req = m.tidyHistory(m.defaultArgs.fill(req))
 	text, err := m.render(req)
 	if err != nil {
 		return nil, err
 	}
-	p := &Prompt{Text: text, IDs: m.encode(text), Start: startOf(m.Dialect, text, continuesText(req))}
+	p := &Prompt{Text: text, Start: startOf(m.Dialect, text, continuesText(req))}
 	switch p.Start {
 	case chat.InReasoning:
 		p.MayReason = true

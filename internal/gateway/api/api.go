@@ -17,6 +17,8 @@ type API struct {
 	Decode func(body []byte, limits Limits) (*chat.Request, Encoder, error)
 	// Error writes the body of a response that refuses a request.
 	Error func(*Buffer, *chat.Error)
+	// Repeats says that a stream keeps the request's settings and all of the reply, to send them again at its end.
+	Repeats bool
 }
 
 // Encoder writes one reply. After Start comes either Whole, or Begin and the other methods of a stream.

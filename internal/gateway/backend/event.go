@@ -41,6 +41,9 @@ const (
 	Done
 )
 
+// TokenBytes is the memory that a Token takes, with a short text.
+const TokenBytes = 72
+
 // Token is one generated token. Text and Logprob are set when log-probabilities were asked for.
 type Token struct {
 	ID int32

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/budget"
 	"gasket/internal/gateway/telemetry"
 )
 
@@ -66,6 +67,22 @@ func (m *Metrics) Handler() http.Handler {
 func (m *Metrics) WatchReplicas(up func() int) {
 	options := prometheus.GaugeOpts{Name: "gasket_replicas_up", Help: "Replicas that can take a leg."}
 	m.registry.MustRegister(prometheus.NewGaugeFunc(options, func() float64 { return float64(up()) }))
+}
+
+// WatchBudget reports the memory that requests may hold and do hold, and those that were refused for it.
+func (m *Metrics) WatchBudget(b *budget.Budget) {
+	with := promauto.With(m.registry)
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "gasket_memory_budget_bytes", Help: "The memory that all requests may hold together."},
+		func() float64 { return float64(b.Stats().Size) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "gasket_memory_claimed_bytes", Help: "The part of the budget that open requests hold."},
+		func() float64 { return float64(b.Stats().Used) })
+	refusals := func(reason string, count func() int64) {
+		with.NewCounterFunc(prometheus.CounterOpts{
+			Name: "gasket_memory_refusals_total", Help: "Requests that were refused or stopped for want of memory.", ConstLabels: prometheus.Labels{"reason": reason},
+		}, func() float64 { return float64(count()) })
+	}
+	refusals("busy", func() int64 { return b.Stats().Busy })
+	refusals("too_large", func() int64 { return b.Stats().TooLarge })
 }
 
 // Request counts an HTTP request.

@@ -14,6 +14,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/budget"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/engine/wire"
@@ -158,7 +159,13 @@ func (e *exchange) relay(ctx context.Context, replica *pool.Replica, body []byte
 
 // follow calls wait before each read that follows a token, and rest after it.
 func follow(ctx context.Context, stream *wire.ChatStream, m *mender, emit backend.Emit, wait, rest func()) error {
+	memory := budget.From(ctx).Part()
+	defer memory.Set(0)
 	for !m.isOver() {
+		// The text is in a parser or a pending call, either of which grows.
+		if err := memory.Resize(int64(3*m.bytes + backend.TokenBytes*(1+m.request.TopLogprobs)*len(m.tokens))); err != nil {
+			return err
+		}
 		data, err := stream.Next()
 		rest()
 		// Some servers give no finish reason, and some no [DONE]. A stream with neither was cut.

@@ -124,7 +124,7 @@ func (s *Source) profileOf(model string) *profile {
 }
 
 // Open accepts a request, which is served under the given description of the model.
-func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, error) {
+func (s *Source) Open(_ context.Context, req *chat.Request, served backend.Model) (*backend.Reply, error) {
 	if err := checkServable(req, s.pool.Info().Kind); err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, 
 func (s *Source) CountTokens(ctx context.Context, req *chat.Request, served backend.Model) (count int, err error) {
 	short := *req
 	short.MaxTokens, short.MinTokens, short.Choices, short.Stop = 1, 0, 1, nil
-	accepted, err := s.Open(&short, served)
+	accepted, err := s.Open(ctx, &short, served)
 	if err != nil {
 		return 0, err
 	}

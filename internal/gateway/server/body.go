@@ -1,13 +1,13 @@
 package server
 
 import (
-	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,46 +15,99 @@ import (
 	"gasket/chat"
 )
 
-// maxPooledBody bounds both a buffer that is kept, and the room that a mere Content-Length can claim.
-const maxPooledBody = 4 << 20
+// bodySizes are those of the buffers that are kept. A body moves up as it arrives, so a mere Content-Length claims no memory.
+var (
+	bodySizes = [...]int{16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20}
+	bodies    [len(bodySizes)]sync.Pool
+)
 
-var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+func newBuffer(size int) []byte {
+	if class := slices.Index(bodySizes[:], size); class >= 0 {
+		if buffer, ok := bodies[class].Get().(*[]byte); ok {
+			return (*buffer)[:0]
+		}
+	}
+	return make([]byte, 0, size)
+}
 
-func recycle(body *bytes.Buffer) {
-	if body.Cap() <= 2*maxPooledBody {
-		body.Reset()
-		bodies.Put(body)
+func recycle(buffer []byte) {
+	if class := slices.Index(bodySizes[:], cap(buffer)); class >= 0 {
+		bodies[class].Put(&buffer)
 	}
 }
 
 // readBody reads the request's body, whatever its Content-Type, and unpacks it.
-func (x *exchange) readBody(body *bytes.Buffer) error {
+// The caller is going to need memory for so many copies of it, itself included.
+func (x *exchange) readBody(copies int64) ([]byte, error) {
 	limit := x.config.MaxBodyMiB << 20
 	if x.r.ContentLength > limit {
-		return x.bodyError(&http.MaxBytesError{})
+		return nil, x.bodyError(&http.MaxBytesError{})
+	}
+	if err := x.claim.Foresee(requestBytes + copies*max(x.r.ContentLength, 0)); err != nil {
+		return nil, x.noRoom(err)
 	}
 	// A read that waits for a slow client must not hold up a shutdown.
 	defer context.AfterFunc(x.r.Context(), func() { _ = x.control.SetReadDeadline(time.Now()) })()
-	reader := http.MaxBytesReader(x.w, x.r.Body, limit)
+	reader, longest := http.MaxBytesReader(x.w, x.r.Body, limit), limit
 	switch strings.ToLower(x.r.Header.Get("Content-Encoding")) {
 	case "", "identity":
+		if x.r.ContentLength >= 0 {
+			longest = x.r.ContentLength
+		}
 	case "gzip", "x-gzip":
 		unpacked, err := gzip.NewReader(reader)
 		if err != nil {
-			return x.bodyError(err)
+			return nil, x.bodyError(err)
 		}
 		reader = http.MaxBytesReader(x.w, unpacked, limit)
 	default:
 		x.w.Header().Set("Accept-Encoding", "gzip")
-		return statusError{http.StatusUnsupportedMediaType, chat.BadRequest("", "The Content-Encoding must be gzip, or none.")}
+		return nil, statusError{http.StatusUnsupportedMediaType, chat.BadRequest("", "The Content-Encoding must be gzip, or none.")}
 	}
-	body.Grow(int(min(max(x.r.ContentLength, 0), maxPooledBody)) + bytes.MinRead)
-	if _, err := body.ReadFrom(reader); err != nil {
-		return x.bodyError(err)
-	}
+	body, err := x.readAll(reader, int(longest))
 	// net/http lifts the read deadline at the body's end, when it starts to watch for the client leaving.
-	x.bodyRead = true
-	return nil
+	x.bodyRead = err == nil
+	return body, err
+}
+
+// readAll takes a reader that gives at most longest bytes.
+func (x *exchange) readAll(reader io.Reader, longest int) (body []byte, err error) {
+	for err == nil {
+		if len(body) == cap(body) {
+			size := max(bodySizes[0], 4*len(body))
+			if size > bodySizes[len(bodySizes)-1] {
+				size = min(size, longest+1) // one more, to see the end
+			}
+			if err := x.memory.Resize(requestBytes + int64(len(body)+size)); err != nil {
+				return nil, x.noRoom(err)
+			}
+			larger := append(newBuffer(size), body...)
+			recycle(body)
+			body = larger
+		}
+		var n int
+		n, err = reader.Read(body[len(body):cap(body)])
+		body = body[:len(body)+n]
+	}
+	if err != io.EOF {
+		return nil, x.bodyError(err)
+	}
+	return body, nil
+}
+
+// noRoom notes that a body is refused for want of memory, while its client may still be sending it.
+func (x *exchange) noRoom(refusal error) error {
+	x.lingers = x.control.EnableFullDuplex() == nil
+	return refusal
+}
+
+// linger sends the refusal and throws the rest of the body away. Many clients read nothing until they have sent it all,
+// and would take a closed connection for a fault of the network.
+func (x *exchange) linger() {
+	defer context.AfterFunc(x.r.Context(), func() { _ = x.control.SetReadDeadline(time.Now()) })()
+	if x.control.Flush() == nil {
+		_, _ = io.CopyN(io.Discard, x.r.Body, x.config.MaxBodyMiB<<20) // the connection is closed either way
+	}
 }
 
 func (x *exchange) bodyError(err error) error {

@@ -12,6 +12,7 @@ import (
 
 	"gasket/internal/gateway/api"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/budget"
 )
 
 // Config says who may call the server, and bounds what they may ask. docs/limits.md describes each field.
@@ -81,6 +82,8 @@ const (
 type Options struct {
 	Source backend.Source
 	Logger *slog.Logger
+	// Budget is the memory that requests share.
+	Budget *budget.Budget
 	// Metrics serves /metrics.
 	Metrics http.Handler
 	// Forward serves the engine's own routes that gasket passes on. It returns an error only if it has written nothing.

@@ -15,6 +15,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/api"
+	"gasket/internal/gateway/budget"
 	"gasket/internal/gateway/requestlog"
 )
 
@@ -31,7 +32,12 @@ type exchange struct {
 	route route
 	line  requestlog.Line
 
-	admitted, bodyRead bool
+	// claim is all of the request's memory, and memory the part for the request itself, in whichever form it has.
+	claim  *budget.Claim
+	memory budget.Part
+	cost   cost
+
+	admitted, bodyRead, lingers bool
 	// status is 0 until the header has been written.
 	status int
 	// stream is set for a reply that is to be streamed.
@@ -59,7 +65,9 @@ func refusal(kind chat.ErrorKind, format string, args ...any) *chat.Error {
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, path string, loopback bool) {
 	x := &exchange{w: w, control: http.NewResponseController(w), config: &s.config, id: rand.Text(), start: time.Now()}
-	x.r = r.WithContext(requestlog.With(r.Context(), &x.line))
+	x.claim = s.options.Budget.Open()
+	x.memory = x.claim.Part()
+	x.r = r.WithContext(budget.With(requestlog.With(r.Context(), &x.line), x.claim))
 	if x.path, x.route = path, routes[path]; x.route.api == nil {
 		x.route.api = guessAPI(r)
 	}
@@ -69,8 +77,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, path string, loop
 		_ = x.control.SetReadDeadline(x.start.Add(s.config.BodyTimeout)) // fails only on a closed connection
 	}
 	defer func() {
-		if x.admitted {
+		if x.claim.Close(); x.admitted {
 			s.release()
+		}
+		if x.lingers {
+			x.linger()
 		}
 	}()
 

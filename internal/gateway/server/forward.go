@@ -11,16 +11,19 @@ func (s *Server) forward(x *exchange) error {
 	if s.options.Forward == nil {
 		return errNoRoute
 	}
-	// Not pooled: the transport may still read it after the reply has ended.
-	var body bytes.Buffer
-	if err := x.readBody(&body); err != nil {
+	// Not recycled: the transport may still read it after the reply has ended.
+	body, err := x.readBody(1)
+	if err != nil {
+		return err
+	}
+	if err := x.memory.Resize(requestBytes + choiceBytes + int64(cap(body))); err != nil {
 		return err
 	}
 	r := x.r.Clone(x.r.Context())
 	r.URL.Path, r.URL.RawPath = x.path, ""
 	r.Header.Del("Content-Encoding")
 	r.Header.Set("X-Request-Id", x.id)
-	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(&body), int64(body.Len()), nil
+	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 	return s.options.Forward(handlerWriter{x}, r)
 }
 

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"net/http"
@@ -11,15 +10,25 @@ import (
 	"gasket/internal/gateway/api"
 	"gasket/internal/gateway/api/messages"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/budget"
 )
 
 func (x *exchange) decode() (*chat.Request, api.Encoder, error) {
-	body := bodies.Get().(*bytes.Buffer)
-	defer recycle(body)
-	if err := x.readBody(body); err != nil {
+	body, err := x.readBody(decodeCopies)
+	if err != nil {
 		return nil, nil, err
 	}
-	return x.route.api.Decode(body.Bytes(), x.config.Limits)
+	defer recycle(body)
+	x.cost = bodyCost(body, x.config.Limits)
+	if err := x.memory.Resize(x.cost.toDecode() + int64(cap(body)-len(body))); err != nil {
+		return nil, nil, err
+	}
+	req, encoder, err := x.route.api.Decode(body, x.config.Limits)
+	if err != nil {
+		return nil, nil, err
+	}
+	x.cost.measure(req, x.config.Limits)
+	return req, encoder, x.memory.Resize(x.cost.toOpen())
 }
 
 func (s *Server) countTokens(x *exchange) error {
@@ -42,11 +51,15 @@ func (s *Server) generate(x *exchange) error {
 		return err
 	}
 	req.Streamed = encoder.Streamed()
-	tracker := &tracker{start: x.start, open: max(req.Choices, 1)}
+	tracker := &tracker{start: x.start, open: max(req.Choices, 1), keeps: !req.Streamed || x.route.api.Repeats, memory: x.claim.Part()}
 	reply, err := s.options.Source.Open(x.r.Context(), req)
 	if err != nil {
 		return err
 	}
+	if err := x.memory.Resize(x.cost.toRun(reply.Mode, tracker.open, x.route.api.Repeats)); err != nil {
+		return err
+	}
+	x.claim.Accept()
 	encoder.Start(api.Head{
 		ID: x.id, Created: x.start, Model: reply.Model, Sampling: reply.Sampling, LeftOut: reply.LeftOut,
 		PromptTokens: reply.PromptTokens, PromptIDs: reply.PromptIDs, ContextLength: reply.ContextLength,
@@ -64,6 +77,9 @@ func (s *Server) generate(x *exchange) error {
 func foldReply(x *exchange, reply *backend.Reply, encoder api.Encoder, tracker *tracker) error {
 	answers := make([]api.Answer, tracker.open)
 	err := reply.Run(x.r.Context(), func(events []backend.Event) error {
+		if err := tracker.makeRoom(events); err != nil {
+			return err
+		}
 		for i := range events {
 			tracker.note(&events[i])
 			answers[events[i].Choice].Add(&events[i])
@@ -73,7 +89,8 @@ func foldReply(x *exchange, reply *backend.Reply, encoder api.Encoder, tracker *
 	if err = tracker.outcome(err); err != nil {
 		return err
 	}
-	var b api.Buffer
+	tracker.memory.Set(tracker.kept.size() + 2*tracker.kept.text)
+	b := api.Buffer{Bytes: make([]byte, 0, tracker.kept.encoded())}
 	encoder.Whole(&b, answers)
 	return x.respond(http.StatusOK, b.Bytes)
 }
@@ -104,6 +121,22 @@ type tracker struct {
 	calls  int
 	finish chat.Finish
 	usage  chat.Usage
+
+	// keeps is set if the events stay in memory until the reply ends.
+	keeps  bool
+	kept   kept
+	memory budget.Part
+}
+
+// makeRoom claims the memory to keep events.
+func (t *tracker) makeRoom(events []backend.Event) error {
+	if !t.keeps {
+		return nil
+	}
+	for i := range events {
+		t.kept.add(&events[i])
+	}
+	return t.memory.Resize(t.kept.size())
 }
 
 func (t *tracker) note(event *backend.Event) {

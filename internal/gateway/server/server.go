@@ -6,12 +6,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"sync"
 	"time"
 
 	"gasket/chat"
+	"gasket/internal/gateway/budget"
 )
 
 // Server answers clients from a backend.Source.
@@ -32,6 +34,9 @@ type Server struct {
 func New(config Config, options Options) *Server {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	if options.Budget == nil {
+		options.Budget = budget.New(math.MaxInt64)
 	}
 	return &Server{
 		config: config, options: options, keyHash: sha256.Sum256([]byte(config.key())),

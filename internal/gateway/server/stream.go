@@ -70,6 +70,9 @@ func (s *stream) emit(events []backend.Event) error {
 	if s.broken != nil || len(events) == 0 || s.tracker.open == 0 {
 		return s.broken
 	}
+	if err := s.tracker.makeRoom(events); err != nil {
+		return err
+	}
 	s.begin()
 	for i := range events {
 		s.tracker.note(&events[i])

@@ -68,6 +68,9 @@ func (t *turn) runLeg(ctx context.Context, emit backend.Emit) error {
 	watchdog := engine.NewWatchdog(t.config.StallTimeout, cancel)
 	defer watchdog.Stop()
 
+	if err := t.claimMemory(len(t.prompt) + t.output.count()); err != nil {
+		return err
+	}
 	t.stale = false
 	t.report.Legs = append(t.report.Legs, telemetry.Leg{Reason: t.plan.reason, Engine: t.replicas.current.Address})
 	progress := legProgress{leg: t.nextLeg(), began: time.Now(), uncounted: t.uncounted}
@@ -114,6 +117,9 @@ func (t *turn) follow(stream engine.Stream, watchdog *engine.Watchdog, progress 
 			return nil
 		}
 		if err := t.flush(emit); err != nil {
+			return err
+		}
+		if err := t.claimMemory(0); err != nil {
 			return err
 		}
 		if progress.ids > 0 {

@@ -68,6 +68,14 @@ func (o *output) between(from, to int) []backend.Token {
 	return tokens
 }
 
+// markSent says that the client has the first n tokens. Their alternatives are most of a reply's memory, and are let go.
+func (o *output) markSent(n int) {
+	for ; o.scored && o.sent < n; o.sent++ {
+		o.scores[o.sent].Top = nil
+	}
+	o.sent = n
+}
+
 // cut keeps the first n tokens, and returns how many it dropped.
 func (o *output) cut(n int) int {
 	dropped := o.count() - n

@@ -14,6 +14,7 @@ import (
 	"gasket/internal/format/parse"
 	"gasket/internal/format/schema"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/budget"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/telemetry"
 )
@@ -63,8 +64,8 @@ func New(m *bundle.Model, replicas *pool.Pool, config Config) *Source {
 }
 
 // CountTokens returns the length of the request's prompt.
-func (s *Source) CountTokens(_ context.Context, req *chat.Request, _ backend.Model) (int, error) {
-	prompt, err := s.model.Prompt(s.withDefaults(req, s.pool.Settings()))
+func (s *Source) CountTokens(ctx context.Context, req *chat.Request, _ backend.Model) (int, error) {
+	prompt, err := s.encodePrompt(ctx, s.withDefaults(req, s.pool.Settings()), 0)
 	if err != nil {
 		return 0, err
 	}
@@ -72,13 +73,13 @@ func (s *Source) CountTokens(_ context.Context, req *chat.Request, _ backend.Mod
 }
 
 // Open renders and checks a request, which is served under the given description of the model.
-func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, error) {
+func (s *Source) Open(ctx context.Context, req *chat.Request, served backend.Model) (*backend.Reply, error) {
 	opened, told := time.Now(), s.pool.Settings()
 	req = s.withDefaults(req, told)
 	if err := s.check(req); err != nil {
 		return nil, err
 	}
-	prompt, err := s.model.Prompt(req)
+	prompt, err := s.encodePrompt(ctx, req, served.ContextLength)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +87,10 @@ func (s *Source) Open(req *chat.Request, served backend.Model) (*backend.Reply, 
 	room := served.ContextLength - len(prompt.IDs)
 	if room < 1 {
 		return nil, chat.Overflow(len(prompt.IDs), served.ContextLength)
+	}
+	ids := budget.From(ctx).Part()
+	if err := ids.Resize(idBytes * int64(cap(prompt.IDs))); err != nil {
+		return nil, err
 	}
 	j := s.newJob(req, prompt, s.strictness(told), room, opened)
 	accepted := &backend.Reply{Model: served.Name, Mode: backend.ModeRaw, PromptTokens: len(prompt.IDs), Sampling: req.Sampling, Run: j.run}

@@ -16,7 +16,7 @@ func (t *turn) attachTokens(event *backend.Event, end int) {
 	if t.request.HideReasoning {
 		event.Tokens = t.withoutThoughts(event.Tokens, t.output.sent)
 	}
-	t.output.sent = end
+	t.output.markSent(end)
 	if !t.request.Logprobs {
 		return
 	}

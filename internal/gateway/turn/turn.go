@@ -11,6 +11,7 @@ import (
 	"gasket/internal/format/origin"
 	"gasket/internal/format/parse"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/budget"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/reply"
 	"gasket/internal/gateway/telemetry"
@@ -24,6 +25,7 @@ type turn struct {
 	parser   *parse.Parser
 	writer   *reply.Writer
 	output   output
+	memory   budget.Part
 	// partial holds the tokens' bytes while they end inside a character, so that a leg can end before them.
 	partial []byte
 	// uncounted is what the engines generated beyond the ids that they gave.
@@ -71,6 +73,8 @@ func newTurn(j *job, choice int, report *telemetry.Report) *turn {
 
 func (t *turn) run(ctx context.Context, emit backend.Emit) error {
 	defer t.replicas.release()
+	t.memory = budget.From(ctx).Part()
+	defer t.memory.Set(0)
 	if err := t.pickReplica(); err != nil {
 		return err
 	}

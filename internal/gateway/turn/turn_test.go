@@ -76,7 +76,7 @@ func eventually(t *testing.T, what string, isSo func() bool) {
 
 func (r *rig) run(ctx context.Context, request chat.Request, script enginetest.Script, emit backend.Emit) error {
 	r.script.Store(&script)
-	accepted, err := r.Open(&request, backend.Model{ContextLength: modeltest.ContextLength})
+	accepted, err := r.Open(context.Background(), &request, backend.Model{ContextLength: modeltest.ContextLength})
 	if err != nil {
 		return err
 	}

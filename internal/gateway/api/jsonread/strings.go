@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -16,9 +17,25 @@ func (r *Reader) String() string {
 	}
 	text, _ := r.unquote()
 	if !utf8.Valid(text) {
-		return string([]rune(string(text)))
+		return replaceInvalid(text)
 	}
 	return string(text)
+}
+
+// replaceInvalid writes U+FFFD for each stray byte, and allocates only its result.
+func replaceInvalid(text []byte) string {
+	size := 0
+	for rest := text; len(rest) > 0; {
+		char, n := utf8.DecodeRune(rest)
+		size, rest = size+utf8.RuneLen(char), rest[n:]
+	}
+	var valid strings.Builder
+	for valid.Grow(size); len(text) > 0; {
+		char, n := utf8.DecodeRune(text)
+		valid.WriteRune(char)
+		text = text[n:]
+	}
+	return valid.String()
 }
 
 // unquote reads the string at the current quote. The result is borrowed from the document, or else lies in scratch.

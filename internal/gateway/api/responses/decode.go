@@ -7,7 +7,7 @@ import (
 )
 
 // API is POST /v1/responses.
-var API = api.API{Decode: decode, Error: writeError}
+var API = api.API{Decode: decode, Error: writeError, Repeats: true}
 
 type decoder struct {
 	api.Decoder

@@ -1,0 +1,74 @@
+package turn
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"gasket/chat"
+	"gasket/internal/format/bundle"
+	"gasket/internal/gateway/budget"
+)
+
+const (
+	// idBytes is one token's id, and encodingBytes the same in a buffer that grows and is then copied.
+	idBytes, encodingBytes = 4, 12
+	// normalizingBytes is what a normalizer needs for each byte that it takes at once.
+	normalizingBytes = 16
+	// bytesPerToken is usual for prose and code.
+	bytesPerToken = 4
+	// alwaysCounted is the length up to which a prompt that is too long is told its exact length. Agents shorten it by that.
+	alwaysCounted = 1 << 18
+)
+
+// encodePrompt renders and encodes a request within its memory. One that is far too long for the context is refused
+// after only its start has been encoded. A contextLength of 0 allows any length. The ids may have spare room.
+func (s *Source) encodePrompt(ctx context.Context, req *chat.Request, contextLength int) (*bundle.Prompt, error) {
+	prompt, err := s.model.Render(req)
+	if err != nil {
+		return nil, err
+	}
+	memory, size := budget.From(ctx).Part(), len(prompt.Text.String)
+	defer memory.Set(0)
+	most := max(2*contextLength, alwaysCounted)
+	if size <= bytesPerToken*most {
+		if err := memory.Resize(encodingBytes * int64(size)); err != nil {
+			return nil, err
+		}
+		prompt.IDs = s.model.Encode(prompt.Text)
+		return prompt, nil
+	}
+
+	if contextLength == 0 || req.Truncation.Tokens != 0 {
+		most = math.MaxInt
+	}
+	// The request's own claim allows for a prompt of its size, but a template or a schema's references may write more.
+	written := int64(max(size-textOf(req), 0))
+	if err := memory.Resize(written); err != nil {
+		return nil, err
+	}
+	measured, err := s.model.Measure(ctx, prompt.Text, most)
+	if err != nil {
+		return nil, err
+	}
+	if measured.Tokens > most {
+		overflow := chat.Overflow(most, contextLength)
+		overflow.Message = fmt.Sprintf("This model's maximum context length is %d tokens. However, the prompt has at least %d tokens, "+
+			"which leaves no room for a reply. Please shorten the messages.", contextLength, most)
+		return nil, overflow
+	}
+	room := max(measured.Tokens, size/bytesPerToken)
+	room += room / 64
+	if err := memory.Resize(written + idBytes*int64(room) + normalizingBytes*int64(measured.LongestStretch)); err != nil {
+		return nil, err
+	}
+	prompt.IDs = s.model.Tokenizer.Encode(make([]int32, 0, room), prompt.Text)
+	return prompt, nil
+}
+
+func textOf(req *chat.Request) (size int) {
+	for i := range req.Messages {
+		size += len(req.Messages[i].Content) + len(req.Messages[i].Reasoning)
+	}
+	return size
+}
