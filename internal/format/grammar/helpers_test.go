@@ -209,7 +209,7 @@ func (m model) arguments(object string) string {
 		var text string
 		for token(decoder); decoder.PeekKind() == '"'; {
 			key, isString := token(decoder), decoder.PeekKind() == '"'
-			text += m.Calls.Parameter.OpenOf(key, isString)
+			text += m.Calls.Parameter.OpenOf(key, map[bool]string{true: "string", false: "object"}[isString])
 			if isString {
 				text += token(decoder)
 			} else {

@@ -289,7 +289,7 @@ func (m *mender) withoutDamagedCloser(value []byte, key string) ([]byte, bool) {
 		m.Repairs.Note(MisspelledMarker, true) // </parameter1>, </｜DSML｜>, </line>, <parameter>
 		return text[:last], true
 	case last >= 0 && len(text)-last <= len(closer)+2 && (text[len(text)-1] == '>' || strings.HasPrefix(closer, string(text[last:]))),
-		bytes.HasSuffix(text, []byte(closer[len("</"):])), isLast && t.closer, m.Sigil != "" && bytes.Contains(text, []byte(m.Sigil)):
+		bytes.HasSuffix(text, []byte(closer[min(len(closer), len("</")):])), isLast && t.closer, m.Sigil != "" && bytes.Contains(text, []byte(m.Sigil)):
 		return nil, false
 	}
 	m.Repairs.Note(MissingCloser, true)

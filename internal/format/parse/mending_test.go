@@ -68,7 +68,7 @@ func TestArgumentsAfterAnEarlyCloserBelongToTheCall(t *testing.T) {
 		if !slices.EqualFunc(got.Calls, []chat.Call{dryRun}, sameCall) || got.Content != "" {
 			t.Errorf("%q\ngives %+q", output, got)
 		}
-		if optional := d.Calls.Parameter.OpenOf("dry_run", false); closer != d.Calls.Tail || d.Calls.BlockOpen != "" {
+		if optional := d.Calls.Parameter.OpenOf("dry_run", "boolean"); closer != d.Calls.Tail || d.Calls.BlockOpen != "" {
 			refuses(t, d, strings.Replace(d.WriteCalls(dryRun), optional, closer+optional, 1), false, "ls -l")
 		}
 	})

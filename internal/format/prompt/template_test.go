@@ -240,7 +240,7 @@ func canonicalCalls(c *spec.Calls) string {
 	arguments := `{"host": "a", "n": 2}`
 	switch c.Style {
 	case spec.TaggedArguments:
-		arguments = c.Parameter.OpenOf("host", true) + "a" + c.Parameter.Close + c.Parameter.OpenOf("n", false) + "2" + c.Parameter.Close
+		arguments = c.Parameter.OpenOf("host", "string") + "a" + c.Parameter.Close + c.Parameter.OpenOf("n", "integer") + "2" + c.Parameter.Close
 	case spec.BareKeyArguments:
 		arguments = "{host:" + c.Quote + "a" + c.Quote + ",n:2}"
 	}

@@ -85,6 +85,12 @@ func Own(d *spec.Dialect) error {
 	if err := own(d, "reasoning", "calls"); err != nil {
 		return err
 	}
+	for i, form := range d.EachForm()[1:] {
+		key := fmt.Sprintf("forms[%d]", i)
+		if err := own(form, key, key); err != nil {
+			return err
+		}
+	}
 	for i, layout := range d.Layouts {
 		key := fmt.Sprintf("layouts[%d]", i)
 		if err := own(layout.Dialect, key, key); err != nil {
@@ -100,11 +106,17 @@ func own(d *spec.Dialect, reasoningKey, callsKey string) error {
 		if len(sample.Calls) > 0 {
 			key = callsKey
 		}
-		if sample.Reasoning != "" && d.Reasoning.Open == "" || len(sample.Calls) > 0 && !d.HasCalls() {
+		if sample.Reasoning != "" && !d.HasReasoning() || len(sample.Calls) > 0 && !d.HasCalls() {
 			continue
 		}
-		output := d.Write(sample.Message)
-		if differences := Read(d, chat.Fresh, output, sample.Message); differences != nil {
+		if sample.Content != "" && len(sample.Calls) > 0 && d.Calls.Bare && !d.Calls.AfterText {
+			continue
+		}
+		output, start := d.Write(sample.Message), chat.Fresh
+		if sample.Reasoning != "" && d.Reasoning.Open == "" {
+			start = chat.InReasoning
+		}
+		if differences := Read(d, start, output, sample.Message); differences != nil {
 			return d.Errorf(key, "describes markup that gasket cannot read back: in %q, %s", output, differences[0])
 		}
 	}

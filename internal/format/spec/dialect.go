@@ -2,7 +2,11 @@
 // The parser reads by it and the grammars write by it. docs/dialect-files.md explains every key.
 package spec
 
-import "sync"
+import (
+	"regexp"
+	"slices"
+	"sync"
+)
 
 // Dialect is the markup of one family of models. It does not change once it is loaded.
 type Dialect struct {
@@ -22,11 +26,18 @@ type Dialect struct {
 	Tokens []string `yaml:"other_tokens"`
 	// Sigil is a control token that stands inside the markers, and makes any tag markup.
 	Sigil string `yaml:"sigil"`
+	// Spellings are the markers that are not one tag in angle brackets. {words} stands for any text.
+	Spellings []string `yaml:"markers"`
 
 	// Messages is set where the output is a series of messages with headers, not prose with tags in it.
 	Messages  *Messages `yaml:"messages"`
 	Reasoning Reasoning `yaml:"reasoning"`
+	Answer    Answer    `yaml:"answer"`
 	Calls     Calls     `yaml:"calls"`
+	// End is the markup between the rest of a turn and its stop token.
+	End string `yaml:"end"`
+	// Forms are further ways to write well-formed calls.
+	Forms []Calls `yaml:"forms"`
 	// Variants are other formats' calls that the model is known to slip into. They are mended, and never written.
 	Variants []Calls `yaml:"variants"`
 	// Layouts are for releases that pad the same markers in another way.
@@ -36,6 +47,9 @@ type Dialect struct {
 	// Markers are found in all of the above.
 	Markers []Marker `yaml:"-"`
 
+	tags *regexp.Regexp
+	// releases are the dialect for the checkpoints that show the signs of one form.
+	releases []*Dialect
 	file     *file
 	compiled *compiled
 }
@@ -46,6 +60,17 @@ func (d *Dialect) Source() string { return d.file.source }
 // HasCalls reports whether the dialect can express a tool call.
 func (d *Dialect) HasCalls() bool { return d.Calls.Head != "" }
 
+// HasReasoning reports whether the dialect sets thoughts apart. It may have no opener for them.
+func (d *Dialect) HasReasoning() bool { return d.Reasoning.Close != "" }
+
+// Answer is the wrapper around the text that is meant for the user.
+type Answer struct {
+	Open  string `yaml:"open"`
+	Close string `yaml:"close"`
+	// Always is set if it is written even when it is empty.
+	Always bool `yaml:"always"`
+}
+
 // Reasoning is how the model sets its thoughts apart. It is empty for a model that has none.
 type Reasoning struct {
 	ReasoningText `yaml:",inline"`
@@ -54,6 +79,9 @@ type Reasoning struct {
 	// PromptOpens is set if the prompts of some release open it, so that the output has only its closer.
 	// It is for chat mode, which cannot see the prompt.
 	PromptOpens bool `yaml:"prompt_opens"`
+
+	// LoneCloser is set if a turn with no reasoning may begin with the closer.
+	LoneCloser bool `yaml:"lone_closer"`
 
 	// Open and Close are the markers, without padding.
 	Open  string `yaml:"-"`
@@ -109,12 +137,28 @@ type Layout struct {
 
 // For returns the dialect as one checkpoint writes it, so that a grammar or a hand-over forces nothing strange on the model.
 func (d *Dialect) For(evidence Evidence) *Dialect {
+	for _, release := range d.releases {
+		if slices.ContainsFunc(release.Calls.Signs, evidence.shows) {
+			return release
+		}
+	}
 	for _, layout := range d.Layouts {
 		if evidence.shows(layout.Sign) {
 			return layout.Dialect
 		}
 	}
 	return d
+}
+
+// EachForm returns the dialect, and then a copy for each of its Forms with that as its Calls. All have the same markers.
+func (d *Dialect) EachForm() []*Dialect {
+	all := []*Dialect{d}
+	for _, form := range d.Forms {
+		other := *d
+		other.Calls, other.Forms, other.compiled = form, nil, &compiled{}
+		all = append(all, &other)
+	}
+	return all
 }
 
 type compiled struct {

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -16,6 +17,7 @@ func Load(source []byte) (*Dialect, error) {
 	if d.file, err = decode(source, d); err != nil {
 		return nil, err
 	}
+	d.compileTags()
 	if err := d.validate(); err != nil {
 		return nil, err
 	}
@@ -25,8 +27,29 @@ func Load(source []byte) (*Dialect, error) {
 			return nil, err
 		}
 	}
+	d.findReleases()
 	return d, nil
 }
+
+// findReleases makes a dialect for each form that has signs. It also reads the forms that have none.
+func (d *Dialect) findReleases() {
+	var releases []*Dialect
+	forms := append(slices.Clone(d.Forms), d.Calls)
+	for _, form := range forms {
+		if len(form.Signs) == 0 {
+			continue
+		}
+		release := *d
+		release.Calls, release.Markers, release.Layouts, release.compiled = form, nil, nil, &compiled{}
+		release.Forms = slices.DeleteFunc(slices.Clone(forms), func(other Calls) bool { return len(other.Signs) > 0 })
+		release.findMarkers()
+		releases = append(releases, &release)
+	}
+	d.releases = releases
+}
+
+// Releases returns the dialects that For may choose by the signs of a form.
+func (d *Dialect) Releases() []*Dialect { return d.releases }
 
 // Errorf returns an error with the line of a key, such as "calls.head", or else of the nearest key above it.
 func (d *Dialect) Errorf(key, format string, args ...any) error {
@@ -40,9 +63,12 @@ func (d *Dialect) derive() {
 	if m := d.Messages; m != nil {
 		r.Close, r.Leave, d.Calls.Single = m.Close, m.Close+m.Open, m.CallStop != ""
 	}
-	d.Calls.derive()
+	d.Calls.derive(d)
+	for i := range d.Forms {
+		d.Forms[i].derive(d)
+	}
 	for i := range d.Variants {
-		d.Variants[i].derive()
+		d.Variants[i].derive(d)
 	}
 	d.findMarkers()
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ type Marker struct {
 	Inner bool
 	// Variant markers belong to one of the dialect's Variants, and Borrowed ones to its OtherClosers.
 	Variant, Borrowed bool
+	// Part is set for a control token with which longer markers begin.
+	Part bool
 }
 
 // Role is what a marker does.
@@ -54,6 +57,12 @@ const (
 	// CallStop ends a call, after which only further calls count. TurnEnd ends the turn.
 	CallStop
 	TurnEnd
+
+	// AnswerOpen and AnswerClose surround the text that is meant for the user.
+	AnswerOpen
+	AnswerClose
+	// Joint stands between the parts of a turn, and says nothing of what follows.
+	Joint
 )
 
 // OpensCall reports whether a call can begin with the marker.
@@ -84,7 +93,44 @@ var (
 )
 
 // Tags returns where the markers stand in one of the dialect's strings.
-func (d *Dialect) Tags(written string) [][]int { return tagPattern.FindAllStringIndex(written, -1) }
+func (d *Dialect) Tags(written string) [][]int { return d.tags.FindAllStringIndex(written, -1) }
+
+func (d *Dialect) compileTags() {
+	var options []string
+	for _, spelling := range slices.SortedStableFunc(slices.Values(d.Spellings), func(a, b string) int { return len(b) - len(a) }) {
+		options = append(options, strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(spelling)), `\{words\}`, ".*?"))
+	}
+	d.tags = regexp.MustCompile(strings.Join(append(options, tagPattern.String()), "|"))
+}
+
+func (d *Dialect) beginsWithTag(written string) bool {
+	at := d.tags.FindStringIndex(strings.TrimSpace(written))
+	return at != nil && at[0] == 0
+}
+
+// IsCommonTag reports whether a marker, such as <answer>, could as well stand in anyone's document.
+func IsCommonTag(marker string) bool { return bracketedWord.MatchString(marker) }
+
+// hermesEnvelope is what may stand outside the tags of a call that InTags accepts.
+var hermesEnvelope = regexp.MustCompile(`^(\{"name":"\{name\}","(arguments|parameters|input|args)":\}|([A-Za-z_]+[.:])?\{name\}(:\{index\})?)?(\{key\})?$`)
+
+// InTags reports whether the calls have one form, in which each part has its own tags in angle brackets.
+// The mender can then go by the role of a tag wherever it stands. In other dialects it goes by the order of the strings.
+func (d *Dialect) InTags() bool {
+	c, p := &d.Calls, &d.Calls.Parameter
+	if d.Messages != nil || !d.HasCalls() {
+		return true
+	}
+	all := c.Lead + c.BlockOpen + c.Head + c.Tail + c.Between + c.BlockClose + p.Open + p.Close
+	tags := d.tags.FindAllString(all, -1)
+	return len(d.Forms) == 0 && c.Arguments != Python && !p.Nested() && !p.CDATA && !p.Quoted && p.Between == "" &&
+		(p.Open == "") == (p.Close == "") && (c.BlockOpen == "") == (c.BlockClose == "") && strings.TrimSpace(c.Lead+c.Between) == "" &&
+		d.beginsWithTag(c.Head) && d.tags.MatchString(c.Tail+c.BlockClose) && !placeholder.MatchString(c.Tail+p.Close) &&
+		len(d.Tags(c.BlockOpen)) < 2 && len(d.Tags(c.BlockClose)) < 2 && len(d.Tags(c.Head)) < 3 && len(d.Tags(c.Tail)) < 3 &&
+		len(d.Tags(p.Close)) < 2 && slices.Contains([]int{0, 1, 3}, len(d.Tags(p.Open))) &&
+		slices.Equal(tags, tagPattern.FindAllString(all, -1)) && hermesEnvelope.MatchString(withoutSpace(d.tags.ReplaceAllString(all, ""))) &&
+		(len(d.Spellings) == 0 || len(tags) == len(slices.Compact(slices.Sorted(slices.Values(tags)))))
+}
 
 // HasRole reports whether one of the dialect's markers has the role.
 func (d *Dialect) HasRole(role Role) bool {
@@ -101,7 +147,14 @@ func (d *Dialect) findMarkers() {
 		for _, closer := range d.Reasoning.OtherClosers {
 			d.add(Marker{Pattern: closer, Role: ThinkClose, Borrowed: true})
 		}
+		d.addTags(d.Answer.Open, AnswerOpen)
 		d.addCallMarkers(&d.Calls, false)
+		for i := range d.Forms {
+			d.addCallMarkers(&d.Forms[i], false)
+		}
+		d.addTags(d.Answer.Close, AnswerClose)
+		d.addTags(d.End, TurnEnd)
+		d.addTags(d.Calls.Lead+d.Calls.Between, Joint)
 	}
 	for i := range d.Variants {
 		d.addCallMarkers(&d.Variants[i], true)
@@ -110,6 +163,19 @@ func (d *Dialect) findMarkers() {
 		d.add(Marker{Pattern: token})
 	}
 	d.addTags(d.Calls.Quote, Noise)
+	// The first marker that fits is taken, so one that begins another must come after it.
+	longer := func(m Marker) (n int) {
+		for _, other := range d.Markers {
+			if other.Text != m.Text && strings.HasPrefix(other.Text, m.Text) {
+				n++
+			}
+		}
+		return n
+	}
+	d.Markers = slices.SortedStableFunc(slices.Values(d.Markers), func(a, b Marker) int { return longer(a) - longer(b) })
+	for i, m := range d.Markers {
+		d.Markers[i].Part = m.Role == Noise && longer(m) > 0
+	}
 }
 
 func (d *Dialect) addCallMarkers(calls *Calls, variant bool) {
@@ -119,28 +185,33 @@ func (d *Dialect) addCallMarkers(calls *Calls, variant bool) {
 	// Of two openers, the outer one is a wrapper. So is the only one of an envelope, which may be one of several.
 	beforeName, afterName, _ := strings.Cut(calls.Head, "{name}")
 	switch named := slices.IndexFunc(d.Tags(calls.Head), func(at []int) bool { return at[0] < len(beforeName) && at[1] > len(beforeName) }); {
-	case calls.Enveloped:
+	case calls.Enveloped && calls.BlockOpen == "", calls.Enveloped && d.InTags():
 		d.addTags(beforeName, WrapOpen)
 		d.addTags(calls.Tail, WrapClose)
 	case named >= 0:
 		d.addTags(beforeName, WrapOpen)
-		d.addTags(calls.Head, NamedCallOpen)
+		d.addTags(calls.Head[:d.Tags(calls.Head)[named][1]], NamedCallOpen)
+		d.addTags(calls.Head, ArgumentsOpen)
 	default:
 		d.addTags(beforeName, CallOpen)
 		d.addTags(afterName, ArgumentsOpen)
 	}
-	d.addTags(calls.Tail, CallClose, WrapClose)
+	if d.InTags() || calls.BlockOpen == "" {
+		d.addTags(calls.Tail, CallClose, WrapClose)
+	}
+	d.addTags(calls.Tail, CallClose)
 	if len(d.Tags(calls.Parameter.Open)) == 1 {
 		d.addTags(calls.Parameter.Open, ParameterOpen)
 	} else {
 		d.addTags(calls.Parameter.Open, KeyOpen, KeyClose, ValueOpen)
 	}
-	d.addTags(calls.Parameter.Close, ValueClose)
+	d.addTags(calls.Parameter.ItemOpen, ParameterOpen)
+	d.addTags(calls.Parameter.Close+calls.Parameter.ItemClose+calls.Parameter.Between, ValueClose)
 
 	wrapped := d.HasRole(WrapOpen)
 	for i := first; i < len(d.Markers); i++ {
 		m := &d.Markers[i]
-		isOutermost := m.Role == WrapOpen || m.Role == WrapClose || !wrapped && (m.Role == CallOpen || m.Role == CallClose)
+		isOutermost := m.Role == WrapOpen || m.Role == WrapClose || !wrapped && (m.Role.OpensCall() || m.Role == CallClose)
 		m.Variant, m.Inner = variant, !calls.InnerTokens && (variant || !isOutermost)
 	}
 }
@@ -172,8 +243,8 @@ func (d *Dialect) addTags(written string, roles ...Role) {
 }
 
 func (d *Dialect) add(marker Marker) {
-	marker.Text, _, _ = strings.Cut(marker.Pattern, "{")
-	if !slices.ContainsFunc(d.Markers, func(m Marker) bool { return m.Text == marker.Text }) {
+	marker.Text = fixedPart(marker.Pattern)
+	if marker.Text != "" && !slices.ContainsFunc(d.Markers, func(m Marker) bool { return m.Text == marker.Text }) {
 		d.Markers = append(d.Markers, marker)
 	}
 }
@@ -182,6 +253,9 @@ func (d *Dialect) add(marker Marker) {
 func (d *Dialect) TokenOf(marker string) string {
 	if d.Sigil != "" && strings.Contains(marker, d.Sigil) {
 		return d.Sigil
+	}
+	if len(d.Spellings) > 0 {
+		return cmp.Or(tagPattern.FindString(marker), marker)
 	}
 	return marker
 }

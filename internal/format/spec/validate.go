@@ -37,10 +37,17 @@ func (d *Dialect) validate() error {
 	if d.file.has("calls") {
 		v.require(d.HasCalls(), "calls.head", "is missing")
 		v.calls(&d.Calls, "calls")
-		v.require(d.Messages != nil || hasTag(d.Calls.Tail+d.Calls.BlockClose), "calls.tail", needsTag)
 	}
+	for i := range d.Forms {
+		key := fmt.Sprintf("forms[%d]", i)
+		v.require(d.HasCalls() && d.Messages == nil, "forms", "needs calls, and cannot go with messages")
+		v.require(d.Forms[i].Head != "", key+".head", "is missing")
+		v.calls(&d.Forms[i], key)
+	}
+	v.answer()
 	for i := range d.Variants {
 		v.require(d.HasCalls(), "variants", "needs calls")
+		v.require(d.InTags(), "variants", "needs calls whose parts all have tags in angle brackets: use forms")
 		v.calls(&d.Variants[i], fmt.Sprintf("variants[%d]", i))
 	}
 	v.roles()
@@ -48,12 +55,17 @@ func (d *Dialect) validate() error {
 	return v.err
 }
 
-const needsTag = "must have a marker in angle brackets"
+const needsTag = "must begin with a marker in angle brackets, or with one that markers lists"
 
-func hasTag(text string) bool { return tagPattern.MatchString(text) }
-
-func beginsWithTag(text string) bool {
-	return strings.HasPrefix(strings.TrimSpace(text), "<") && hasTag(text)
+func (v *validator) answer() {
+	for _, t := range []text{{"answer.open", &v.Answer.Open}, {"answer.close", &v.Answer.Close}, {"end", &v.End}} {
+		v.require(*t.value == "" || v.beginsWithTag(*t.value), t.key, needsTag)
+		v.require(*t.value == "" || v.Messages == nil, t.key, "cannot go with messages, which has its own answer")
+		v.placeholders(t.key, *t.value, "")
+	}
+	for i, spelling := range v.Spellings {
+		v.require(strings.TrimSpace(fixedPart(spelling)) != "", fmt.Sprintf("markers[%d]", i), "cannot begin with a placeholder")
+	}
 }
 
 // together requires both of two keys, or neither.
@@ -62,10 +74,10 @@ func (v *validator) together(key, value, otherKey, other string) {
 	v.require(other == "" || value != "", otherKey, "needs %s", key)
 }
 
-// placeholders requires the needed ones of any text that is given, and allows only those and the optional one.
+// placeholders requires the needed ones of any text that is given, and allows only those and the optional ones.
 func (v *validator) placeholders(key, text, optional string, needed ...string) {
 	for _, found := range placeholder.FindAllString(text, -1) {
-		v.require(found == optional || slices.Contains(needed, found), key, "cannot have the placeholder %s", found)
+		v.require(strings.Contains(optional, found) || slices.Contains(needed, found), key, "cannot have the placeholder %s", found)
 	}
 	for _, name := range needed {
 		v.require(text == "" || strings.Contains(text, name), key, "must have %s", name)
@@ -79,6 +91,14 @@ func (v *validator) signs() {
 	for i, s := range v.Signs {
 		sign(s, "signs[%d]", i)
 	}
+	for i, s := range v.Calls.Signs {
+		sign(s, "calls.signs[%d]", i)
+	}
+	for i, form := range v.Forms {
+		for j, s := range form.Signs {
+			sign(s, fmt.Sprintf("forms[%d].signs[%%d]", i), j)
+		}
+	}
 	for i, other := range v.Lookalikes {
 		sign(other.Sign, "lookalikes[%d]", i)
 	}
@@ -90,14 +110,14 @@ func (v *validator) signs() {
 func (v *validator) reasoning() {
 	r := &v.Reasoning
 	if v.Messages == nil {
-		v.together("reasoning.open", r.Enter, "reasoning.close", r.Leave)
+		v.require(r.Enter == "" || r.Leave != "", "reasoning.open", "needs reasoning.close")
 	} else {
 		v.require(r.Enter != "", "messages", "needs reasoning.open")
 		v.require(r.Leave == "", "reasoning.close", "contradicts messages.close, which ends reasoning as it ends any message")
 	}
-	v.require(r.Enter != "" || !v.file.has("reasoning"), "reasoning.open", "is missing")
+	v.require(r.Enter+r.Leave != "" || !v.file.has("reasoning"), "reasoning.close", "is missing")
 	for _, t := range []text{{"reasoning.open", &r.Enter}, {"reasoning.close", &r.Leave}} {
-		v.require(*t.value == "" || beginsWithTag(*t.value), t.key, "must begin with a marker in angle brackets")
+		v.require(*t.value == "" || v.beginsWithTag(*t.value), t.key, needsTag)
 		v.placeholders(t.key, *t.value, "")
 	}
 }
@@ -109,7 +129,7 @@ func (v *validator) messages() {
 	}
 	v.require(v.HasCalls(), "messages", "needs calls")
 	for _, t := range []text{{"messages.open", &m.Open}, {"messages.close", &m.Close}, {"messages.answer", &m.Answer}} {
-		v.require(beginsWithTag(*t.value), t.key, "must begin with a marker in angle brackets")
+		v.require(v.beginsWithTag(*t.value), t.key, needsTag)
 	}
 	v.require(m.CallStop == "" || slices.Contains(v.StopTokens, m.CallStop), "messages.call_stop", "must be one of stop_tokens")
 	v.require(!slices.Contains(v.StopTokens, m.Close), "messages.close", "cannot be one of stop_tokens, or no message could follow another")
@@ -119,32 +139,52 @@ func (v *validator) messages() {
 }
 
 func (v *validator) calls(c *Calls, key string) {
-	for _, t := range c.texts(key) {
+	const ofCall, ofValue = "{name}{index}{number}{id}", "{string}{type}"
+	p := &c.Parameter
+	for _, t := range append(c.texts(key), text{key + ".parameter.item_open", &p.ItemOpen}, text{key + ".parameter.item_close", &p.ItemClose}) {
 		switch t.value {
-		case &c.Head:
-			v.placeholders(t.key, c.Head, "{index}", "{name}")
-		case &c.Parameter.Open:
-			v.placeholders(t.key, c.Parameter.Open, "{string}", "{key}")
+		case &c.Head, &c.Tail:
+			v.placeholders(t.key, *t.value, ofCall)
+		case &p.Open:
+			v.placeholders(t.key, p.Open, ofValue, "{key}")
+		case &p.ItemOpen:
+			v.placeholders(t.key, p.ItemOpen, ofValue)
+		case &p.Close:
+			v.placeholders(t.key, p.Close, "{key}")
 		default:
 			v.placeholders(t.key, *t.value, "")
 		}
-		if isMarked := t.value != &c.Lead && t.value != &c.Between && t.value != &c.Tail && (t.value != &c.Head || v.Messages == nil); isMarked {
-			v.require(*t.value == "" || beginsWithTag(*t.value), t.key, "must begin with a marker in angle brackets")
+		if slices.Contains([]*string{&c.Lead, &p.Open, &p.Close, &p.ItemOpen, &p.ItemClose}, t.value) {
+			v.require(strings.TrimSpace(*t.value) == "" || v.beginsWithTag(*t.value), t.key, needsTag)
 		}
 	}
+	v.require(c.Head == "" || strings.Contains(c.Head+c.Tail, "{name}"), key+".head", "must have {name}")
 	for i, head := range c.OtherHeads {
-		v.placeholders(fmt.Sprintf("%s.other_heads[%d]", key, i), head, "{index}", "{name}")
+		v.placeholders(fmt.Sprintf("%s.other_heads[%d]", key, i), head, ofCall, "{name}")
 	}
-	v.require(strings.TrimSpace(c.Lead) == "", key+".lead", "may hold only white space")
-	v.together(key+".block_open", c.BlockOpen, key+".block_close", c.BlockClose)
-	v.together(key+".parameter.open", c.Parameter.Open, key+".parameter.close", c.Parameter.Close)
-	v.require(c.Quote == "" || c.Parameter.Open == "", key+".quote", "contradicts %s.parameter: arguments are written in one way", key)
-	v.require(c.Quote == "" || beginsWithTag(c.Quote), key+".quote", needsTag)
+	v.require(c.BlockClose == "" || c.BlockOpen != "", key+".block_close", "needs %s.block_open", key)
+	v.require(p.Close == "" || p.Open != "", key+".parameter.close", "needs %s.parameter.open", key)
+	v.require(p.Open == "" || v.beginsWithTag(p.Close+c.Tail), key+".parameter.open", "needs %s.parameter.close, or a tail that begins with a marker", key)
+	v.together(key+".parameter.item_open", p.ItemOpen, key+".parameter.item_close", p.ItemClose)
+	v.require(!p.Nested() && !p.CDATA || v.beginsWithTag(p.Close), key+".parameter", "needs close, to have nested tags or CDATA")
+	for _, name := range slices.Sorted(maps.Keys(p.Types)) {
+		v.oneOf(key+".parameter.types", name, append([]string{"other"}, TypeNames...))
+	}
+	v.oneOf(key+".arguments", c.Arguments, []string{Python})
+	v.oneOf(key+".literals", c.Literals, []string{"json", Python})
+	v.require(c.Quote == "" || p.Open == "", key+".quote", "contradicts %s.parameter: arguments are written in one way", key)
+	v.require(c.Arguments == "" || c.Quote+p.Open == "", key+".arguments", "contradicts quote and parameter: arguments are written in one way")
+	v.require(c.Quote == "" || v.beginsWithTag(c.Quote), key+".quote", needsTag)
+}
+
+func (v *validator) oneOf(key, value string, choices []string) {
+	v.require(value == "" || slices.Contains(choices, value), key, "has %q, which is not one of [%s]", value, strings.Join(choices, ", "))
 }
 
 // roles requires that the reader can tell the parts of a turn apart by their markers.
 func (v *validator) roles() {
-	if v.Messages != nil {
+	v.require(v.Sigil == "" || v.Messages != nil || strings.Contains(v.Calls.BlockOpen+v.Calls.Head, v.Sigil), "sigil", "must stand in the marker that opens a call")
+	if v.Messages != nil || !v.InTags() {
 		return
 	}
 	keyOf := map[string]string{}
@@ -152,31 +192,29 @@ func (v *validator) roles() {
 		keyOf[token] = "stop_tokens"
 	}
 	for _, t := range append(paddedTexts(&v.Reasoning.ReasoningText, &v.Calls.CallText), text{"calls.quote", &v.Calls.Quote}) {
-		for _, tag := range tagPattern.FindAllString(*t.value, -1) {
+		for _, tag := range v.tags.FindAllString(*t.value, -1) {
 			fixed, _, _ := strings.Cut(tag, "{")
 			v.require(len(fixed) > 1, t.key, "has the marker %s, which needs a word of its own before the placeholder", tag)
 			v.require(keyOf[fixed] == "", t.key, "has the marker %s, which is already in %s", tag, keyOf[fixed])
 			keyOf[fixed] = t.key
 		}
 	}
-	v.require(v.Sigil == "" || strings.Contains(v.Calls.BlockOpen+v.Calls.Head, v.Sigil), "sigil", "must stand in the marker that opens a call")
 }
 
 func (v *validator) prompt() {
 	p := &v.Prompt
-	oneOf := func(key, value string, choices []string) {
-		v.require(value == "" || slices.Contains(choices, value), key, "has %q, which is not one of [%s]", value, strings.Join(choices, ", "))
-	}
-	oneOf("prompt.renderer", p.Renderer, Renderers)
+	v.oneOf("prompt.renderer", p.Renderer, Renderers)
 	v.require(p.Renderer == "" || reflect.DeepEqual(*p, Prompt{Renderer: p.Renderer}), "prompt.renderer", "runs no template, so prompt can have no other key")
 	for _, level := range p.Efforts {
-		oneOf("prompt.efforts", level, EffortScale)
+		v.oneOf("prompt.efforts", level, EffortScale)
 	}
-	oneOf("prompt.default_effort", p.DefaultEffort, p.Efforts)
+	v.oneOf("prompt.default_effort", p.DefaultEffort, p.Efforts)
 	for _, level := range slices.Sorted(maps.Keys(p.EffortFlags)) {
-		oneOf("prompt.effort_flags", level, p.Efforts)
+		v.oneOf("prompt.effort_flags", level, p.Efforts)
 	}
-	v.placeholders("prompt.call_id", p.CallID, "{name}", "{index}")
+	if p.CallID != "{id}" {
+		v.placeholders("prompt.call_id", p.CallID, "{name}", "{index}")
+	}
 	v.together("prompt.dead_ends", strings.Join(p.DeadEnds, ""), "prompt.turn_close", p.TurnClose)
 	for i, edit := range p.Edits {
 		v.require(edit.From != "", fmt.Sprintf("prompt.edits[%d].from", i), "is missing")

@@ -1,7 +1,8 @@
 package spec
 
 import (
-	"strconv"
+	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,24 +12,24 @@ import (
 )
 
 // Write returns what a model of the dialect writes for a message, from the start of its turn up to the stop token.
-// Any reasoning is opened by the output itself.
+// Any reasoning is opened by the output itself, if the dialect has an opener.
 func (d *Dialect) Write(m chat.Message) string {
 	var out string
 	if m.Reasoning != "" {
 		out = d.Reasoning.Enter + m.Reasoning + d.Reasoning.Leave
 	}
 	switch {
-	case m.Content == "":
-	case d.Messages == nil && len(m.Calls) == 0:
-		out += m.Content
+	case m.Content == "" && !d.Answer.Always:
+	case d.Messages == nil && (len(m.Calls) == 0 || m.Content == ""):
+		out += d.Answer.Open + m.Content + d.Answer.Close
 	case d.Messages == nil:
-		out += m.Content + d.Calls.Lead
+		out += d.Answer.Open + m.Content + d.Answer.Close + d.Calls.Lead
 	case len(m.Calls) == 0:
 		out += d.Messages.Answer + m.Content + d.Messages.AnswerClose
 	default:
 		out += d.Messages.Answer + m.Content + d.Messages.Close + d.Messages.Open
 	}
-	return out + d.WriteCalls(m.Calls...)
+	return out + d.WriteCalls(m.Calls...) + d.End
 }
 
 // WriteCalls returns the first calls of a conversation, in their block if the dialect has one.
@@ -52,9 +53,10 @@ func (d *Dialect) AppendCalls(out *origin.Builder, calls []chat.Call, earlier in
 		if i > 0 {
 			out.Trusted(between)
 		}
-		Expand(out, d.Calls.Head, "{name}", call.Name, "{index}", strconv.Itoa(earlier+i))
+		values := callValues(call.Name, call.ID, earlier+i, i+1)
+		Expand(out, d.Calls.Head, values...)
 		d.Calls.appendArguments(out, call.Arguments)
-		out.Trusted(d.Calls.Tail)
+		Expand(out, d.Calls.Tail, values...)
 	}
 	out.Trusted(d.Calls.BlockClose)
 }
@@ -67,13 +69,66 @@ func (c *Calls) appendArguments(out *origin.Builder, object string) {
 	case BareKeyArguments:
 		c.appendBare(out, jsontext.Value(object))
 	case TaggedArguments:
+		c.appendTagged(out, jsontext.Value(object))
+	case PythonArguments:
 		keys, values := members(jsontext.Value(object))
 		for i, key := range keys {
-			Expand(out, c.Parameter.Open, "{key}", key, "{string}", strconv.FormatBool(values[i].Kind() == '"'))
-			out.Untrusted(unquoted(values[i]))
-			out.Trusted(c.Parameter.Close)
+			keys[i] = key + "=" + c.literal(values[i])
 		}
+		out.Untrusted("(" + strings.Join(keys, ", ") + ")")
 	}
+}
+
+// appendTagged writes the members of an object, or the items of an array.
+func (c *Calls) appendTagged(out *origin.Builder, container jsontext.Value) {
+	p := &c.Parameter
+	keys, values := members(container)
+	for i, value := range values {
+		opener, closer, key := p.ItemOpen, p.ItemClose, ""
+		if container.Kind() == '{' {
+			opener, closer, key = p.Open, p.Close, keys[i]
+		}
+		if i > 0 {
+			out.Trusted(p.Between)
+		}
+		Expand(out, opener, p.values(key, typeName(value))...)
+		switch kind, text := value.Kind(), unquoted(value); {
+		case p.Nested() && (kind == '{' || kind == '['):
+			c.appendTagged(out, value)
+		case kind != '"' || p.Quoted:
+			out.Untrusted(c.literal(value))
+		case p.CDATA && strings.ContainsAny(text, "<&\n"):
+			Expand(out, CDATAOpen+"{value}"+CDATAClose, "{value}", text)
+		default:
+			out.Untrusted(text)
+		}
+		Expand(out, closer, "{key}", key)
+	}
+}
+
+func typeName(value jsontext.Value) string {
+	if kind := strings.IndexByte(`"{[ntf`, byte(value.Kind())); kind >= 0 {
+		return [...]string{"string", "object", "array", "null", "boolean", "boolean"}[kind]
+	}
+	if strings.ContainsAny(string(value), ".eE") {
+		return "number"
+	}
+	return "integer"
+}
+
+var stringOrLiteral = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|true|false|null`)
+
+// PythonLiterals has Python's word for each of JSON's.
+var PythonLiterals = map[string]string{"true": "True", "false": "False", "null": "None"}
+
+// literal spells a value with the dialect's Literals.
+func (c *Calls) literal(value jsontext.Value) string {
+	if c.Literals != Python {
+		return string(value)
+	}
+	return stringOrLiteral.ReplaceAllStringFunc(string(value), func(word string) string {
+		return cmp.Or(PythonLiterals[word], strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(word, `\\`, "\x00"), `\/`, "/"), "\x00", `\\`))
+	})
 }
 
 func (c *Calls) appendBare(out *origin.Builder, value jsontext.Value) {
