@@ -5,6 +5,7 @@ package adopt
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"strings"
 
@@ -24,9 +25,14 @@ type Result struct {
 }
 
 // switches are the variables that show in a rendering although no route reports them.
-var switches = []string{
-	`{"enable_thinking":true}`, `{"enable_thinking":false}`,
-	`{"reasoning_effort":"low"}`, `{"reasoning_effort":"medium"}`, `{"reasoning_effort":"high"}`, `{"reasoning_effort":"max"}`,
+func switches() []string {
+	all := []string{`{"enable_thinking":true}`, `{"enable_thinking":false}`}
+	for _, thinking := range []string{"", `"enable_thinking":true,`} {
+		for _, effort := range []string{"low", "medium", "high", "max", "xhigh", "minimal"} {
+			all = append(all, `{`+thinking+`"reasoning_effort":"`+effort+`"}`)
+		}
+	}
+	return all
 }
 
 // candidate is a template that may be the engine's.
@@ -37,6 +43,8 @@ type candidate struct {
 	adopted string
 	// standIn marks the model's own template where gasket has the vendor's renderer in its place.
 	standIn bool
+	// excusesTools says that other text on tools is the engine's own doing, and no sign of another template.
+	excusesTools bool
 }
 
 // Prompts compares m's prompts with the engine's. It fails only if the engine cannot be reached.
@@ -47,11 +55,15 @@ func Prompts(ctx context.Context, m *bundle.Model, reporter engine.Reporter, tol
 		return Result{}, err
 	}
 	template := cmp.Or(told.Template, readTemplate(told.TemplateFile))
-	candidates := candidatesFor(m, template)
+	if isFallback(m, theirs.plain) {
+		template, theirs = "", renderings{}
+	}
+	candidates, err := candidatesFor(m, template)
+	if err != nil {
+		return Result{Model: m, Difference: Difference{Grade: Other, Ours: err.Error()}}, nil
+	}
 	best, args, difference := candidates[0], string(told.TemplateArgs), Difference{}
 	if theirs.plain != "" {
-		// Text that only a tool brings is the engine's own doing if its template is known, or is not what gasket runs.
-		theirs.ownsToolText = template != "" || m.HasOwnRenderer()
 		best, args, difference = closest(candidates, args, options.DefaultTemplateArgs, theirs)
 	}
 	if options.ChatTemplate != "" {
@@ -69,19 +81,27 @@ func Prompts(ctx context.Context, m *bundle.Model, reporter engine.Reporter, tol
 	return result, nil
 }
 
+// isFallback reports whether a prompt is in ChatML although the model does not know it. llama-server uses that
+// for a file with no template, so nobody chose it.
+func isFallback(m *bundle.Model, prompt string) bool {
+	const opener = "<|im_start|>"
+	_, known := m.Tokenizer.Control(opener)
+	return m.HasOwnRenderer() && m.Template() == "" && !known && strings.Contains(prompt, opener)
+}
+
 // closest returns the first of the best fits, so that nothing is adopted without need.
 func closest(candidates []candidate, revealed string, flags []byte, theirs renderings) (best candidate, args string, least Difference) {
 	least.Grade = Other + 1
-	for _, guess := range append([]string{""}, switches...) {
+	for _, guess := range append([]string{""}, switches()...) {
 		defaults := bundle.MergeArgs([]byte(revealed), []byte(guess))
 		for _, c := range candidates {
-			difference := theirs.compare(c.model, bundle.MergeArgs(defaults, flags))
-			if difference.Grade == Other && len(flags) > 0 && theirs.compare(c.model, defaults).Grade != Other {
+			difference := theirs.compare(c, bundle.MergeArgs(defaults, flags))
+			if difference.Grade == Other && len(flags) > 0 && theirs.compare(c, defaults).Grade != Other {
 				// An engine that ignores a request's variables differs only by gasket's own flag.
 				difference.Grade = Slight
 			}
 			if c.standIn && difference.Grade != Other {
-				difference = theirs.compare(candidates[0].model, bundle.MergeArgs(defaults, flags))
+				difference = theirs.compare(candidates[0], bundle.MergeArgs(defaults, flags))
 				difference.Grade = min(difference.Grade, Slight)
 			}
 			if least.Grade > Other || least.Grade == Other && difference.Grade < Other {
@@ -92,35 +112,38 @@ func closest(candidates []candidate, revealed string, flags []byte, theirs rende
 	return best, args, least
 }
 
-// candidatesFor lists the templates in the order of preference. There is at least one.
-func candidatesFor(m *bundle.Model, engines string) []candidate {
+// candidatesFor lists the templates in the order of preference. It fails if the engine's is needed, and cannot be loaded.
+func candidatesFor(m *bundle.Model, engines string) ([]candidate, error) {
 	options := m.Options()
 	options.DefaultTemplateArgs, options.CacheBytes = nil, 0
-	with := func(template string, c candidate) []candidate {
+	with := func(template string, c candidate) (_ []candidate, err error) {
 		changed := options
 		changed.ChatTemplate = template
-		var err error
 		if c.model, err = m.With(changed); err != nil {
-			return nil
+			return nil, fmt.Errorf("the engine's template cannot be used: %w", err)
 		}
-		return []candidate{c}
+		return []candidate{c}, nil
 	}
-	own := with(options.ChatTemplate, candidate{})
-	if own == nil {
-		own = []candidate{{model: m}}
+	isOther := engines != "" && strings.TrimSpace(engines) != strings.TrimSpace(m.Template()) && options.ChatTemplate == ""
+	if isOther && !m.HasOwnRenderer() {
+		// Two templates may differ only in what longer conversations show, so the model's own will not do.
+		return with(engines, candidate{adopted: engines, excusesTools: true})
 	}
-	var adopted []candidate
-	if engines != "" && strings.TrimSpace(engines) != strings.TrimSpace(m.Template()) && options.ChatTemplate == "" {
-		adopted = with(engines, candidate{adopted: engines})
+	excusesTools := !isOther && (engines != "" || m.HasOwnRenderer())
+	all, err := with(options.ChatTemplate, candidate{excusesTools: excusesTools})
+	if err != nil {
+		all = []candidate{{model: m, excusesTools: excusesTools}}
 	}
-	if !m.HasOwnRenderer() {
-		// Two templates may differ only in what longer conversations show, so the engine's comes first.
-		return append(adopted, own...)
+	// The vendor's renderer may still fit where these cannot be loaded.
+	if m.HasOwnRenderer() && m.Template() != "" {
+		standIn, _ := with(m.Template(), candidate{standIn: true, excusesTools: excusesTools})
+		all = append(all, standIn...)
 	}
-	if m.Template() != "" {
-		own = append(own, with(m.Template(), candidate{standIn: true})...)
+	if isOther {
+		adopted, _ := with(engines, candidate{adopted: engines, excusesTools: true})
+		all = append(all, adopted...)
 	}
-	return append(own, adopted...)
+	return all, nil
 }
 
 const maxTemplateBytes = 1 << 20

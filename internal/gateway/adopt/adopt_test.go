@@ -22,6 +22,8 @@ const (
 {% if enable_thinking is defined and not enable_thinking %}<think></think>{% endif %}`
 	files  = `Today is 31 Dec 2026. {{ persona }}{% if tools %}Call these: {{ tools | tojson }}{% endif %}` + turns
 	pirate = "Talk like a pirate. " + files
+	// beyond renders as files does, but not in gasket.
+	beyond = files + `{% if false %}{% include "more" %}{% endif %}`
 )
 
 // fake is an engine that renders with its own template and variables, and then edits the text.
@@ -34,7 +36,7 @@ type fake struct {
 
 func (fake) Settings(context.Context) (engine.Settings, error) { return engine.Settings{}, nil }
 
-func (f fake) Render(_ context.Context, c engine.Conversation) ([]int32, error) {
+func (f fake) Render(ctx context.Context, c engine.Conversation) ([]int32, error) {
 	if f.model == nil {
 		return nil, nil
 	}
@@ -49,6 +51,10 @@ func (f fake) Render(_ context.Context, c engine.Conversation) ([]int32, error) 
 		req.Tools = []chat.Tool{{Name: toolName, Description: toolPurpose, Parameters: []byte(toolSchema)}}
 	}
 	prompt, err := f.model.Prompt(req)
+	if err != nil && c.Tools != nil {
+		c.Tools = nil
+		return f.Render(ctx, c)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +69,8 @@ func TestPrompts(t *testing.T) {
 	options := func(template, args string) bundle.Options {
 		return bundle.Options{ChatTemplate: template, DefaultTemplateArgs: []byte(args)}
 	}
+	const plain = `{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}`
+	otherTools := strings.Replace(files, "Call these", "Never call", 1)
 	const persona, off = `{"persona":"Be Ann."}`, `{"enable_thinking":false}`
 	for name, c := range map[string]struct {
 		dialect        string
@@ -70,7 +78,9 @@ func TestPrompts(t *testing.T) {
 		told           engine.Settings
 		edits          []string
 		deaf, mute     bool
-		want           Grade
+		// bare says that the model's files have no template.
+		bare bool
+		want Grade
 		// serves is in the prompt that is served. If it is empty, nothing may be adopted.
 		serves string
 	}{
@@ -102,6 +112,14 @@ func TestPrompts(t *testing.T) {
 		"an identity":               {dialect: "harmony", engines: options("", `{"model_identity":"Ann"}`), want: Other},
 		"the file's template there": {dialect: "harmony", engines: options(files, ""), told: engine.Settings{Template: files}, want: Slight},
 		"another template there":    {dialect: "harmony", engines: options(pirate, ""), told: engine.Settings{Template: pirate}, serves: "pirate"},
+		"llama-server's fallback":   {dialect: "harmony", bare: true, engines: options(turns, ""), told: engine.Settings{Template: turns}},
+		"a template for a bare file": {
+			dialect: "harmony", bare: true, engines: options(plain, ""), told: engine.Settings{Template: plain}, serves: "user: Hi",
+		},
+		"a template beyond gasket": {told: engine.Settings{Template: beyond}, want: Other},
+		"other words on tools there": {
+			dialect: "harmony", engines: options(otherTools, ""), told: engine.Settings{Template: otherTools}, serves: "Today",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			load := func(o bundle.Options) *bundle.Model {
@@ -110,6 +128,9 @@ func TestPrompts(t *testing.T) {
 					parts = modeltest.SmallParts(t, c.dialect)
 				}
 				parts.Checkpoint.Template, parts.ChatTemplate, parts.DefaultTemplateArgs = files, o.ChatTemplate, o.DefaultTemplateArgs
+				if c.bare {
+					parts.Checkpoint.Template = ""
+				}
 				return modeltest.New(t, parts)
 			}
 			m, theirs := load(c.flags), fake{edit: strings.NewReplacer(c.edits...), deaf: c.deaf}

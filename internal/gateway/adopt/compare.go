@@ -38,10 +38,7 @@ const (
 )
 
 // renderings are the prompts of two conversations. The first has no system message, so that a template's own shows.
-type renderings struct {
-	plain, withTool string
-	ownsToolText    bool
-}
+type renderings struct{ plain, withTool string }
 
 // render leaves a prompt empty if the engine cannot make it.
 func render(ctx context.Context, m *bundle.Model, reporter engine.Reporter, args []byte) (r renderings, err error) {
@@ -67,8 +64,9 @@ func render(ctx context.Context, m *bundle.Model, reporter engine.Reporter, args
 	return r, err
 }
 
-// compare renders the same conversations with a model and its template's variables.
-func (r renderings) compare(m *bundle.Model, args []byte) Difference {
+// compare renders the same conversations with a template and its variables.
+func (r renderings) compare(c candidate, args []byte) Difference {
+	m := c.model
 	ours := func(req chat.Request) string {
 		req.Messages, req.TemplateArgs = append(req.Messages, chat.Message{Role: chat.User, Content: question}), args
 		prompt, err := m.Prompt(&req)
@@ -86,7 +84,7 @@ func (r renderings) compare(m *bundle.Model, args []byte) Difference {
 		Tools:    []chat.Tool{{Name: toolName, Description: toolPurpose, Parameters: []byte(toolSchema)}},
 	})
 	withTool := differ(text, r.withTool, m.OpeningToken())
-	if withTool.Grade == Other && (r.ownsToolText || onlyAdds(text, r.withTool)) {
+	if withTool.Grade == Other && (c.excusesTools || onlyAdds(text, r.withTool)) {
 		withTool.Grade = Slight
 	}
 	if withTool.Grade > plain.Grade {
