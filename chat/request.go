@@ -96,8 +96,8 @@ type Tool struct {
 	Parameters json.RawMessage
 	// Strict holds the arguments to the schema at every strictness level.
 	Strict bool
-	// Freeform marks a tool that takes text, whose Parameters only wrap that text.
-	Freeform bool
+	// Adapted marks a tool of another kind that is shown as a function. Its Parameters and Strict are not the client's.
+	Adapted bool
 	// Deferred tools may be called, but are left out of the prompt's list of tools.
 	Deferred bool
 }

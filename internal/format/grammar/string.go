@@ -138,7 +138,8 @@ func (b *builder) counted(t text, key textKey) gbnf.Expr {
 		return b.count(chain(blockLength, gbnf.Expr{}), least, most)
 	}
 
-	least, rest := key.length.Min, gbnf.Expr{}
+	var rest gbnf.Expr
+	least := key.length.Min
 	if key.length.Max == schema.Unbounded {
 		rest = b.stringOf(textKey{length: anyLength, escaped: key.escaped, closer: key.closer})
 	} else {

@@ -36,7 +36,7 @@ func BuiltIn(name string) ToolRef { return ToolRef{Kind: builtIns[name].kind, Na
 
 // builtIn appends a built-in tool, unless it is to run in a container of OpenAI's.
 func (d *Decoder) builtIn(name string, declared []Declaration) []Declaration {
-	tool := chat.Tool{Name: name, Description: builtIns[name].description, Parameters: []byte(builtIns[name].schema), Strict: true}
+	tool := chat.Tool{Name: name, Description: builtIns[name].description, Parameters: []byte(builtIns[name].schema), Strict: true, Adapted: true}
 	hosted := false
 	for member := range d.Object() {
 		if string(member) != "environment" {

@@ -107,7 +107,7 @@ func (d *Decoder) Declaration(kind ToolKind) Declaration {
 	switch kind {
 	case Freeform:
 		// Strict, because the wrapper is gasket's own: the client could not tell the model what is wrong with it.
-		tool.Parameters, tool.Strict, tool.Freeform = []byte(freeformSchema), true, true
+		tool.Parameters, tool.Strict, tool.Adapted = []byte(freeformSchema), true, true
 		tool.Description = strings.TrimSpace(tool.Description + grammar)
 	case Search:
 		tool.Name = SearchName

@@ -61,12 +61,12 @@ func (d *demands) checkAnswer(isWhole bool) error {
 }
 
 // IsStrict reports whether the client would rather have an error than a wrong call of the tool, which may be nil.
-func IsStrict(tool *chat.Tool) bool { return tool != nil && tool.Strict && !tool.Freeform }
+func IsStrict(tool *chat.Tool) bool { return tool != nil && tool.Strict && !tool.Adapted }
 
 // FailFormat ends the reply in an error, because its answer is not in the request's format.
 func (w *Writer) FailFormat(reason error) {
 	field := FormatField(w.request.Format.Kind)
-	w.fail(telemetry.FormatUnmet, field, fmt.Sprintf("The model's answer does not meet %s: %v.", field, reason))
+	w.fail(telemetry.FormatUnmet, field, fmt.Sprintf("%s is not met by the model's answer: %v.", field, reason))
 }
 
 // FailCall ends the reply in an error, in place of a wrong call of the named tool if that is strict. It reports whether it did.

@@ -18,6 +18,9 @@ import (
 // checkTimeout is long because a busy engine may queue the check.
 const checkTimeout = 10 * time.Minute
 
+// maxCheckRetries tells a passing failure of the check from an engine that cannot run grammars.
+const maxCheckRetries = 2
+
 // resumeKind is how the prompt of a constrained leg ends, which decides whether vLLM's reasoning parser lets the grammar act.
 type resumeKind struct {
 	// reasoned is set if this turn's reasoning has been closed, and inCall if a call has been opened.
@@ -69,7 +72,7 @@ func (s *Source) checkGrammars(ctx context.Context, replica *pool.Replica) error
 		if slices.Contains(failed, resume.kind) || i > 0 && replica.Info.Kind == engine.LlamaCpp && len(failed) == 0 {
 			continue
 		}
-		followed, err := s.followsGrammar(ctx, replica, resume.prompt)
+		followed, err := s.followsGrammar(ctx, replica, resume.prompt, maxCheckRetries)
 		if err != nil {
 			return err
 		}
@@ -140,7 +143,7 @@ func (s *Source) resumePrompts() (resumes []resumePrompt) {
 	return resumes
 }
 
-func (s *Source) followsGrammar(ctx context.Context, replica *pool.Replica, prompt []int32) (bool, error) {
+func (s *Source) followsGrammar(ctx context.Context, replica *pool.Replica, prompt []int32, retries int) (bool, error) {
 	literal := grammar.Literal(engine.CheckLiteral)
 	sampling := chat.Sampling{Temperature: new(0.0)}.Or(chat.NeutralSampling())
 	stream, err := replica.Engine.Start(ctx, &engine.Leg{
@@ -152,7 +155,10 @@ func (s *Source) followsGrammar(ctx context.Context, replica *pool.Replica, prom
 		defer stream.Close()
 		written, err = s.readCheck(stream)
 	}
-	if failure, ok := errors.AsType[*engine.Error](err); ok && failure.Cause != engine.Failed && failure.Cause != engine.Unexplained {
+	switch failure, ok := errors.AsType[*engine.Error](err); {
+	case ok && failure.Cause == engine.Unexplained && retries > 0:
+		return s.followsGrammar(ctx, replica, prompt, retries-1)
+	case ok && failure.Cause != engine.Failed:
 		return false, nil
 	}
 	return strings.HasPrefix(written, engine.CheckLiteral), err

@@ -58,7 +58,11 @@ func (t *turn) recoverFrom(failure *engine.Error, progress *legProgress) error {
 		t.incoming.end = engine.OutOfTokens
 		return nil
 	case engine.Rejected:
-		return failure.ForClient()
+		if t.plan.grammar == nil || t.runsFormat() {
+			return failure.ForClient()
+		}
+		// The engine may not say that it is the grammar. If it is not, the next leg is rejected too.
+		return t.takeRefusal(failure)
 	case engine.BadOutput:
 		t.skipBadOutput()
 		return nil

@@ -48,7 +48,7 @@ func wantFailure(t *testing.T, r *Rig, output string, status int, words string, 
 
 func TestAnUnmetSchemaIsAnError(t *testing.T) {
 	onEveryShape(t, Setup{Flags: []string{"--strict", "parameter"}}, func(t *testing.T, r *Rig) {
-		wantFailure(t, r, outputOf(r, answers(`{"n": 3}`)), http.StatusBadGateway, `response_format: the value fails the schema's "not"`, wantsSchema(notThree))
+		wantFailure(t, r, outputOf(r, answers(`{"n": 3}`)), http.StatusBadGateway, `response_format is not met by the model's answer: the value fails the schema's "not"`, wantsSchema(notThree))
 		wantFailure(t, r, outputOf(r, copies(`{"n": 3}`)), http.StatusBadGateway, `strict tool "copy"`, copyTool("true", notThree))
 		wantFailure(t, r, outputOf(r, copies(`{"n": 3}`)), http.StatusBadGateway, `strict tool "copy"`, copyTool("true", notThree), `"tool_choice":"required"`)
 		Eventually(t, "the counts", func() bool {
@@ -135,6 +135,19 @@ func TestAnUnexplainedFailureKeepsTheGrammar(t *testing.T) {
 		r.Play(failingUnderGrammars(100, enginetest.Prefer(broken)))
 		keptAsWords(r)(t, r.Chat(Body("Note the tide.", noteTools)))
 	})
+}
+
+func TestAGrammarOfGasketsOwnCostsNoReply(t *testing.T) {
+	for _, mode := range []enginetest.GrammarMode{enginetest.RefuseAfterCheck, enginetest.RefuseVaguely, enginetest.FailUnexplained, enginetest.Drop} {
+		r := NewRig(t, Setup{Dialect: "hermes", Engine: enginetest.Config{Grammars: mode}, Flags: []string{"--strict", "parameter"}})
+		wrong := copies(`{"n": "two"}`)
+		r.Play(enginetest.Prefer(outputOf(r, wrong)))
+		checkMessage(t, r.Chat(Body("Copy.", copyTool("false", notThree))).Choice, wrong)
+		r.Play(enginetest.Prefer(outputOf(r, wrong)))
+		if got := r.Chat(Body("Copy.", `"tools":[{"type":"custom","custom":{"name":"copy"}}]`)); got.Finish != chat.FinishToolCalls {
+			t.Errorf("a custom tool: got %+v", got)
+		}
+	}
 }
 
 func TestAMixedEnumIsTypedByWhatFits(t *testing.T) {

@@ -79,6 +79,10 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, in *received, 
 		voice.fail(g, http.StatusBadRequest, s.overflowMessage(len(g.Prompt)))
 	case slices.ContainsFunc(g.Prompt, func(id int32) bool { return id < 0 || int(id) >= s.config.Tokenizer.Size() }):
 		voice.fail(g, http.StatusBadRequest, "Prompt contains invalid tokens")
+	case s.config.Grammars == RefuseVaguely && g.Bound && !isCheck:
+		voice.fail(g, http.StatusBadRequest, "Failed to initialize samplers")
+	case s.config.Grammars == FailUnexplained && g.Bound:
+		voice.fail(g, http.StatusInternalServerError, "Internal server error")
 	case refusal:
 		voice.fail(g, http.StatusBadRequest, "Failed to compile the grammar: "+g.Grammar)
 	case isCheck && g.Bound:

@@ -82,6 +82,10 @@ const (
 	RefuseAfterCheck
 	// Drop generates as if there were no grammar.
 	Drop
+	// RefuseVaguely honours only the start-up check, and does not say what it refuses.
+	RefuseVaguely
+	// FailUnexplained ends every request that has a grammar as the Unexplained fault does.
+	FailUnexplained
 )
 
 // Record is a request and what became of it so far.
