@@ -73,7 +73,7 @@ type timeoutFlags struct {
 	WriteTimeout  time.Duration `default:"${writeTimeout}" help:"Time after which a client that does not read its reply is dropped."`
 	IdleTimeout   time.Duration `default:"${idleTimeout}" help:"Time after which an unused connection is closed."`
 	KeepAlive     time.Duration `default:"${keepAlive}" help:"Longest silence in a streamed reply."`
-	StallTimeout  time.Duration `default:"60s" help:"The longest wait between two tokens before a turn moves to another replica; 0 is no limit."`
+	StallTimeout  time.Duration `default:"60s" help:"The silence after which a reply is also tried on another replica; 0 is never."`
 	DrainTimeout  time.Duration `default:"${drainTimeout}" help:"Time that open requests have to finish after SIGTERM."`
 }
 

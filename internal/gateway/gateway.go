@@ -46,7 +46,7 @@ type Gateway struct {
 	pool   *pool.Pool
 	log    *slog.Logger
 
-	// settingUp is held while the sources are chosen, which happens once.
+	// settingUp is held while the sources are chosen.
 	settingUp sync.Mutex
 	named     loadResult
 	sources   atomic.Pointer[sources]
@@ -59,8 +59,11 @@ type sources struct {
 	model *bundle.Model
 	raw   *turn.Source
 	chat  *relay.Source
-	// first is the replica that they were chosen by.
-	first *pool.Replica
+	// ownTemplate says that the operator gave gasket a template, so that the engines' do not count.
+	ownTemplate bool
+	traits      traits
+	// users counts the replicas that serve them, or are being admitted to.
+	users atomic.Int32
 	// name replaces the engine's name for the model.
 	name string
 }

@@ -16,12 +16,14 @@ import (
 
 // Open gives a request to the source that can serve it.
 func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*backend.Reply, error) {
+	g.pool.Settle(ctx)
 	served, err := g.Model()
+	s := g.sources.Load()
 	if err != nil {
 		return nil, err
 	}
-	source := g.sourceFor(ctx, req)
-	leftOut, err := g.fit(req, source)
+	source := g.sourceFor(ctx, s, req)
+	leftOut, err := g.fit(req, s, source)
 	if err != nil {
 		return nil, err
 	}
@@ -34,12 +36,14 @@ func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*backend.Reply, 
 
 // CountTokens returns the length of the request's prompt.
 func (g *Gateway) CountTokens(ctx context.Context, req *chat.Request) (int, error) {
+	g.pool.Settle(ctx)
 	served, err := g.Model()
+	s := g.sources.Load()
 	if err != nil {
 		return 0, err
 	}
-	source := g.sourceFor(ctx, req)
-	if _, err := g.fit(req, source); err != nil {
+	source := g.sourceFor(ctx, s, req)
+	if _, err := g.fit(req, s, source); err != nil {
 		return 0, err
 	}
 	return source.CountTokens(ctx, req, served)
@@ -48,8 +52,8 @@ func (g *Gateway) CountTokens(ctx context.Context, req *chat.Request) (int, erro
 var fieldSets = map[engine.Kind]fields.Engine{engine.VLLM: fields.VLLM, engine.SGLang: fields.SGLang, engine.LlamaCpp: fields.LlamaCpp}
 
 // fit settles what in a request depends on the engine. It returns the fields that this engine lacks.
-func (g *Gateway) fit(req *chat.Request, source source) (leftOut []string, err error) {
-	s, kind := g.sources.Load(), g.pool.Info().Kind
+func (g *Gateway) fit(req *chat.Request, s *sources, source source) (leftOut []string, err error) {
+	kind := g.pool.Info().Kind
 	if kind == engine.ChatOnly {
 		// Nothing is known of its fields or its tokens, so it gets them as they came.
 		return nil, nil
@@ -69,8 +73,7 @@ func (g *Gateway) fit(req *chat.Request, source source) (leftOut []string, err e
 }
 
 // sourceFor leaves images and sound to the engine's chat route, which alone can prepare them.
-func (g *Gateway) sourceFor(ctx context.Context, req *chat.Request) source {
-	s := g.sources.Load()
+func (g *Gateway) sourceFor(ctx context.Context, s *sources, req *chat.Request) source {
 	switch {
 	case s.raw == nil:
 		return s.chat

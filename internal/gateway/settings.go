@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -70,18 +71,41 @@ func promptFix(replica *pool.Replica) string {
 		"--mode raw serves gasket's prompts as they are", template, variables)
 }
 
-// compareLater warns of a replica that does not agree with the one that gasket was set up by.
-func (g *Gateway) compareLater(ctx context.Context, s *sources, replica *pool.Replica) error {
+func (g *Gateway) compareDefaults(replica *pool.Replica) {
 	if others := g.pool.Replicas(); len(others) > 0 && !reflect.DeepEqual(others[0].Settings.Sampling, replica.Settings.Sampling) {
 		g.log.Warn("the engines have different sampling defaults, and those of the first --engine that is up count", "engine", replica.Address)
 	}
-	if replica == s.first {
+}
+
+// traits are what the sources were chosen by. An engine that comes back with the same needs nothing loaded again.
+type traits struct {
+	kind                       engine.Kind
+	name, root, template, args string
+	prompts                    adopt.Sample
+}
+
+// traitsOf reads the engine's prompts with m's tokenizer, if there is one.
+func traitsOf(ctx context.Context, m *bundle.Model, replica *pool.Replica) (t traits, err error) {
+	info, told := &replica.Info, &replica.Settings
+	t = traits{kind: info.Kind, name: info.Name, root: info.Root, template: told.Template + told.TemplateFile, args: string(told.TemplateArgs)}
+	if reporter, ok := replica.Engine.(engine.Reporter); ok && m != nil {
+		ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+		defer cancel()
+		t.prompts, err = adopt.TakeSample(ctx, m, replica.Engine, reporter)
+	}
+	return t, err
+}
+
+// watchPrompts returns a check that the engine's template and tokenizer are as they were.
+// llama.cpp needs none: it reports its template, and would be woken from its sleep.
+func watchPrompts(m *bundle.Model, replica *pool.Replica, admitted adopt.Sample) func(context.Context) error {
+	if replica.Info.Kind == engine.LlamaCpp || admitted == (adopt.Sample{}) {
 		return nil
 	}
-	result, err := comparePrompts(ctx, s.model, replica)
-	if result.Grade == adopt.Other {
-		g.log.Warn("this engine's own prompts are not those that gasket serves: restart gasket to compare them anew",
-			"engine", replica.Address, "gasket_prompt", result.Ours, "engine_prompt", result.Theirs)
+	return func(ctx context.Context) error {
+		if present, err := traitsOf(ctx, m, replica); err == nil && present.prompts.DifferFrom(admitted) {
+			return errors.New("it has another chat template or tokenizer")
+		}
+		return nil
 	}
-	return err
 }

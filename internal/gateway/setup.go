@@ -63,9 +63,7 @@ func (g *Gateway) admit(ctx context.Context, replica *pool.Replica) error {
 		if err := s.raw.Admit(ctx, replica); err != nil {
 			return err
 		}
-		if err := g.compareLater(ctx, s, replica); err != nil {
-			return err
-		}
+		g.compareDefaults(replica)
 		g.compareContexts(s.model, replica)
 	}
 	if warning := identity.Mismatch(replica.Info.Name, replica.Info.Root); warning != "" {
@@ -81,38 +79,69 @@ func (g *Gateway) compareContexts(m *bundle.Model, replica *pool.Replica) {
 	}
 }
 
-// setUp chooses the sources when the first engine has said what it is.
-func (g *Gateway) setUp(ctx context.Context, replica *pool.Replica) (*sources, error) {
+// setUp returns the sources that a replica is to serve. If it is alone and has changed, they are chosen anew.
+func (g *Gateway) setUp(ctx context.Context, replica *pool.Replica) (s *sources, err error) {
 	g.settingUp.Lock()
 	defer g.settingUp.Unlock()
-	if s := g.sources.Load(); s != nil {
-		return s, nil
+	s = g.sources.Load()
+	var seen traits
+	if s != nil {
+		if seen, err = traitsOf(ctx, s.model, replica); err != nil {
+			return nil, err
+		}
 	}
+	switch {
+	case s == nil, s.users.Load() == 0 && seen != s.traits:
+		if s != nil && g.config.Model != "" && g.config.Mode != backend.ModeChat {
+			// The files may have been replaced together with the engine's.
+			g.named = g.load(ctx, g.config.Model)
+		}
+		if s, err = g.chooseSources(ctx, replica); err == nil {
+			s.traits, err = traitsOf(ctx, s.model, replica)
+		}
+		if err != nil {
+			return nil, err
+		}
+		seen = s.traits
+		g.sources.Store(s)
+	case s.raw != nil && g.config.Mode != backend.ModeRaw && !s.ownTemplate && seen.prompts.DifferFrom(s.traits.prompts):
+		return nil, errors.New("its chat template or its tokenizer is not that of the other engines")
+	}
+	s.users.Add(1)
+	replica.Go(func(alive context.Context) {
+		<-alive.Done()
+		s.users.Add(-1)
+	})
+	replica.Setup, replica.Unchanged = s, watchPrompts(s.model, replica, seen.prompts)
+	return s, nil
+}
+
+func (g *Gateway) chooseSources(ctx context.Context, replica *pool.Replica) (*sources, error) {
 	info := replica.Info
 	m, err := g.modelFor(ctx, info)
 	if err != nil {
 		return nil, pool.Permanent(err)
 	}
-	s, settings := &sources{model: cmp.Or(m, g.named.model), first: replica}, &g.config.Turn
-	if m != nil {
+	s, settings := &sources{model: cmp.Or(m, g.named.model)}, g.config.Turn
+	if settings.Setup = s; m != nil {
+		s.ownTemplate = m.Options().ChatTemplate != ""
 		if m, err = g.adoptPrompts(ctx, m, replica); err != nil {
 			return nil, err
 		}
 		s.model = cmp.Or(m, s.model)
 	}
 	config := relay.Config{
-		Dialect: g.dialectOf(s.model), Key: g.config.Pool.Key, Observe: settings.Observe, Capture: settings.Capture,
+		Setup: s, Dialect: g.dialectOf(s.model), Key: g.config.Pool.Key, Observe: settings.Observe, Capture: settings.Capture,
 		Defaults: g.config.Defaults, TakesMedia: func() bool { return g.takesMedia(s.model) },
 		LoopGuard: settings.LoopGuard, StallTimeout: settings.StallTimeout, MaxHeldBytes: settings.MaxHeldBytes,
 	}
 	if m != nil {
-		s.raw = turn.New(m, g.pool, *settings)
+		s.raw = turn.New(m, g.pool, settings)
 	} else if _, err := os.Stat(g.config.Model); info.Kind == engine.ChatOnly && (g.config.Mode == backend.ModeChat || err != nil) {
 		// Such a server may have several models, and a --model that is no path says which.
 		s.name, config.Model = g.config.Model, g.config.Model
 	}
 	s.chat = relay.New(g.pool, config)
-	g.sources.Store(s)
 	return s, nil
 }
 

@@ -103,14 +103,16 @@ var (
 	word = regexp.MustCompile(`[\pL\pN]+`)
 )
 
+// gist leaves out what a Slight difference may be in.
+func gist(text, opening string) string {
+	return strings.Join(strings.Fields(date.ReplaceAllString(strings.TrimPrefix(text, opening), "")), "")
+}
+
 func differ(ours, theirs, opening string) Difference {
-	gist := func(text string) string {
-		return strings.Join(strings.Fields(date.ReplaceAllString(strings.TrimPrefix(text, opening), "")), "")
-	}
 	switch {
 	case ours == theirs:
 		return Difference{}
-	case gist(ours) == gist(theirs):
+	case gist(ours, opening) == gist(theirs, opening):
 		return excerpts(Slight, ours, theirs)
 	}
 	return excerpts(Other, ours, theirs)

@@ -70,6 +70,8 @@ type Leg struct {
 	Affinity  *Affinity
 	CacheSalt string
 	Priority  *int
+	// Working, if set, is called when the engine reports progress with the prompt.
+	Working func()
 	// Extra is a JSON object of the engine's own fields, spelt as its chat route takes them, or nil.
 	Extra jsontext.Value
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 
 	"gasket/chat"
 )
@@ -14,17 +15,28 @@ type Error struct {
 	Address string
 	// Message is fit for logs. Whole, if set, has the engine's words uncut, which may quote the request.
 	Message, Whole string
+	// Status is the engine's own, if it gave one. Unsent says that no connection could be made.
+	Status int
+	Unsent bool
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("engine %s: %s", e.Address, e.Message) }
 
 // ForClient returns what a client is told of the failure.
 func (e *Error) ForClient() *chat.Error {
-	if e.Cause == Rejected {
+	switch {
+	case e.Cause == Rejected:
 		return e.Tell(chat.ErrBadRequest, "")
+	case e.Cause == Busy && e.Status == http.StatusTooManyRequests:
+		return e.Tell(chat.ErrOverloaded, "")
+	case e.LacksRoom():
+		return e.Tell(chat.ErrUnavailable, "")
 	}
 	return e.Tell(chat.ErrEngine, "")
 }
+
+// LacksRoom reports whether the same leg can succeed on the same replica once others have ended.
+func (e *Error) LacksRoom() bool { return e.Cause == Busy || e.Cause == Crowded }
 
 // Tell returns the failure as an error of the given kind, whose message begins with lead.
 func (e *Error) Tell(kind chat.ErrorKind, lead string) *chat.Error {
@@ -50,4 +62,8 @@ const (
 	Denied
 	// Unexplained means that a leg with a grammar ended with no reason given. The replica may be at fault, or the grammar.
 	Unexplained
+	// Busy means that a healthy engine has no room in its queue.
+	Busy
+	// Crowded means that llama.cpp's slots have filled the context that they share, which ends every running leg.
+	Crowded
 )

@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"cmp"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -94,6 +96,12 @@ func (c *chunk) usage() *chat.Usage {
 		return &chat.Usage{Prompt: t.Cached + t.Computed, Cached: t.Cached, CachedKnown: true, Completion: t.Generated}
 	}
 	return nil
+}
+
+func (c *choice) output() (reasoning, content string, calls []toolCall, isAny bool) {
+	d := cmp.Or(c.Delta, c.Message, &delta{})
+	reasoning, content = cmp.Or(d.ReasoningContent, d.Reasoning, d.Content.thoughts), d.Content.text
+	return reasoning, content, d.ToolCalls, reasoning != "" || content != "" || len(d.ToolCalls) > 0
 }
 
 func (c *choice) appendTokens(tokens []backend.Token) []backend.Token {

@@ -28,7 +28,7 @@ const maxText = 256 << 20
 // mender turns one choice of an upstream's stream into events.
 type mender struct {
 	*exchange
-	replica *pool.Replica
+	ticket  *pool.Ticket
 	report  *telemetry.Report
 	writer  *reply.Writer
 	applied workarounds
@@ -51,8 +51,8 @@ type mender struct {
 	firstToken       time.Time
 }
 
-func newMender(e *exchange, replica *pool.Replica, choice int, applied workarounds, report *telemetry.Report) *mender {
-	m := &mender{exchange: e, replica: replica, applied: applied, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
+func newMender(e *exchange, ticket *pool.Ticket, choice int, applied workarounds, report *telemetry.Report) *mender {
+	m := &mender{exchange: e, ticket: ticket, applied: applied, report: report, loops: reply.NewLoops(e.request, e.config.LoopGuard)}
 	m.writer = reply.NewWriter(e.request, choice, report, m.loops, schema.Limits{})
 	m.answer = answer{opening: e.profile.openings.of(e.request), options: m.options(chat.Fresh)}
 	return m
@@ -82,9 +82,8 @@ func (m *mender) take(c *chunk) {
 	choice := &c.Choices[0]
 	m.finish = cmp.Or(strings.ToLower(choice.FinishReason), m.finish)
 	m.tokens = choice.appendTokens(m.tokens)
-	delta := cmp.Or(choice.Delta, choice.Message, &delta{})
-	reasoning, content := cmp.Or(delta.ReasoningContent, delta.Reasoning, delta.Content.thoughts), delta.Content.text
-	if reasoning == "" && content == "" && len(delta.ToolCalls) == 0 {
+	reasoning, content, calls, isAny := choice.output()
+	if !isAny {
 		return
 	}
 	if m.deltas++; m.deltas == 1 {
@@ -99,8 +98,8 @@ func (m *mender) take(c *chunk) {
 	if content != "" {
 		m.say(content)
 	}
-	for i := 0; i < len(delta.ToolCalls) && !m.stopped; i++ {
-		m.takeCall(&delta.ToolCalls[i])
+	for i := 0; i < len(calls) && !m.stopped; i++ {
+		m.takeCall(&calls[i])
 	}
 	// The limit still holds when the upstream could not be told of it.
 	m.stopped = m.stopped || m.applied&noLimit != 0 && m.deltas >= m.request.MaxTokens && m.finish == ""
@@ -198,7 +197,7 @@ func (m *mender) end() error {
 		usage = *m.usage
 		usage.Reasoning = cmp.Or(usage.Reasoning, min(m.reasoningDeltas, usage.Completion))
 	}
-	if m.replica.HidesCache() {
+	if m.ticket.Replica().HidesCache() {
 		usage.Cached, usage.CachedKnown = 0, false
 	}
 	if m.deltas > 0 {

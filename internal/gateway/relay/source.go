@@ -36,6 +36,8 @@ type Config struct {
 	StallTimeout time.Duration
 	MaxHeldBytes int
 
+	// Setup is that of the replicas that serve this source, or nil for all.
+	Setup   any
 	Observe telemetry.Observer
 	Capture telemetry.Capturer
 }
@@ -130,6 +132,11 @@ func (s *Source) Open(_ context.Context, req *chat.Request, served backend.Model
 	}
 	name := s.modelFor(req, served)
 	e := &exchange{Source: s, request: s.config.Defaults(req), model: name, profile: s.profileOf(name), opened: time.Now()}
+	var err error
+	e.affinity = pool.Affinity(req)
+	if e.placed, err = s.pool.NewRequest(e.affinity, s.config.Setup, func() uint64 { return pool.Fingerprint(req, nil) }); err != nil {
+		return nil, err
+	}
 	return &backend.Reply{Model: name, Mode: backend.ModeChat, Run: e.run}, nil
 }
 

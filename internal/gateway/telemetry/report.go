@@ -8,6 +8,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/requestlog"
 )
 
@@ -42,7 +43,22 @@ const (
 	NoOutput = "no_output"
 	BrokeOff = "broke_off"
 	Stalled  = "stalled"
+	Busy     = "busy"
+	Crowded  = "shared_context_full"
 )
+
+// FailoverReason names a failure, given whether its leg had begun.
+func FailoverReason(failure *engine.Error, begun bool) string {
+	switch {
+	case failure.Cause == engine.Busy:
+		return Busy
+	case failure.Cause == engine.Crowded:
+		return Crowded
+	case begun:
+		return BrokeOff
+	}
+	return NoOutput
+}
 
 // Report says what one choice took.
 type Report struct {

@@ -15,8 +15,12 @@ import (
 	"gasket/internal/gateway/engine/pool"
 )
 
-// checkTimeout is long because a busy engine may queue the check.
-const checkTimeout = 10 * time.Minute
+const (
+	// checkTimeout is long because a busy engine may queue a check.
+	checkTimeout = 10 * time.Minute
+	// checkPatience is how long an admission waits for the checks that generate.
+	checkPatience = 2 * time.Second
+)
 
 // maxCheckRetries tells a passing failure of the check from an engine that cannot run grammars.
 const maxCheckRetries = 2
@@ -48,8 +52,40 @@ func (s *Source) Admit(ctx context.Context, replica *pool.Replica) error {
 	if err != nil {
 		return err
 	}
-	s.logDefaults(replica.Address, &replica.Settings)
-	return s.checkGrammars(ctx, replica)
+	checked := make(chan error, 1)
+	replica.Go(func(ctx context.Context) { checked <- s.checkByGenerating(ctx, replica) })
+	select {
+	case err := <-checked:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(checkPatience):
+		// Every constrained answer is checked anyway, so nothing wrong gets out meanwhile.
+		s.config.Log.Info("the check of grammars waits in the engine's queue, and requests are served meanwhile", "engine", replica.Address)
+		return nil
+	}
+}
+
+// checkByGenerating asks again for as long as the engine has no room.
+func (s *Source) checkByGenerating(ctx context.Context, replica *pool.Replica) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	defer func() { s.logDefaults(replica.Address, replica.Told()) }()
+	for {
+		if err = s.checkGrammars(ctx, replica); err == nil && replica.Settings.FindMaxTokens != nil {
+			var limit int
+			limit, err = replica.Settings.FindMaxTokens(ctx)
+			replica.DefaultLimit.Store(int64(limit))
+		}
+		if failure, ok := errors.AsType[*engine.Error](err); !ok || !failure.LacksRoom() {
+			return err
+		}
+		select {
+		case <-time.After(2 * checkPatience):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // formatTokens returns the control tokens that the dialect uses.
@@ -84,8 +120,7 @@ func (s *Source) checkGrammars(ctx context.Context, replica *pool.Replica) error
 	for _, kind := range resumeKinds {
 		if slices.Contains(failed, kind) {
 			lost = append(lost, kind.String())
-		} else {
-			replica.Grammars.Add(kind.number())
+			replica.NoGrammars.Add(kind.number())
 		}
 	}
 	if len(lost) > 0 {
@@ -158,7 +193,7 @@ func (s *Source) followsGrammar(ctx context.Context, replica *pool.Replica, prom
 	switch failure, ok := errors.AsType[*engine.Error](err); {
 	case ok && failure.Cause == engine.Unexplained && retries > 0:
 		return s.followsGrammar(ctx, replica, prompt, retries-1)
-	case ok && failure.Cause != engine.Failed:
+	case ok && failure.Cause != engine.Failed && !failure.LacksRoom():
 		return false, nil
 	}
 	return strings.HasPrefix(written, engine.CheckLiteral), err

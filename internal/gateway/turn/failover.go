@@ -1,51 +1,19 @@
 package turn
 
 import (
-	"slices"
+	"context"
 
 	"gasket/chat"
 	"gasket/internal/format/parse"
-	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/telemetry"
 )
 
-const (
-	maxFailovers  = 8
-	maxBadOutputs = 2
-)
-
-// replicas is where a turn runs, and where it has failed.
-type replicas struct {
-	current *pool.Replica
-	free    func()
-	// failed lists those that have failed since the last token.
-	failed                []*pool.Replica
-	failovers, badOutputs int
-}
-
-func (r *replicas) release() {
-	if r.free != nil {
-		r.free()
-		r.free = nil
-	}
-}
-
-// pickReplica chooses where the turn's legs run from now on, so that they share a prefix cache.
-func (t *turn) pickReplica() error {
-	r := &t.replicas
-	r.release()
-	replica, free, err := t.pool.Pick(t.affinity, r.failed...)
-	if err != nil {
-		return backend.Unavailable(err)
-	}
-	r.current, r.free = replica, free
-	return nil
-}
+const maxBadOutputs = 2
 
 // recoverFrom plans the leg that follows one that failed, or returns the error that the client gets.
-func (t *turn) recoverFrom(failure *engine.Error, progress *legProgress) error {
+func (t *turn) recoverFrom(ctx context.Context, failure *engine.Error, progress *legProgress) error {
 	switch failure.Cause {
 	case engine.GrammarRefused:
 		if t.plan.grammar != nil {
@@ -53,7 +21,7 @@ func (t *turn) recoverFrom(failure *engine.Error, progress *legProgress) error {
 		}
 	case engine.Overflow:
 		if t.output.count() == 0 {
-			return chat.Overflow(len(t.prompt), t.replicas.current.Info.ContextLength)
+			return chat.Overflow(len(t.prompt), t.ticket.Replica().Info.ContextLength)
 		}
 		t.incoming.end = engine.OutOfTokens
 		return nil
@@ -66,19 +34,24 @@ func (t *turn) recoverFrom(failure *engine.Error, progress *legProgress) error {
 	case engine.BadOutput:
 		t.skipBadOutput()
 		return nil
-	case engine.Failed, engine.Denied, engine.Unexplained:
+	case engine.Failed, engine.Denied, engine.Unexplained, engine.Busy, engine.Crowded:
 	}
-	reason := telemetry.BrokeOff
-	if progress.ids == 0 {
-		reason = telemetry.NoOutput
+	if place, _ := t.parser.Place(); place == parse.Ended {
+		t.done = true
+		return nil
 	}
-	err := t.failOver(failure, reason, progress)
-	if err != nil && failure.Cause == engine.Unexplained && !t.runsFormat() {
+	switch err := t.ticket.Retry(ctx, failure); {
+	case err == nil:
+	case failure.Cause == engine.Unexplained && !t.runsFormat() && ctx.Err() == nil && !pool.IsPoison(err):
 		// The grammar may be the cause, and the bare engine would have run none.
 		t.goUnconstrained(grammarRefused)
 		return nil
+	default:
+		return err
 	}
-	return err
+	t.report.Failovers.Add(telemetry.FailoverReason(failure, progress.ids > 0))
+	t.resumeLeg(telemetry.FailoverLeg)
+	return nil
 }
 
 // takeRefusal goes on without a grammar that the engine refused, unless the client asked for it.
@@ -92,7 +65,7 @@ func (t *turn) takeRefusal(failure *engine.Error) error {
 
 // skipBadOutput samples again where llama.cpp gave up on bytes that are no character.
 func (t *turn) skipBadOutput() {
-	if t.replicas.badOutputs++; t.replicas.badOutputs > maxBadOutputs {
+	if t.badOutputs++; t.badOutputs > maxBadOutputs {
 		t.cutShort(telemetry.BadOutput)
 		return
 	}
@@ -101,41 +74,26 @@ func (t *turn) skipBadOutput() {
 	t.resumeLeg(telemetry.FallbackLeg)
 }
 
-// failOver goes on from the last whole character, on another replica.
-func (t *turn) failOver(failure *engine.Error, reason string, progress *legProgress) error {
-	r := &t.replicas
-	r.current.Fail(failure)
-	if place, _ := t.parser.Place(); place == parse.Ended {
-		t.done = true
-		return nil
+// resumption returns the plan for the rest of the running leg, which goes on from the last whole character,
+// and the number of tokens that stay. Its error says that the leg's grammar cannot be resumed.
+func (t *turn) resumption(reason string) (next plan, kept int, err error) {
+	next, kept = t.plan, t.output.within(len(t.parser.Output()))
+	if next.reason = reason; next.grammar == nil || kept == next.from {
+		return next, kept, nil
 	}
-	if progress.ids > 0 {
-		r.failed = r.failed[:0]
+	rest, err := next.grammar.After(t.vocabulary, t.output.ids[next.from:kept])
+	if err == nil {
+		next.grammar, next.from, next.prefill = &rest, kept, ""
 	}
-	r.failed, r.failovers = append(r.failed, r.current), r.failovers+1
-	// A leg that never began may have met a stale connection, so even the same replica gets one more.
-	mayRepeat := progress.ids == 0 && r.failovers == 1
-	if r.failovers > maxFailovers || t.pickReplica() != nil || slices.Contains(r.failed, r.current) && !mayRepeat {
-		return failure.ForClient()
-	}
-	t.report.Failovers.Add(reason)
-	t.resumeLeg(telemetry.FailoverLeg)
-	return nil
+	return next, kept, err
 }
 
 // resumeLeg plans the rest of the leg that broke off.
 func (t *turn) resumeLeg(reason string) {
-	next := t.plan
-	next.reason = reason
+	next, kept, err := t.resumption(reason)
 	t.abandonLeg(next)
-	t.truncate(t.output.within(len(t.parser.Output())))
-	if next.grammar == nil || t.output.count() == next.from {
-		return
-	}
-	rest, err := next.grammar.After(t.vocabulary, t.output.ids[next.from:])
-	switch {
+	switch t.truncate(kept); {
 	case err == nil:
-		t.plan.grammar, t.plan.from, t.plan.prefill = &rest, t.output.count(), ""
 	case t.runsFormat():
 		t.writer.FailFormat(errNoResume)
 		t.react()

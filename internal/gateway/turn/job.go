@@ -26,6 +26,7 @@ type job struct {
 	limit    int
 	stopIDs  []int32
 	affinity uint64
+	placed   *pool.Request
 	// isNew is set for the first request of a conversation, which no cache can hold much of.
 	isNew   bool
 	parsing parse.Options
@@ -75,6 +76,9 @@ func (j *job) parserOptions(req *chat.Request, prompt *bundle.Prompt, strictness
 	options.Follow(req)
 	return options
 }
+
+// fingerprint is the same for a request and its resend.
+func (j *job) fingerprint() uint64 { return pool.Fingerprint(&j.request, j.prompt) }
 
 // isConstrained reports whether the answer must come from a grammar.
 func (j *job) isConstrained() bool {

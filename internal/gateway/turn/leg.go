@@ -9,6 +9,7 @@ import (
 	"gasket/internal/format/grammar"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/telemetry"
 )
 
@@ -36,24 +37,25 @@ func (t *turn) truncate(n int) {
 	t.partial = t.partial[:0]
 }
 
-func (t *turn) nextLeg() *engine.Leg {
-	req := &t.request
+// legFor returns the leg that follows the first kept tokens of the output.
+func (t *turn) legFor(next plan, kept int) *engine.Leg {
+	req, generated := &t.request, kept+t.uncounted
 	leg := &engine.Leg{
 		Prompt: t.prompt, Vocabulary: t.model.Tokenizer, Sampling: t.sampling,
-		MaxTokens: t.remaining(), MinTokens: max(0, req.MinTokens-t.generated()),
+		MaxTokens: t.limit - generated, MinTokens: max(0, req.MinTokens-generated),
 		StopIDs: t.stopIDs, IgnoreEOS: req.IgnoreEOS, Affinity: &t.place,
 		Logprobs: req.Logprobs, TopLogprobs: req.TopLogprobs, CacheSalt: req.CacheSalt, Priority: req.Priority, Extra: []byte(req.Extra),
 	}
-	if t.output.count() > 0 {
-		leg.Prompt, leg.Resumed = slices.Concat(t.prompt, t.output.ids), t.output.count()
+	if kept > 0 {
+		leg.Prompt, leg.Resumed = slices.Concat(t.prompt, t.output.ids[:kept]), kept
 	}
-	if t.plan.mustWrite {
+	if next.mustWrite {
 		leg.MinTokens = max(1, leg.MinTokens)
 	}
 	leg.MinTokens = min(leg.MinTokens, leg.MaxTokens)
-	if t.plan.grammar != nil {
+	if next.grammar != nil {
 		// Once a grammar is complete, a stop token is all that it allows.
-		leg.Grammar, leg.IgnoreEOS = (*engine.Grammar)(t.plan.grammar), false
+		leg.Grammar, leg.IgnoreEOS = (*engine.Grammar)(next.grammar), false
 		if req.IgnoreEOS {
 			leg.StopIDs = slices.Concat(t.model.StopIDs, req.StopIDs)
 		}
@@ -63,33 +65,44 @@ func (t *turn) nextLeg() *engine.Leg {
 
 // runLeg runs the planned leg until it ends or is abandoned. If it fails, the next one is planned.
 func (t *turn) runLeg(ctx context.Context, emit backend.Emit) error {
-	legCtx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watchdog := engine.NewWatchdog(t.config.StallTimeout, cancel)
-	defer watchdog.Stop()
-
 	if err := t.claimMemory(len(t.prompt) + t.output.count()); err != nil {
 		return err
 	}
-	t.stale = false
-	t.report.Legs = append(t.report.Legs, telemetry.Leg{Reason: t.plan.reason, Engine: t.replicas.current.Address})
-	progress := legProgress{leg: t.nextLeg(), began: time.Now(), uncounted: t.uncounted}
-	stream, err := t.replicas.current.Start(legCtx, progress.leg)
-	if err == nil {
-		err = t.follow(stream, watchdog, &progress, emit)
-		stream.Close()
-	}
+	var progress legProgress
+	t.beginLeg(&progress)
+	leg := pool.NewLeg(ctx, t.ticket, t.config.StallTimeout, t.sender(progress.leg), t.restOfLeg)
+	err := t.follow(leg, &progress, emit)
+	leg.Close()
 	switch failure, failed := errors.AsType[*engine.Error](err); {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
+	case err != nil && ctx.Err() != nil:
 		return ctx.Err()
-	case watchdog.Stalled():
-		return t.failOver(engine.Stall(t.replicas.current.Address, t.config.StallTimeout), telemetry.Stalled, &progress)
 	case failed:
-		return t.recoverFrom(failure, &progress)
+		return t.recoverFrom(ctx, failure, &progress)
 	}
 	return err
+}
+
+func (t *turn) beginLeg(progress *legProgress) {
+	t.stale = false
+	t.report.Legs = append(t.report.Legs, telemetry.Leg{Reason: t.plan.reason, Engine: t.ticket.Replica().Address})
+	*progress = legProgress{leg: t.legFor(t.plan, t.output.count()), began: time.Now(), uncounted: t.uncounted}
+}
+
+func (t *turn) sender(leg *engine.Leg) pool.Opener[*engine.Chunk] {
+	return func(ctx context.Context, replica *pool.Replica) (pool.Stream[*engine.Chunk], error) {
+		return replica.Start(ctx, leg, t.ticket.Crowdings())
+	}
+}
+
+// restOfLeg is what another replica is asked for while a silent leg stays open.
+func (t *turn) restOfLeg() pool.Opener[*engine.Chunk] {
+	next, kept, err := t.resumption(telemetry.FailoverLeg)
+	if leg := t.legFor(next, kept); err == nil && leg.MaxTokens > 0 {
+		// The silent leg keeps its own rank.
+		leg.Affinity = &engine.Affinity{Conversation: t.affinity}
+		return t.sender(leg)
+	}
+	return nil
 }
 
 // legProgress is what a leg has produced.
@@ -102,14 +115,19 @@ type legProgress struct {
 	cache     cacheUse
 }
 
-func (t *turn) follow(stream engine.Stream, watchdog *engine.Watchdog, progress *legProgress, emit backend.Emit) error {
+func (t *turn) follow(leg *pool.Leg[*engine.Chunk], progress *legProgress, emit backend.Emit) error {
 	defer t.measure(progress)
 	var queue []backend.Token
 	for {
-		chunk, err := stream.Next()
-		watchdog.Rest()
+		chunk, moved, err := leg.Next()
 		if err != nil {
 			return err
+		}
+		if moved {
+			t.measure(progress)
+			t.report.Failovers.Add(telemetry.Stalled)
+			t.resumeLeg(telemetry.FailoverLeg)
+			t.beginLeg(progress)
 		}
 		t.count(chunk, progress)
 		queue = t.receive(chunk, queue)
@@ -121,9 +139,6 @@ func (t *turn) follow(stream engine.Stream, watchdog *engine.Watchdog, progress 
 		}
 		if err := t.claimMemory(0); err != nil {
 			return err
-		}
-		if progress.ids > 0 {
-			watchdog.Wait()
 		}
 	}
 }
@@ -152,7 +167,7 @@ func (t *turn) measure(progress *legProgress) {
 	}
 	leg, isFirst := t.report.Legs[len(t.report.Legs)-1], len(t.report.Legs) == 1
 	t.report.Decoding = time.Since(t.firstToken)
-	if isFirst && !t.replicas.current.HidesCache() {
+	if isFirst && !t.ticket.Replica().HidesCache() {
 		t.usage.Cached, t.usage.CachedKnown = min(progress.cache.tokens, t.usage.Prompt), progress.cache.known
 	}
 	switch cost := (prefill{len(progress.leg.Prompt), leg.Wait, progress.cache}); {

@@ -264,7 +264,7 @@ func (t *turn) prefillFor(rest grammar.Rest) string {
 // grammarFor returns the grammar of rest, or why there is none.
 func (t *turn) grammarFor(rest grammar.Rest) (*grammar.Grammar, string) {
 	kind := resumeKind{reasoned: t.start == chat.AfterReasoning || len(t.parser.Thoughts()) > 0, inCall: rest.At != grammar.Answer || rest.Opened != ""}
-	if !t.replicas.current.Grammars.Has(kind.number()) {
+	if t.ticket.Replica().NoGrammars.Has(kind.number()) {
 		return nil, grammarUnenforced
 	}
 	built, err := grammar.Build(t.model.Dialect, t.vocabulary, rest)

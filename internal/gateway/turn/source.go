@@ -32,12 +32,14 @@ type Config struct {
 	ReasoningBudget int
 	// AnswerReserve is the share of the token limit that reasoning may not use.
 	AnswerReserve float64
-	// StallTimeout is the longest wait between two tokens; 0 is no limit.
+	// StallTimeout is the silence after which a leg looks for a better place; with 0 it never does.
 	StallTimeout time.Duration
 	// MaxHeldBytes bounds a call that is held.
 	MaxHeldBytes int
 	SchemaLimits schema.Limits
 
+	// Setup is that of the replicas that serve this source, or nil for all.
+	Setup   any
 	Log     *slog.Logger
 	Observe telemetry.Observer
 	Capture telemetry.Capturer
@@ -93,6 +95,9 @@ func (s *Source) Open(ctx context.Context, req *chat.Request, served backend.Mod
 		return nil, err
 	}
 	j := s.newJob(req, prompt, s.strictness(told), room, opened)
+	if j.placed, err = s.pool.NewRequest(j.affinity, s.config.Setup, j.fingerprint); err != nil {
+		return nil, err
+	}
 	accepted := &backend.Reply{Model: served.Name, Mode: backend.ModeRaw, PromptTokens: len(prompt.IDs), Sampling: req.Sampling, Run: j.run}
 	if req.ReturnIDs {
 		accepted.PromptIDs = prompt.IDs

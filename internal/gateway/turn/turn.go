@@ -13,6 +13,7 @@ import (
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/budget"
 	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/reply"
 	"gasket/internal/gateway/telemetry"
 )
@@ -44,7 +45,8 @@ type turn struct {
 	failure error
 
 	place      engine.Affinity
-	replicas   replicas
+	ticket     *pool.Ticket
+	badOutputs int
 	rewinds    rewinds
 	guards     guards
 	formatted  formatted
@@ -71,13 +73,13 @@ func newTurn(j *job, choice int, report *telemetry.Report) *turn {
 	return t
 }
 
-func (t *turn) run(ctx context.Context, emit backend.Emit) error {
-	defer t.replicas.release()
+func (t *turn) run(ctx context.Context, emit backend.Emit) (err error) {
 	t.memory = budget.From(ctx).Part()
 	defer t.memory.Set(0)
-	if err := t.pickReplica(); err != nil {
+	if t.ticket, err = t.placed.Ticket(); err != nil {
 		return err
 	}
+	defer func() { t.ticket.End(err == nil) }()
 	if t.isConstrained() && !t.mayReason {
 		t.parser.BeginAnswer()
 	}

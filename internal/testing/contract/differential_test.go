@@ -109,7 +109,9 @@ func compare(t *testing.T, url string, table []comparison) {
 				t.Fatalf("bare: %+v\ngasket: %+v", bare, got)
 			}
 			want := promptOf(t, url, info.Kind, body, bare)
-			if !slices.Equal(got.PromptIDs, want) || len(want) != bare.Usage.Prompt {
+			// SGLang adds members of its own to a tool.
+			isAdded := info.Kind == engine.SGLang && strings.Contains(body, `"tools"`) && hasOneInsertion(got.PromptIDs, want)
+			if !slices.Equal(got.PromptIDs, want) && !isAdded || len(want) != bare.Usage.Prompt {
 				t.Errorf("the prompt is\n%v, and the engine's is\n%v, of %d tokens", got.PromptIDs, want, bare.Usage.Prompt)
 			}
 			// llama-server repeats the text that it continues.
@@ -120,6 +122,14 @@ func compare(t *testing.T, url string, table []comparison) {
 			t.Log(answerOf(got))
 		})
 	}
+}
+
+// hasOneInsertion reports whether theirs is ours with something put in, which may change the token on each side of it.
+func hasOneInsertion(ours, theirs []int32) bool {
+	for len(ours) > 0 && len(theirs) > 0 && ours[0] == theirs[0] {
+		ours, theirs = ours[1:], theirs[1:]
+	}
+	return len(ours) > 2 && len(theirs) >= len(ours) && slices.Equal(ours[2:], theirs[len(theirs)-len(ours)+2:])
 }
 
 func (c comparison) body(t *testing.T, model string) string {

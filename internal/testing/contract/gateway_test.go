@@ -18,7 +18,9 @@ const unenforced = "does not enforce grammars"
 // serve leaves out --model, so gasket has to find it from the engine.
 func (e *running) serve(t *testing.T, flags ...string) gateway {
 	g := e2e.Serve(t, append(flags, "--engine", e.URL, "--engine-key", key)...)
-	e2e.Eventually(t, "the log of the start-up", func() bool { return strings.Contains(g.Log(), "msg=ready") })
+	e2e.Eventually(t, "the log of the start-up", func() bool {
+		return strings.Contains(g.Log(), "msg=ready") && strings.Contains(g.Log(), "msg=defaults")
+	})
 	return gateway{g}
 }
 

@@ -59,7 +59,7 @@ func (e *running) constrained(grammar string, limit int) *engine.Leg {
 
 // read joins a leg's chunks, and ends it early once it has enough ids.
 func (e *running) read(ctx context.Context, leg *engine.Leg, enough int) (all engine.Chunk, err error) {
-	stream, err := e.Start(ctx, leg)
+	stream, err := e.Engine.Start(ctx, leg)
 	if err != nil {
 		return all, err
 	}

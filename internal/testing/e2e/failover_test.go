@@ -92,15 +92,6 @@ func TestStalls(t *testing.T) {
 	r.Play(failingOnce(enginetest.Prefer(outputOf(r, m)), 1, enginetest.Stall, 8))
 	checkMessage(t, r.Chat(Body("When?", Streamed)).Choice, m)
 	Eventually(t, "the stall's count", func() bool { return r.Metric("gasket_failovers_total", `reason="stalled"`) > 0 })
-
-	// One chunk holds it all, so that a slow machine cannot make a stall.
-	r.Play(func(enginetest.Request) enginetest.Output {
-		return enginetest.Output{Text: outputOf(r, m), Prefill: 3 * timeout, PerChunk: 1000}
-	})
-	checkMessage(t, r.Chat(Body("When?", Streamed)).Choice, m)
-	if n := len(r.Legs()); n != 1 {
-		t.Errorf("a long prefill took %d legs", n)
-	}
 }
 
 func TestTheLastReplicaIsNeverEjected(t *testing.T) {

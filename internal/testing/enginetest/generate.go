@@ -86,7 +86,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, in *received, 
 	case refusal:
 		voice.fail(g, http.StatusBadRequest, "Failed to compile the grammar: "+g.Grammar)
 	case isCheck && g.Bound:
-		s.write(ctx, g, Output{Text: literal})
+		s.write(ctx, g, Output{Text: literal, Step: s.config.CheckStep})
 	case isCheck:
 		s.write(ctx, g, Output{Text: "Hello there"})
 	default:
@@ -214,13 +214,13 @@ func (s *Server) write(ctx context.Context, g *generation, output Output) {
 		room := perChunk
 		if output.Fault != 0 {
 			if room = min(room, output.FaultAfter-len(g.Sent)); room <= 0 {
-				s.misbehave(ctx, g, output.Fault, due)
+				s.misbehave(ctx, g, &output, due)
 				return
 			}
 		}
 		ids, finish = tokens.next(ids[:0], len(g.Sent), room, limit)
 		due = due.Add(time.Duration(len(ids)) * delay)
-		if !sleepUntil(ctx, due) || !await(ctx, output.Step) || !s.awaitThaw(ctx) {
+		if !sleepUntil(ctx, due) || !await(ctx, output.Step) || !s.awaitStep(ctx) {
 			s.aborted(g)
 			return
 		}
@@ -251,14 +251,15 @@ func (s *Server) aborted(g *generation) {
 	g.Aborted = true
 }
 
-func (s *Server) misbehave(ctx context.Context, g *generation, fault Fault, due time.Time) {
+func (s *Server) misbehave(ctx context.Context, g *generation, output *Output, due time.Time) {
+	fault := output.Fault
 	if fault == Stall || !sleepUntil(ctx, due) {
 		<-ctx.Done()
 		s.aborted(g)
 		return
 	}
 	if fault == Fail {
-		g.voice.fail(g, http.StatusInternalServerError, "EngineCore encountered an issue")
+		g.voice.fail(g, cmp.Or(output.Status, http.StatusInternalServerError), cmp.Or(output.Message, "EngineCore encountered an issue"))
 		return
 	}
 	if fault == Unexplained {

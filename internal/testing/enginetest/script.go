@@ -67,6 +67,9 @@ type Output struct {
 	// Fault happens once FaultAfter tokens have been sent, unless the output ends first.
 	Fault      Fault
 	FaultAfter int
+	// Status and Message replace those of the fault Fail.
+	Status  int
+	Message string
 
 	// Mistake says that the script has no answer. The request fails, and so does the test.
 	Mistake error

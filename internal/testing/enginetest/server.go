@@ -61,6 +61,8 @@ type Config struct {
 	// A request that names none goes to the next in turn.
 	Ranks int
 
+	// CheckStep, if set, holds the start-up checks back as Output.Step does.
+	CheckStep <-chan struct{}
 	// Replies holds fixed replies by path, in place of the engine's own or in addition to them.
 	Replies map[string]string
 	// Render is the engine's own chat template. With none, it cannot render a conversation.
@@ -109,7 +111,7 @@ type Server struct {
 
 	mu              sync.Mutex
 	http            *http.Server
-	frozen          chan struct{}
+	frozen, paused  chan struct{}
 	unhealthy       bool
 	ranks, lastRank int
 	records, checks []*Record
@@ -227,6 +229,23 @@ func (s *Server) Freeze() (thaw func()) {
 	frozen := make(chan struct{})
 	s.frozen = frozen
 	return sync.OnceFunc(func() { close(frozen) })
+}
+
+// Pause makes every generation hang until resume is called, while the other routes go on answering.
+func (s *Server) Pause() (resume func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	paused := make(chan struct{})
+	s.paused = paused
+	return sync.OnceFunc(func() { close(paused) })
+}
+
+// awaitStep is awaitThaw for a generation.
+func (s *Server) awaitStep(ctx context.Context) bool {
+	s.mu.Lock()
+	frozen, paused := s.frozen, s.paused
+	s.mu.Unlock()
+	return await(ctx, frozen) && await(ctx, paused)
 }
 
 // awaitThaw reports false if ctx ends first.

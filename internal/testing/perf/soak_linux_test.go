@@ -34,8 +34,8 @@ const (
 	soakCacheMiB                       = 2
 	// An idle Go process collects every two minutes, so it empties a pool in four.
 	soakSettling = 5 * time.Minute
-	// The first fault of the last kind comes after 39 s.
-	shortestSoak = time.Minute
+	// The first fault of the last kind comes after 110 s.
+	shortestSoak = 2 * time.Minute
 )
 
 // soak is gasket under load, and a count of what has happened to it.
@@ -44,8 +44,11 @@ type soak struct {
 	b       *testing.B
 	engines []*enginetest.Server
 	// ctx ends when it is time to start nothing more.
-	ctx    context.Context
-	number atomic.Int64
+	ctx      context.Context
+	number   atomic.Int64
+	overload overload
+	// poisoned counts the legs of the latest poison request.
+	poisoned atomic.Int64
 
 	mu     sync.Mutex
 	counts map[string]int
@@ -87,7 +90,7 @@ func (s *soak) ask() {
 		// Half of them go within moments, while the request is still on its way to the engine.
 		defer time.AfterFunc(rand.N([]time.Duration{5 * time.Millisecond, 100 * soakTokenInterval}[number/10%2]), leave).Stop()
 	}
-	got, err := e2e.Chat(ctx, s.URL, e2e.Body(fmt.Sprintf("Tell tale %d.", number), members...), func(so *e2e.Reply) {
+	got, err := s.send(ctx, e2e.Body(fmt.Sprintf("Tell tale %d.", number), members...), func(so *e2e.Reply) {
 		if dozes && so.Chunks == 10 {
 			time.Sleep(20 * time.Second)
 		}
@@ -123,7 +126,7 @@ func (s *soak) readLate() {
 	for s.pause(5 * time.Second) {
 		number := int(s.number.Add(1))
 		body := e2e.Body(fmt.Sprintf("Tell long tale %d.", number), taleTools, e2e.Streamed, bulky)
-		got, err := e2e.Chat(context.Background(), s.URL, body, func(so *e2e.Reply) {
+		got, err := s.send(context.Background(), body, func(so *e2e.Reply) {
 			if so.Chunks == 1 {
 				time.Sleep(soakStallTimeout + 4*time.Second)
 			}
@@ -142,30 +145,6 @@ func (s *soak) neverRead() {
 		}
 		s.b.Cleanup(func() { _ = response.Body.Close() })
 		s.count("clients that never read")
-	}
-}
-
-// harm does one thing after another to the replicas in turn. Every third stall outlasts the pool's patience.
-func (s *soak) harm() {
-	for i := 0; s.pause(8 * time.Second); i++ {
-		switch victim := s.engines[i%len(s.engines)]; i % 3 {
-		case 0:
-			s.count("replicas killed")
-			victim.Kill()
-			s.pause(5 * time.Second)
-			must(0, victim.Restart())
-		case 1:
-			length := 2 * soakStallTimeout
-			if s.count("replicas stalled")%3 == 2 {
-				length = 40 * time.Second
-			}
-			thaw := victim.Freeze()
-			s.pause(length)
-			thaw()
-		case 2:
-			s.count("replicas restarted at once")
-			must(0, victim.Restart())
-		}
 	}
 }
 
@@ -206,7 +185,7 @@ func startSoak(b *testing.B) *soak {
 	}
 	m := modeltest.Real(b, dialect)
 	for _, kind := range []engine.Kind{engine.VLLM, engine.SGLang, engine.LlamaCpp, engine.VLLM} {
-		e := enginetest.New(b, enginetest.Config{Kind: kind, Tokenizer: m.Tokenizer, Stops: m.Dialect.StopTokens, Script: tell, Unrecorded: true})
+		e := enginetest.New(b, enginetest.Config{Kind: kind, Tokenizer: m.Tokenizer, Stops: m.Dialect.StopTokens, Script: s.script, Unrecorded: true})
 		s.engines, flags = append(s.engines, e), append(flags, "--engine", e.URL)
 	}
 	s.Gasket = e2e.Serve(b, flags...)
@@ -271,6 +250,11 @@ func BenchmarkSoak(b *testing.B) {
 	if failovers == 0 || s.counts[intactReplies] == 0 || s.counts[intactBacklogs] == 0 {
 		b.Error("the soak lacks a failover or an intact reply of each length")
 	}
+	amplification := float64(s.overload.legs.Load()) / float64(s.overload.requests.Load())
+	if !(amplification <= 1.2) {
+		b.Errorf("while they were full, the engines got %.2f requests for each of the clients'", amplification)
+	}
+	fmt.Printf("%.2f requests to full engines for each of the clients'\n", amplification)
 	// A client that dozes or is between requests has no generation.
 	if median(open) < 0.9*float64(*soakStreams) {
 		b.Error("fewer than nine clients in ten had a stream open")

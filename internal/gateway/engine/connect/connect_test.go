@@ -115,8 +115,8 @@ func TestFinishedLegsShareAConnection(t *testing.T) {
 	for range 5 {
 		outcome(t, client, smallLeg())
 	}
-	if connections.Load() != 1 {
-		t.Errorf("%d connections", connections.Load())
+	if connections.Load() != 2 {
+		t.Errorf("%d connections, not one for discovery and one for legs", connections.Load())
 	}
 }
 

@@ -52,6 +52,9 @@ func (d *decoder) decode(data []byte, chunk *engine.Chunk) error {
 	case !wire.IsNull(e.progress):
 		// Its token count is left over from the slot's last request.
 		chunk.Cached, chunk.CachedKnown = wire.Int(wire.Member(e.progress, "cache"))
+		if processed, _ := wire.Int(wire.Member(e.progress, "processed")); processed > chunk.Cached && d.leg.Working != nil {
+			d.leg.Working()
+		}
 	case string(e.stop) == "true":
 		e.finish(chunk)
 	default:

@@ -34,8 +34,8 @@ func (s *server) Settings(ctx context.Context) (engine.Settings, error) {
 	})
 	// Only --no-prefill-assistant stops it from continuing.
 	settings.Continues = !strings.Contains(prompt, engine.CheckLiteral) || strings.HasSuffix(prompt, engine.CheckLiteral)
-	if err == nil && params.Limit < 0 {
-		settings.MaxTokens, err = s.defaultLimit(ctx)
+	if params.Limit < 0 {
+		settings.FindMaxTokens = s.defaultLimit
 	}
 	return settings, err
 }

@@ -1,8 +1,10 @@
 package pool
 
 import (
+	"errors"
 	"slices"
 	"sync"
+	"time"
 )
 
 // A replica is overloaded at a quarter above the mean load, but never by a handful of legs:
@@ -12,57 +14,86 @@ const (
 	spareLegs   = 4
 )
 
+// fullFor is how long a replica that had no room is the second choice.
+const fullFor = time.Second
+
 // rank orders the replicas that are up. Only those of the best rank are picked from.
 type rank uint8
 
 const (
 	healthy rank = iota
+	full
 	ejected
+	doubted
 	avoided
 	out
 )
 
+// seat is a replica in use, with the rank that it was picked at.
+type seat struct {
+	*Replica
+	rank    rank
+	release func()
+}
+
+var errOtherSetup = errors.New("the engine has just been changed to another model or template: send the request again")
+
 // Pick returns the replica for a conversation, and a function to call when it is no longer in use.
-// A key keeps its replica, in every gasket that has the same URLs, unless that one is down, ejected or overloaded.
-// An ejected replica serves only if no other is up, and one to avoid only after those.
+// A key keeps its replica, in every gasket that has the same URLs, unless that one is down, ejected, full or overloaded.
+// Such a replica serves only if no other is up, and one to avoid only after those.
 func (p *Pool) Pick(key uint64, avoid ...*Replica) (*Replica, func(), error) {
+	s, err := p.pick(key, nil, avoid)
+	return s.Replica, s.release, err
+}
+
+// pick takes only replicas with the given setup, unless that is nil.
+func (p *Pool) pick(key uint64, setup any, avoid []*Replica) (seat, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	best, count, load := out, 0, 0
 	for _, member := range p.members {
-		switch rank := member.rank(avoid); {
-		case rank < best:
-			best, count, load = rank, 1, member.load
-		case rank == best:
+		switch member.ranked = member.rank(setup, avoid); {
+		case member.ranked < best:
+			best, count, load = member.ranked, 1, member.load
+		case member.ranked == best:
 			count, load = count+1, load+member.load
 		}
 	}
 	if best == out {
-		return nil, nil, p.ready()
+		if err := p.ready(); err != nil {
+			return seat{}, err
+		}
+		return seat{}, errOtherSetup
 	}
 	limit := max(load*loadPercent/100/count+1, load/count+spareLegs)
 	var chosen *member
 	for _, member := range p.members {
-		if member.rank(avoid) == best && member.load < limit && (chosen == nil || member.weight(key) > chosen.weight(key)) {
+		if member.ranked == best && member.load < limit && (chosen == nil || member.weight(key) > chosen.weight(key)) {
 			chosen = member
 		}
 	}
 	chosen.load++
-	return chosen.replica, sync.OnceFunc(func() {
+	p.load++
+	return seat{chosen.replica, best, sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		chosen.load--
-	}), nil
+		p.load--
+	})}, nil
 }
 
-func (m *member) rank(avoid []*Replica) rank {
-	switch {
-	case m.replica == nil:
+func (m *member) rank(setup any, avoid []*Replica) rank {
+	switch r := m.replica; {
+	case r == nil || setup != nil && r.Setup != setup:
 		return out
-	case slices.ContainsFunc(avoid, func(r *Replica) bool { return r != nil && r.member == m }):
+	case slices.ContainsFunc(avoid, func(other *Replica) bool { return other.member == m }):
 		return avoided
-	case m.replica.ejected.Load():
+	case m.inDoubt():
+		return doubted
+	case r.ejected.Load():
 		return ejected
+	case r.busy.within(fullFor):
+		return full
 	}
 	return healthy
 }
@@ -73,4 +104,29 @@ func (m *member) weight(key uint64) uint64 {
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31
+}
+
+// eject passes a replica over on suspicion, until it has been healthy for a while. At most half of them are.
+func (p *Pool) eject(r *Replica, why error) {
+	p.mu.Lock()
+	up, suspects := 0, 1
+	for _, member := range p.members {
+		if member.replica != nil {
+			if up++; member.replica.ejected.Load() {
+				suspects++
+			}
+		}
+	}
+	ejects := r.member.replica == r && 2*suspects <= up && !r.ejected.Swap(true)
+	p.mu.Unlock()
+	if ejects {
+		r.log.Warn("engine failed a request", "error", why)
+	}
+}
+
+// isMuchIdler reports whether a has less than half of b's load, not counting the leg that is asking.
+func (p *Pool) isMuchIdler(a, b *Replica) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return 2*(a.member.load-1) < b.member.load
 }

@@ -25,7 +25,7 @@ type Config struct {
 	Key string
 	// ChatSuffices takes any server with a chat route for an engine.
 	ChatSuffices bool
-	// Admit runs whenever an engine has come up, for several engines at once, and may set the replica's Grammars.
+	// Admit runs whenever an engine has come up, for several engines at once, and may complete the replica.
 	// An error keeps the replica out until a later try; see Permanent.
 	Admit func(context.Context, *Replica) error
 	Log   *slog.Logger
@@ -43,22 +43,37 @@ type Pool struct {
 	mu sync.Mutex
 	// changed is closed and replaced when a replica comes, goes or is refused.
 	changed chan struct{}
+	// load counts the open legs.
+	load    int
+	retries retryBudget
+
+	records records
 }
 
-// member is one URL of the pool, whether or not its engine is up. The pool's mutex guards the fields below recheck.
+// member is one URL of the pool, whether or not its engine is up.
 type member struct {
+	pool     *Pool
 	endpoint *connect.Endpoint
 	hash     uint64
 	recheck  chan struct{}
-	// salted outlives a Replica, as the engine's cache may.
+	// probation is held by the one suspect that is being tried here.
+	probation chan struct{}
+	// These outlive a Replica, as its cache and its open legs may. heard is when the engine last worked on a leg.
 	salted atomic.Bool
+	heard  moment
+	legs   atomic.Uint64
 
-	// replica is nil while the engine is out, and then err says why.
+	// The pool's mutex guards the rest. replica is nil while the engine is out, and then err says why.
 	replica *Replica
 	err     error
 	// claim is what the engine says it runs, from the start of its admission.
 	claim *engine.Info
-	load  int
+	// returning says that the engine is out only because it has changed.
+	returning bool
+	// question and checking are closed after a check that was asked for: one that is yet to begin, and one that has.
+	question, checking chan struct{}
+	load               int
+	ranked             rank
 }
 
 // New checks the URLs. Nothing is sent before Run.
@@ -82,7 +97,7 @@ func New(config Config) (*Pool, error) {
 		}
 		seen[address] = true
 		p.members = append(p.members, &member{
-			endpoint: endpoint, hash: xxhash.Sum64String(address), recheck: make(chan struct{}, 1),
+			pool: p, endpoint: endpoint, hash: xxhash.Sum64String(address), recheck: make(chan struct{}, 1), probation: make(chan struct{}, 1),
 			err: &engine.Error{Address: address, Message: "it has not answered yet"},
 		})
 	}
@@ -94,6 +109,9 @@ func (p *Pool) Run(ctx context.Context) {
 	var watchers sync.WaitGroup
 	for _, member := range p.members {
 		watchers.Go(func() { p.watch(ctx, member) })
+	}
+	for sleep(ctx, time.Second) == nil {
+		p.records.sweep()
 	}
 	watchers.Wait()
 }
@@ -167,7 +185,7 @@ func (p *Pool) Info() (info engine.Info) {
 // Settings returns those of the first replica that is up, so that an answer does not depend on where it is made.
 func (p *Pool) Settings() *engine.Settings {
 	if replicas := p.Replicas(); len(replicas) > 0 {
-		return &replicas[0].Settings
+		return replicas[0].Told()
 	}
 	return &engine.Settings{}
 }

@@ -87,7 +87,7 @@ func TestWaitsForAnEngineAndAdmitsItEachTime(t *testing.T) {
 	var admissions atomic.Int32
 	p, _ := run(t, Config{Admit: func(_ context.Context, r *Replica) error {
 		admissions.Add(1)
-		r.Grammars.Add(3)
+		r.NoGrammars.Add(3)
 		return nil
 	}}, server)
 	for life := range int32(2) {
@@ -98,8 +98,8 @@ func TestWaitsForAnEngineAndAdmitsItEachTime(t *testing.T) {
 		if err := errors.Join(server.Restart(), p.Wait(t.Context())); err != nil {
 			t.Fatal(err)
 		}
-		if grammars := pick(t, p, 0).Grammars; admissions.Load() != life+1 || !grammars.Has(3) || grammars.Has(2) {
-			t.Errorf("%d admissions, grammars %b", admissions.Load(), grammars)
+		if grammars := &pick(t, p, 0).NoGrammars; admissions.Load() != life+1 || !grammars.Has(3) || grammars.Has(2) {
+			t.Errorf("%d admissions, grammars %b", admissions.Load(), grammars.bits.Load())
 		}
 		server.Kill()
 	}
@@ -203,23 +203,21 @@ func TestEjection(t *testing.T) {
 	p, _ := run(t, Config{Interval: time.Hour}, plain(t), plain(t))
 	awaitReplicas(t, p, 2)
 	home := pick(t, p, 1)
-	home.Fail(&engine.Error{Cause: engine.GrammarRefused})
-	home.Fail(context.Canceled)
 	spare := pick(t, p, 1, home)
 	if pick(t, p, 1) != home || spare == home || pick(t, p, 1, home, spare) != home {
-		t.Fatal("a replica was ejected for no fault of its own, or not avoided")
+		t.Fatal("a replica was not avoided")
 	}
-	if home.Fail(errors.New("stalled")); pick(t, p, 1) != spare {
+	if p.eject(home, errors.New("stalled")); pick(t, p, 1) != spare {
 		t.Error("a failed replica is still in use")
 	}
-	if spare.Fail(errors.New("stalled")); p.Ready() != nil || pick(t, p, 1) != home {
-		t.Error("the last replica was ejected")
+	if p.eject(spare, errors.New("stalled")); spare.ejected.Load() {
+		t.Error("more than half of the replicas are ejected")
 	}
 
 	p, _ = run(t, Config{}, plain(t), plain(t))
 	awaitReplicas(t, p, 2)
 	home = pick(t, p, 1)
-	home.Fail(errors.New("stalled"))
+	p.eject(home, errors.New("stalled"))
 	eventually(t, "a healthy replica returns", func() bool { return pick(t, p, 1) == home })
 }
 
@@ -238,13 +236,21 @@ func TestRepeatedEjectionsGrow(t *testing.T) {
 	}
 }
 
-func firstChunk(ctx context.Context, replica *Replica) error {
-	stream, err := replica.Start(ctx, &engine.Leg{Prompt: []int32{1}, MaxTokens: 5})
+func startLeg(t *testing.T, p *Pool) *Leg[*engine.Chunk] {
+	request, _ := p.NewRequest(0, nil, func() uint64 { return 0 })
+	ticket, err := request.Ticket()
 	if err != nil {
-		return err
+		t.Fatal(err)
 	}
-	defer stream.Close()
-	_, err = stream.Next()
+	leg := NewLeg(t.Context(), ticket, 0, func(ctx context.Context, r *Replica) (Stream[*engine.Chunk], error) {
+		return r.Start(ctx, &engine.Leg{Prompt: []int32{1}, MaxTokens: 5}, 0)
+	}, func() Opener[*engine.Chunk] { return nil })
+	t.Cleanup(leg.Close)
+	return leg
+}
+
+func firstChunk(leg *Leg[*engine.Chunk]) error {
+	_, _, err := leg.Next()
 	return err
 }
 
@@ -253,8 +259,8 @@ func TestWaitingLegLearnsOfAFrozenEngine(t *testing.T) {
 	p, _ := run(t, Config{FrozenAfter: 500 * time.Millisecond}, server)
 	awaitReplicas(t, p, 1)
 	result := make(chan error, 1)
-	replica := pick(t, p, 0)
-	go func() { result <- firstChunk(t.Context(), replica) }()
+	leg := startLeg(t, p)
+	go func() { result <- firstChunk(leg) }()
 	eventually(t, "the prefill runs", func() bool { return server.Running() == 1 })
 	thaw := server.Freeze()
 	err := <-result
@@ -280,13 +286,13 @@ func TestBusyEngineIsNotDead(t *testing.T) {
 	p, _ := run(t, Config{Interval: time.Hour}, plain(t))
 	awaitReplicas(t, p, 1)
 	healthy := pick(t, p, 0)
-	busy := &Replica{alive: healthy.alive}
-	busy.Engine = slowHealth{healthy.Engine, func() { _ = firstChunk(t.Context(), busy) }}
+	busy := &Replica{member: healthy.member, Engine: slowHealth{healthy.Engine, func() {}}}
+	if p.checkHealth(t.Context(), busy) == nil {
+		t.Error("an engine that sends nothing counts as busy")
+	}
+	busy.Engine = slowHealth{healthy.Engine, func() { _ = firstChunk(startLeg(t, p)) }}
 	if err := p.checkHealth(t.Context(), busy); err != nil {
 		t.Error(err)
-	}
-	if busy.Engine = (slowHealth{healthy.Engine, func() {}}); p.checkHealth(t.Context(), busy) == nil {
-		t.Error("an engine that sends nothing counts as busy")
 	}
 }
 
@@ -295,17 +301,54 @@ func TestStartedLegOutlivesItsReplica(t *testing.T) {
 	server := scripted(t, enginetest.Config{}, enginetest.Output{Text: "ab", Step: step})
 	p, _ := run(t, Config{}, server)
 	awaitReplicas(t, p, 1)
-	stream, err := pick(t, p, 0).Start(t.Context(), &engine.Leg{Prompt: []int32{1}, MaxTokens: 5})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer stream.Close()
+	leg := startLeg(t, p)
 	for _, want := range []int32{'a', 'b'} {
 		step <- struct{}{}
-		if chunk, err := stream.Next(); err != nil || chunk.IDs[0] != want {
+		if chunk, _, err := leg.Next(); err != nil || chunk.IDs[0] != want {
 			t.Fatal(chunk, err)
 		}
 		server.SetHealthy(false)
 		awaitReplicas(t, p, 0)
+	}
+}
+
+func TestARestartIsNoticedWithNoHealthCheckDue(t *testing.T) {
+	server := plain(t)
+	p, _ := run(t, Config{Interval: time.Hour}, server)
+	awaitReplicas(t, p, 1)
+	server.Kill()
+	eventually(t, "the replica is in doubt", func() bool {
+		replicas := p.Replicas()
+		return len(replicas) == 0 || replicas[0].ailing.Load()
+	})
+}
+
+func TestOneBlipIsNoDeath(t *testing.T) {
+	var b blip
+	refused := &engine.Error{Unsent: true}
+	for i, err := range []error{errors.New("HTTP 503"), refused, nil, refused, nil} {
+		if b.isDeath(err, time.Hour) {
+			t.Errorf("check %d is taken for a death", i)
+		}
+	}
+	if b.isDeath(refused, time.Hour) || !b.isDeath(refused, time.Hour) {
+		t.Error("a port that refuses twice is not taken for a death")
+	}
+}
+
+func TestOnlyAnEarlyDeathCountsAgainstARequest(t *testing.T) {
+	p, _ := run(t, Config{}, plain(t), plain(t), plain(t), plain(t))
+	awaitReplicas(t, p, 4)
+	for age, survives := range map[time.Duration]bool{0: false, 2 * deathWindow: true} {
+		request, _ := p.NewRequest(1, nil, func() uint64 { return uint64(age) })
+		ticket, err := request.Ticket()
+		for i := 0; i < 3 && err == nil; i++ {
+			ticket.leg.began = now() - age
+			ticket.seat.faltered.at.Store(int64(now()))
+			err = ticket.Retry(t.Context(), &engine.Error{})
+		}
+		if ticket.End(false); (err == nil) != survives {
+			t.Errorf("three deaths %v into a leg give %v", age, err)
+		}
 	}
 }

@@ -1,58 +1,65 @@
 package pool
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"gasket/internal/gateway/engine"
 )
 
 // Replica is an engine from its admission until it goes down. One that comes back is a new Replica.
-// Its fields do not change after Config.Admit.
+// Its plain fields do not change after Config.Admit.
 type Replica struct {
 	// URL is the engine's root, without /v1. Address is the same without credentials.
 	URL, Address string
 	Engine       engine.Engine
 	Info         engine.Info
 	Settings     engine.Settings
-	// Grammars holds the kinds of resume on which the engine follows a grammar.
-	Grammars Resumes
+	// Setup is the caller's name for what the replica was admitted to serve. A Request goes only to replicas with its own.
+	Setup any
+	// Unchanged, if set, is called every few seconds. Its error says that the engine must be admitted anew.
+	Unchanged func(context.Context) error
+
+	// NoGrammars holds the kinds of resume on which the engine follows no grammar, and DefaultLimit replaces
+	// Settings.MaxTokens. Both take a generation to find, so on a busy engine they come after the admission.
+	NoGrammars   Resumes
+	DefaultLimit atomic.Int64
 
 	member *member
 	log    *slog.Logger
-	// alive ends, with the reason as its cause, when the engine is found dead or frozen.
-	alive context.Context
-	// progressed is set by every chunk, and cleared by the health check.
-	progressed atomic.Bool
-	ejected    atomic.Bool
+	// alive ends, with the reason as its cause, when the engine is found dead, frozen or changed.
+	alive      context.Context
+	background sync.WaitGroup
+	// ejected is suspicion, and ailing a failed health check.
+	ejected, ailing atomic.Bool
+	// busy is when it last had no room, and faltered when it last failed a check or hung up.
+	busy, faltered moment
+	pulse          pulse
+	cache          sharedCache
 }
 
 // Resumes is a set of kinds of resume, which the caller numbers from 0 to 31.
-type Resumes uint32
+type Resumes struct{ bits atomic.Uint32 }
 
 // Add puts a kind into the set.
-func (r *Resumes) Add(kind int) { *r |= 1 << kind }
+func (r *Resumes) Add(kind int) { r.bits.Or(1 << kind) }
 
 // Has reports whether a kind is in the set.
-func (r Resumes) Has(kind int) bool { return r&(1<<kind) != 0 }
+func (r *Resumes) Has(kind int) bool { return r.bits.Load()&(1<<kind) != 0 }
 
-// Fail reports that a leg broke or stalled here. The replica is passed over, while there is another,
-// until it has been healthy for a while. Errors that are not the replica's fault are ignored.
-func (r *Replica) Fail(err error) {
-	failure, known := errors.AsType[*engine.Error](err)
-	if known && failure.Cause != engine.Failed || errors.Is(err, context.Canceled) {
-		return
-	}
-	if r.alive.Err() == nil && !r.ejected.Swap(true) {
-		r.log.Warn("engine failed a request", "error", err)
-	}
-	select {
-	case r.member.recheck <- struct{}{}:
-	default:
-	}
+// Told returns the engine's settings as far as they are known by now.
+func (r *Replica) Told() *engine.Settings {
+	told := r.Settings
+	told.MaxTokens = cmp.Or(int(r.DefaultLimit.Load()), told.MaxTokens)
+	return &told
 }
+
+// Go runs a task of the admission that need not be waited for. Its context ends when the replica does.
+func (r *Replica) Go(task func(context.Context)) { r.background.Go(func() { task(r.alive) }) }
 
 // NoteSalt is told the cache_salt of each request before it is sent.
 func (r *Replica) NoteSalt(salt string) {
@@ -65,59 +72,29 @@ func (r *Replica) NoteSalt(salt string) {
 // for all salts, so that count would let anyone guess a salted prompt a token at a time.
 func (r *Replica) HidesCache() bool { return r.member.salted.Load() }
 
-// WhenDown calls f if the engine is found dead or frozen, until stop is called.
-func (r *Replica) WhenDown(f func()) (stop func() bool) { return context.AfterFunc(r.alive, f) }
+// moment is when something last happened, by the monotonic clock. At its zero value it never has.
+type moment struct{ at atomic.Int64 }
 
-// Start sends a leg. It may wait for its first token for as long as the engine is healthy;
-// if the engine is found dead or frozen before that, the leg fails.
-func (r *Replica) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, error) {
-	r.NoteSalt(leg.CacheSalt)
-	s := &watchedStream{replica: r, caller: ctx}
-	ctx, s.cancel = context.WithCancel(ctx)
-	s.unwatch = context.AfterFunc(r.alive, s.cancel)
-	var err error
-	if s.stream, err = r.Engine.Start(ctx, leg); err != nil {
-		s.unwatch()
-		s.cancel()
-		return nil, s.explain(err)
+var epoch = time.Now()
+
+func now() time.Duration { return time.Since(epoch) + 1 }
+
+// mark writes at most once a millisecond, since every token of every stream comes by.
+func (m *moment) mark() {
+	if t, last := now(), m.load(); last == 0 || t-last > time.Millisecond {
+		m.at.Store(int64(t))
 	}
-	return s, nil
 }
 
-type watchedStream struct {
-	stream  engine.Stream
-	replica *Replica
-	caller  context.Context
-	cancel  context.CancelFunc
-	unwatch func() bool
-	started bool
-}
+func (m *moment) load() time.Duration { return time.Duration(m.at.Load()) }
 
-func (s *watchedStream) Next() (*engine.Chunk, error) {
-	chunk, err := s.stream.Next()
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	if !s.started {
-		// An engine that is shutting down fails its health check, but may finish its streams.
-		s.started = true
-		s.unwatch()
-	}
-	if progressed := &s.replica.progressed; !progressed.Load() {
-		progressed.Store(true)
-	}
-	return chunk, nil
-}
+func (m *moment) within(d time.Duration) bool { return m.load() != 0 && now()-m.load() <= d }
 
-func (s *watchedStream) explain(err error) error {
-	if errors.Is(err, context.Canceled) && s.caller.Err() == nil && s.replica.alive.Err() != nil {
-		return context.Cause(s.replica.alive)
+// sleep returns early, with its error, if ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
 	}
-	return err
-}
-
-func (s *watchedStream) Close() {
-	s.unwatch()
-	s.stream.Close()
-	s.cancel()
+	return ctx.Err()
 }

@@ -5,26 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"gasket/internal/gateway/engine"
 )
 
-// These count health-check intervals.
-const (
-	// longestEjection caps the doubling for a replica that fails again and again.
-	longestEjection = 16
-	// permanentRetry is the wait after a permanent refusal.
-	permanentRetry = 15
-)
+// permanentRetry is the number of health-check intervals after a permanent refusal.
+const permanentRetry = 3
 
 // watch admits the engine of one member whenever it is up.
 func (p *Pool) watch(ctx context.Context, member *member) {
 	defer member.endpoint.Close()
+	member.endpoint.OnHangUp(func() { p.noteHangUp(member) })
 	log := p.config.Log.With("engine", member.endpoint.Address())
 	var logged string
 	for pause := p.config.Interval / 32; ; pause = min(2*pause, p.config.Interval/2) {
 		admitted, err := p.serve(ctx, member, log)
+		changed := errors.As(err, new(changedError))
+		err = named(member.endpoint.Address(), err)
 		if ctx.Err() != nil {
 			return
 		}
@@ -33,21 +30,21 @@ func (p *Pool) watch(ctx context.Context, member *member) {
 		}
 		if admitted || err.Error() != logged {
 			logged = err.Error()
-			report(log, admitted, err)
+			report(log, admitted, changed, err)
 		}
 		if IsPermanent(err) {
 			pause = permanentRetry * p.config.Interval
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !changed && sleep(ctx, pause) != nil {
 			return
 		}
 	}
 }
 
-func report(log *slog.Logger, admitted bool, err error) {
+func report(log *slog.Logger, admitted, changed bool, err error) {
 	switch {
+	case changed:
+		log.Warn("engine has changed, and is checked anew", "reason", err)
 	case admitted:
 		log.Error("engine is down", "error", err)
 	case IsPermanent(err):
@@ -63,10 +60,17 @@ func (p *Pool) serve(ctx context.Context, member *member, log *slog.Logger) (adm
 	alive, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	replica.alive = alive
 	defer func() {
-		err = named(replica.Address, err)
-		p.update(func() { member.replica, member.claim, member.err = nil, nil, err })
+		p.update(func() {
+			member.replica, member.claim, member.err = nil, nil, named(replica.Address, err)
+			member.returning = admitted && errors.As(err, new(changedError))
+			member.answer(&member.checking)
+			member.answer(&member.question)
+		})
 		end(err)
+		replica.background.Wait()
 	}()
+	// The identity is read first, so that a change during the admission is noticed too.
+	identity, _ := p.identify(ctx, member) // Connecting finds the same fault, and explains it.
 	if replica.Engine, replica.Info, err = p.connect(ctx, member); err != nil {
 		return false, err
 	}
@@ -78,7 +82,7 @@ func (p *Pool) serve(ctx context.Context, member *member, log *slog.Logger) (adm
 	monitored := make(chan struct{})
 	go func() {
 		defer close(monitored)
-		stop(p.monitor(ctx, replica))
+		stop(p.monitor(ctx, replica, identity))
 	}()
 	defer func() {
 		stop(nil)
@@ -95,7 +99,7 @@ func (p *Pool) serve(ctx context.Context, member *member, log *slog.Logger) (adm
 	}
 	info := replica.Info
 	log.Info("engine is ready", "kind", info.Kind, "model", info.Name, "root", info.Root, "context", info.ContextLength)
-	p.update(func() { member.replica = replica })
+	p.update(func() { member.replica, member.returning = replica, false })
 	<-ctx.Done()
 	return true, context.Cause(ctx)
 }
@@ -139,7 +143,7 @@ func (p *Pool) connect(ctx context.Context, member *member) (engine.Engine, engi
 
 func (p *Pool) explainTimeout(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("it has not answered for %v", p.config.FrozenAfter)
+		return frozenError{p.config.FrozenAfter}
 	}
 	return err
 }
@@ -161,62 +165,4 @@ func (p *Pool) claim(member *member, info engine.Info) error {
 // sameModel lets either the names or the roots differ, since copies of one model often lie at different paths.
 func sameModel(a, b engine.Info) bool {
 	return a.Name == b.Name || a.Root != "" && a.Root == b.Root
-}
-
-// monitor returns when the engine is dead, frozen or replaced, and lets an ejected one back in.
-func (p *Pool) monitor(ctx context.Context, replica *Replica) error {
-	tick := time.NewTicker(p.config.Interval)
-	defer tick.Stop()
-	var ejection ejection
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-replica.member.recheck:
-			if err := p.checkHealth(ctx, replica); err != nil {
-				return err
-			}
-			continue
-		case <-tick.C:
-		}
-		if err := p.checkHealth(ctx, replica); err != nil {
-			return err
-		}
-		if ejection.isOver(replica.ejected.Load()) {
-			// The failure may have been a restart, too quick for a health check to see.
-			if _, info, err := p.connect(ctx, replica.member); err == nil && info != replica.Info {
-				return errors.New("it was started again with other settings")
-			}
-			replica.ejected.Store(false)
-		}
-	}
-}
-
-// checkHealth forgives a check that times out while tokens are arriving: that engine is busy, not frozen.
-func (p *Pool) checkHealth(ctx context.Context, replica *Replica) error {
-	ctx, cancel := context.WithTimeout(ctx, p.config.FrozenAfter)
-	defer cancel()
-	replica.progressed.Store(false)
-	err := replica.Engine.Health(ctx)
-	if errors.Is(err, context.DeadlineExceeded) && replica.progressed.Load() {
-		return nil
-	}
-	return p.explainTimeout(err)
-}
-
-// ejection counts healthy checks. Each ejection that soon follows another lasts twice as long.
-type ejection struct{ length, served, calm int }
-
-func (e *ejection) isOver(ejected bool) bool {
-	if !ejected {
-		if e.calm++; e.calm > longestEjection {
-			e.length = 0
-		}
-		return false
-	}
-	if e.served++; e.served <= max(e.length, 1) {
-		return false
-	}
-	*e = ejection{length: min(2*max(e.length, 1), longestEjection)}
-	return true
 }

@@ -28,6 +28,7 @@ type Client struct {
 
 	key       string
 	transport *http.Transport
+	sentinel  *sentinel
 }
 
 // NewClient takes an engine's URL, with or without /v1, and the key to send it, if any.
@@ -36,7 +37,7 @@ func NewClient(rawURL, key string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{URL: root.String(), key: key, transport: httpx.NewTransport()}
+	client := &Client{URL: root.String(), key: key, transport: httpx.NewTransport(), sentinel: newSentinel()}
 	root.User = nil
 	client.Address = root.String()
 	return client, nil
@@ -56,7 +57,10 @@ func parseRoot(rawURL string) (*url.URL, error) {
 }
 
 // CloseIdle closes the connections that no request is using.
-func (c *Client) CloseIdle() { c.transport.CloseIdleConnections() }
+func (c *Client) CloseIdle() {
+	c.transport.CloseIdleConnections()
+	c.sentinel.CloseIdleConnections()
+}
 
 // StatusError is a reply other than 200 on a route that does not generate.
 type StatusError struct {
@@ -131,7 +135,9 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, rep
 }
 
 func (c *Client) fetch(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	response, err := c.send(ctx, method, path, &payload{data: body}, false)
+	c.sentinel.calls.Add(1)
+	defer c.sentinel.calls.Add(-1)
+	response, err := c.send(ctx, method, path, &payload{data: body, isCall: true}, false)
 	if err != nil {
 		return nil, c.broken(ctx, err)
 	}
@@ -153,6 +159,8 @@ type payload struct {
 	data   []byte
 	reader bytes.Reader
 	header http.Header
+	// isCall says that the request generates nothing.
+	isCall bool
 }
 
 func (c *Client) send(ctx context.Context, method, path string, body *payload, closeAfter bool) (*http.Response, error) {
@@ -171,6 +179,9 @@ func (c *Client) send(ctx context.Context, method, path string, body *payload, c
 		request.Header["Idempotency-Key"] = nil
 	}
 	authorize(request, c.key, request.URL.User)
+	if body.isCall {
+		return c.sentinel.RoundTrip(request)
+	}
 	return c.transport.RoundTrip(request)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -69,6 +70,10 @@ func (c *Client) explain(fault *Fault, leg *engine.Leg) *engine.Error {
 	switch {
 	case says("failed to parse input"):
 		return c.Errorf(engine.BadOutput, "it gave up on output that is not valid UTF-8")
+	case says("context size has been exceeded"):
+		cause = engine.Crowded
+	case fault.Status == http.StatusTooManyRequests, fault.Status == http.StatusServiceUnavailable:
+		cause = engine.Busy
 	case slices.ContainsFunc(overflowWords, says):
 		cause = engine.Overflow
 	case leg.Grammar != nil && slices.ContainsFunc(grammarWords, says) && !isPassing(fault.Status):
@@ -80,7 +85,7 @@ func (c *Client) explain(fault *Fault, leg *engine.Leg) *engine.Error {
 		cause = engine.Rejected
 	}
 	failure := c.Errorf(cause, "%s", c.describe(fault))
-	failure.Whole = c.quote(fault)
+	failure.Whole, failure.Status = c.quote(fault), fault.Status
 	return failure
 }
 
@@ -143,5 +148,9 @@ func (c *Client) broken(ctx context.Context, err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return c.Errorf(engine.Failed, "it closed the connection before it had finished")
 	}
-	return c.Errorf(engine.Failed, "%v", httpx.ExplainLookup(err))
+	failure := c.Errorf(engine.Failed, "%v", httpx.ExplainLookup(err))
+	if step, ok := errors.AsType[*net.OpError](err); ok {
+		failure.Unsent = step.Op == "dial"
+	}
+	return failure
 }

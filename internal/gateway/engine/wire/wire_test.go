@@ -149,7 +149,7 @@ func TestOnlyARefusalIsARefusedGrammar(t *testing.T) {
 		{400, "Failed to compile the grammar: x"}:      engine.GrammarRefused,
 		{500, "Internal server error"}:                 engine.Unexplained,
 		{500, "Internal server error: a lost grammar"}: engine.Unexplained,
-		{503, "The grammar queue is full"}:             engine.Failed,
+		{503, "The grammar queue is full"}:             engine.Busy,
 		{500, "The engine is dead"}:                    engine.Failed,
 	} {
 		if got := new(Client).explain(&fault, &engine.Leg{Grammar: &engine.Grammar{}}); got.Cause != want {
