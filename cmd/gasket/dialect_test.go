@@ -20,7 +20,7 @@ func TestDialectCommands(t *testing.T) {
 		{"dialect list", "harmony       gpt-oss\n", 0},
 		{"dialect show qwen", `unknown dialect "qwen": choose from deepseek_v32`, exitUsage},
 		{"dialect check", "needs --model", exitUsage},
-		{check, "qwen3_xml fits this model: 10 sample turns", 0},
+		{check, "qwen3_xml fits this model: 12 sample turns", 0},
 		{edited("qwen3_xml", "mine"), "mine fits", 0},
 		{edited("parameter=", "param="), "FAIL  a call\n        the template writes \"<tool_call>", exitFailure},
 		{edited(`lead: "\n\n"`, `lead: "\n"`), "FAIL  text and a call", exitFailure},
@@ -28,6 +28,11 @@ func TestDialectCommands(t *testing.T) {
 		{check + " --dialect hermes", "does not fit", exitFailure},
 		{check + " --dialect harmony", "lacks the stop token <|call|>", exitFailure},
 		{"dialect check --dialect deepseek_v32 --model " + modeltest.SmallFolder(t, "deepseek_v4"), "files show the dialect deepseek_v4", exitFailure},
+		{"dialect check --dialect hermes --model " + modeltest.SmallFolder(t, "plain"), "hermes is not proved", 0},
+		{"dialect derive", "needs --model or --chat-template", exitUsage},
+		{"dialect derive --model " + modeltest.SmallFolder(t, "qwen3_xml"), `head: "<tool_call>\n<function={name}>\n"`, 0},
+		{"dialect derive --model " + modeltest.SmallFolder(t, "harmony"), "no chat template", exitFailure},
+		{"dialect derive --chat-template " + fileHolding(t, "{{ tools }}{{ messages }}"), "no dialect can be derived", exitFailure},
 		{check + " --dialect missing.yaml", "a dialect file that exists", exitUsage},
 	} {
 		if code, out, complaints := runTool(t.Context(), c.line); code != c.code || !strings.Contains(out+complaints, c.want) {

@@ -67,11 +67,12 @@ func (c *parseCommand) Run(ctx context.Context, term *console) error {
 	lines := bufio.NewScanner(textfile.NewReader(in))
 	lines.Buffer(nil, maxParseLine)
 	var finding error
+	templates := templateDialects{}
 	for number := 1; lines.Scan() && ctx.Err() == nil; number++ {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
-		result, failure, err := parseLine(lines.Bytes(), given)
+		result, failure, err := parseLine(lines.Bytes(), given, templates)
 		if err != nil {
 			finding, err = errFinding, fmt.Errorf("line %d: %w", number, err)
 			fmt.Fprintln(term.err, "gasket:", err)
@@ -92,15 +93,23 @@ func (c *parseCommand) Run(ctx context.Context, term *console) error {
 	return errors.Join(lines.Err(), ctx.Err(), finding)
 }
 
-func parseLine(data []byte, given *dialect.Dialect) (parsed, unparsed, error) {
+func parseLine(data []byte, given *dialect.Dialect, templates templateDialects) (parsed, unparsed, error) {
 	var line struct {
 		capture.Line
+		templateLine
 		// Output is a pointer here, to tell an empty output from a missing one.
 		Output *string `json:"output"`
 	}
 	err := json.Unmarshal(data, &line, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	if err == nil && line.Output == nil {
 		err = errors.New(`"output" is missing`)
+	}
+	if err == nil && line.Template != "" {
+		if line.Dialect != "" {
+			err = errors.New(`give "dialect" or "template", not both`)
+		} else {
+			given, err = templates.of(line.templateLine)
+		}
 	}
 	if given != nil {
 		line.Dialect = cmp.Or(line.Dialect, given.Name())
@@ -109,7 +118,7 @@ func parseLine(data []byte, given *dialect.Dialect) (parsed, unparsed, error) {
 		err = line.Check()
 	}
 	if err != nil {
-		return parsed{}, unparsed{ID: line.ID}, err
+		return parsed{}, unparsed{ID: line.ID, Unsupported: errors.Is(err, errNoDialect)}, err
 	}
 	d := given
 	if given == nil || given.Name() != line.Dialect {

@@ -41,6 +41,9 @@ func (g *Gateway) load(ctx context.Context, spec string) loadResult {
 	m, err := g.config.Load(ctx, spec)
 	if err == nil {
 		g.log.Info("model loaded", append([]any{"model", spec}, m.Describe()...)...)
+		if warning := m.Warning(); warning != "" {
+			g.log.Warn(warning)
+		}
 	}
 	g.config.Loaded()
 	return loadResult{m, err}

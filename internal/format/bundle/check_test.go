@@ -16,7 +16,7 @@ func TestEveryModelPassesItsCheck(t *testing.T) {
 				read++
 			}
 		}
-		if m.Dialect.HasCalls() && read < 8 || read == 0 {
+		if m.Template() != "" && (m.Dialect.HasCalls() && read < 8 || read == 0) {
 			t.Errorf("only %d samples were tried", read)
 		}
 	})

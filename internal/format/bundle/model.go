@@ -11,6 +11,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/format/bpe"
+	"gasket/internal/format/derive"
 	"gasket/internal/format/jinja"
 	"gasket/internal/format/prompt"
 	"gasket/internal/format/spec"
@@ -39,6 +40,7 @@ type Model struct {
 	TakesMedia bool
 
 	evidence    spec.Evidence
+	source      derive.Source
 	parts       Parts
 	renderer    prompt.Renderer
 	encoder     encoder
@@ -46,6 +48,10 @@ type Model struct {
 	defaultArgs templateArgs
 	// reasons is set if anything shows that the model can reason, and switched if its template can forbid that.
 	reasons, switched bool
+	// ownRenderer is set if prompts come from Go code.
+	ownRenderer bool
+	// displaced says why a derived dialect stands in place of the family that the files show.
+	displaced error
 }
 
 // Parts is a model in memory.
@@ -112,9 +118,8 @@ func New(p Parts) (*Model, error) {
 	}
 	m.defaultArgs, _ = parseDefaultArgs(p.DefaultTemplateArgs)
 	m.setSampling(c.Generation, p.GenerationOverride)
-	var err error
 	m.evidence = p.evidence()
-	if m.Dialect, err = p.dialect(m.evidence); err != nil {
+	if err := m.setDialect(&p); err != nil {
 		return nil, err
 	}
 	if err := m.setRenderer(&p); err != nil {
@@ -138,28 +143,6 @@ func New(p Parts) (*Model, error) {
 	return m, nil
 }
 
-func (p *Parts) evidence() spec.Evidence {
-	c := &p.Checkpoint
-	evidence := spec.Evidence{Template: c.Template + c.ToolTemplate, Architectures: c.Architectures}
-	if p.Tokenizer != nil {
-		for _, control := range p.Tokenizer.Controls() {
-			evidence.Tokens = append(evidence.Tokens, control.Text)
-		}
-	}
-	return evidence
-}
-
-func (p *Parts) dialect(evidence spec.Evidence) (*spec.Dialect, error) {
-	if d := p.NamedDialect(); d != nil {
-		return d.For(evidence), nil
-	}
-	d, err := spec.Detect(evidence)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w (name a known family or a dialect file with %s)", ErrUnsupported, err, p.name("Dialect"))
-	}
-	return d, nil
-}
-
 func (m *Model) setRenderer(p *Parts) error {
 	c := &p.Checkpoint
 	hasToken := func(text string) bool { return slices.Contains(m.evidence.Tokens, text) }
@@ -167,16 +150,22 @@ func (m *Model) setRenderer(p *Parts) error {
 		Template: c.Template, ToolTemplate: c.ToolTemplate, SpecialTokens: c.SpecialTokens, HasToken: hasToken,
 		Limits: jinja.Limits{Steps: p.MaxTemplateSteps, Output: p.MaxTemplateBytes}, OptionName: p.OptionName,
 	}
-	builtIn, newRenderer := m.Dialect.Prompt.Renderer != "", prompt.New
-	if builtIn && p.ChatTemplate != "" {
-		newRenderer = prompt.StandIn
-	}
+	builtIn := m.Dialect.Prompt.Renderer != ""
 	var err error
-	if m.renderer, err = newRenderer(m.Dialect, files); err != nil {
-		return err
+	if !builtIn || p.ChatTemplate == "" {
+		if m.renderer, err = prompt.New(m.Dialect, files); err != nil {
+			return err
+		}
+		m.ownRenderer = builtIn && !m.borrowsMarkup()
+	}
+	if builtIn && !m.ownRenderer {
+		if m.renderer, err = prompt.StandIn(m.Dialect, files); err != nil {
+			return err
+		}
 	}
 	if closer := m.Dialect.Reasoning.Close; closer != "" {
 		m.reasons = builtIn || hasToken(closer) || strings.Contains(c.Template, closer)
+		m.reasons = m.reasons || m.Dialect.Name == derive.Name
 		m.switched = !builtIn && strings.Contains(c.Template, "enable_thinking")
 	}
 	_, err = m.Prompt(greeting())

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"gasket/chat"
+	"gasket/internal/format/derive"
 	"gasket/internal/format/origin"
 	"gasket/internal/format/spec"
 )
@@ -87,17 +88,7 @@ func startOf(d *spec.Dialect, text origin.Text, continued bool) chat.Start {
 		}
 		return chat.InAnswer
 	}
-	switch {
-	case endsWith(ending, d.Reasoning.Open):
-		return chat.InReasoning
-	case d.Messages == nil && endsWith(ending, d.Reasoning.Close):
-		return chat.AfterReasoning
-	case d.Messages != nil && endsWith(ending, d.Messages.Answer):
-		return chat.InAnswer
-	case d.Messages != nil && !strings.HasSuffix(text.String, d.Messages.Open):
-		return chat.BeforeHeader
-	}
-	return chat.Fresh
+	return derive.Start(d, ending)
 }
 
 // trustedBefore returns the bytes between an untrusted span and the one before it, less the space at their end.

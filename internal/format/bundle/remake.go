@@ -21,9 +21,7 @@ func (m *Model) Template() string { return m.parts.Checkpoint.Template }
 func (m *Model) OpeningToken() string { return m.parts.Checkpoint.SpecialTokens["bos_token"] }
 
 // HasOwnRenderer reports whether prompts come from Go code, and not from a template.
-func (m *Model) HasOwnRenderer() bool {
-	return m.Dialect.Prompt.Renderer != "" && m.parts.ChatTemplate == ""
-}
+func (m *Model) HasOwnRenderer() bool { return m.ownRenderer }
 
 // MergeArgs lays one JSON object of template variables over another, as a request's are laid over the defaults.
 // Either may be empty.

@@ -56,6 +56,14 @@ func Samples() []Sample {
 // Read parses an output, and returns each way in which the result differs from the message that was written.
 func Read(d *spec.Dialect, start chat.Start, output string, want chat.Message) (differences []string) {
 	got := parse.Parse(parse.Options{Dialect: d, Tools: Tools, Start: start}, []byte(output), false, 0)
+	if differences = Compare(got, want); len(got.Repairs) > 0 {
+		differences = append(differences, fmt.Sprintf("it needs the repairs %v", slices.Compact(got.Repairs)))
+	}
+	return differences
+}
+
+// Compare returns each way in which a result differs from the message, whatever repairs it took.
+func Compare(got parse.Result, want chat.Message) (differences []string) {
 	compare := func(what, got, want string) {
 		if got != want {
 			differences = append(differences, fmt.Sprintf("%s read as %q, not %q", what, got, want))
@@ -64,9 +72,6 @@ func Read(d *spec.Dialect, start chat.Start, output string, want chat.Message) (
 	compare("the reasoning is", got.Reasoning, want.Reasoning)
 	compare("the answer is", got.Content, want.Content)
 	compare("the calls are", spell(got.Calls), spell(want.Calls))
-	if len(got.Repairs) > 0 {
-		differences = append(differences, fmt.Sprintf("it needs the repairs %v", slices.Compact(got.Repairs)))
-	}
 	return differences
 }
 

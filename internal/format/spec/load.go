@@ -108,6 +108,19 @@ func (d *Dialect) applyLayout(i int) error {
 	return nil
 }
 
+// PaddedAs returns the dialect with the white space of another, in each string that differs in nothing else.
+func (d *Dialect) PaddedAs(other *Dialect) *Dialect {
+	own := *d
+	own.Layouts, own.compiled = nil, &compiled{}
+	given := paddedTexts(&other.Reasoning.ReasoningText, &other.Calls.CallText)
+	for i, usual := range paddedTexts(&own.Reasoning.ReasoningText, &own.Calls.CallText) {
+		if withoutSpace(*given[i].value) == withoutSpace(*usual.value) {
+			*usual.value = *given[i].value
+		}
+	}
+	return &own
+}
+
 func withoutSpace(text string) string {
 	return strings.Join(strings.FieldsFunc(text, unicode.IsSpace), "")
 }

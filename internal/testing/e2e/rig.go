@@ -16,6 +16,8 @@ type Setup struct {
 	Dialect string
 	// Real takes the family's installed tokenizer and template, in place of small ones.
 	Real bool
+	// Folder is a model in place of the dialect's.
+	Folder string
 	// Replicas is 1 by default.
 	Replicas int
 	// Engine is completed with the model's tokenizer and stop tokens. Its Script may be left for Rig.Play.
@@ -42,6 +44,16 @@ func NewRig(tb testing.TB, setup Setup) *Rig {
 	load, folder := modeltest.Small, modeltest.SmallFolder
 	if setup.Real {
 		load, folder = modeltest.Real, modeltest.RealFolder
+	}
+	if setup.Folder != "" {
+		folder = func(testing.TB, string) string { return setup.Folder }
+		load = func(tb testing.TB, _ string) *bundle.Model {
+			m, err := bundle.Open(setup.Folder, bundle.Options{})
+			if err != nil {
+				tb.Fatal(err)
+			}
+			return m
+		}
 	}
 	r := &Rig{Model: load(tb, setup.Dialect)}
 	r.script.Store(new(setup.Engine.Script))

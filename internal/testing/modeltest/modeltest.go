@@ -93,6 +93,13 @@ func RealFolder(tb testing.TB, dialectName string) string {
 	return writeFolder(tb, RealParts(tb, dialectName).Checkpoint, vocabulary)
 }
 
+// TemplateFolder writes a model of no known family. It has the small vocabulary with these control tokens, of which the first ends a turn.
+func TemplateFolder(tb testing.TB, template string, controls ...string) string {
+	tb.Helper()
+	c := checkpoint.Checkpoint{ContextLength: ContextLength, Template: template, SpecialTokens: map[string]string{"eos_token": controls[0]}}
+	return writeFolder(tb, c, tokenizertest.SmallJSON(controls...))
+}
+
 func writeFolder(tb testing.TB, c checkpoint.Checkpoint, vocabulary []byte) string {
 	tb.Helper()
 	config, err := json.Marshal(struct {
