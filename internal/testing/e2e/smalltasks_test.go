@@ -89,7 +89,7 @@ func (s *taskScore) add(task smallTask, call chat.Call) {
 }
 
 func TestARealModelCallsToolsWithNoFlags(t *testing.T) {
-	g := Serve(t, "--engine", llamatest.Start(t, testenv.Granite, "--threads", "2").URL)
+	g := Serve(t, "--engine", llamatest.Start(t, testenv.Granite).URL)
 	if score := scoreSmallTasks(t, g, smallTasks()[:3]); score.right != 3 || score.legs != 3 {
 		t.Errorf("want three right calls, of one leg each: got %+v", score)
 	}
@@ -106,7 +106,7 @@ func TestARealModelCallsToolsWithNoFlags(t *testing.T) {
 func BenchmarkSmallTasks(b *testing.B) {
 	for _, model := range []struct{ name, flags string }{{testenv.Granite, ""}, {"smollm2-360m", "--dialect hermes"}} {
 		b.Run(model.name, func(b *testing.B) {
-			engine, tasks := llamatest.Start(b, model.name, "--threads", "2"), smallTasks()
+			engine, tasks := llamatest.Start(b, model.name), smallTasks()
 			fmt.Printf("%s on %d tasks\n| Flags | Calls attempted | Valid | Right | Legs | Tokens generated |\n|---|---|---|---|---|---|\n", model.name, len(tasks))
 			for _, flags := range []string{"--strict off", "--strict parameter", "--strict parameter --grammar always"} {
 				s := scoreSmallTasks(b, Serve(b, append(strings.Fields(flags+" "+model.flags), "--engine", engine.URL)...), tasks)
