@@ -15,3 +15,10 @@ ENGINE ?= llama.cpp
 .PHONY: run-engine
 run-engine:
 	@scripts/with-engine '$(ENGINE)'
+
+# The real routers of SGLang and vLLM, in front of scripted workers.
+.PHONY: test-routers
+test-routers:
+	scripts/test-deps python
+	scripts/router-deps
+	CI=true go test -count=1 ./internal/testing/e2e -run TestRealRouters -routers

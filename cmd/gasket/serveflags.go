@@ -38,6 +38,7 @@ type serveCommand struct {
 
 type engineFlags struct {
 	Engine      []string `placeholder:"URL" help:"A vLLM, SGLang or llama.cpp server, or for chat mode any Chat Completions server; repeat it for replicas. With none, gasket runs llama-server on the model's GGUF."`
+	EngineKind  string   `default:"auto" enum:"auto,vllm,sglang,llama.cpp,vllm-router,sglang-router" help:"What --engine is, where a proxy hides it: vllm, sglang, llama.cpp, vllm-router or sglang-router."`
 	EngineKey   string   `placeholder:"KEY" help:"Send this key to the engines."`
 	LlamaServer string   `placeholder:"PATH" help:"The program to run when there is no --engine, in place of llama-server on PATH."`
 	Mode        string   `default:"auto" enum:"auto,raw,chat" help:"raw renders and parses tokens, chat relays to the engine's chat route, and auto is raw wherever that works."`
@@ -125,7 +126,7 @@ func (c *serveCommand) gatewayConfig(options *bundle.Options) (gateway.Config, e
 		return gateway.Config{}, usageError{err}
 	}
 	config := gateway.Config{
-		Pool: pool.Config{URLs: c.Engine, Key: c.EngineKey}, Model: c.Model, Dialect: options.NamedDialect(), Defaults: options.RequestDefaults(),
+		Pool: pool.Config{URLs: c.Engine, Key: c.EngineKey, Kind: c.EngineKind}, Model: c.Model, Dialect: options.NamedDialect(), Defaults: options.RequestDefaults(),
 		AllowedFields: c.AllowField, Limits: c.serverConfig().Limits.Limits,
 		Turn: turn.Config{
 			Strictness: strictness[c.Strict], StrictAsEngine: c.Strict == "auto",

@@ -80,8 +80,20 @@ func (g *Gateway) sourceFor(ctx context.Context, s *sources, req *chat.Request) 
 	case g.config.Mode != backend.ModeRaw && slices.ContainsFunc(req.Messages, needsChatRoute) && g.takesMedia(s.model):
 		requestlog.Add(ctx, slog.String("mode_reason", "media"))
 		return s.chat
+	case g.config.Mode != backend.ModeRaw && g.biasNeedsChatRoute(req):
+		requestlog.Add(ctx, slog.String("mode_reason", "router"))
+		return s.chat
 	}
 	return s.raw
+}
+
+// biasNeedsChatRoute is for SGLang's router, which carries a bias only there, and a salt only with ids.
+func (g *Gateway) biasNeedsChatRoute(req *chat.Request) bool {
+	if len(req.Sampling.LogitBias)+len(req.TextBias) == 0 || req.CacheSalt != "" {
+		return false
+	}
+	info := g.pool.Info()
+	return info.Router && info.Kind == engine.SGLang
 }
 
 // needsChatRoute leaves out documents, which no engine reads, and parts that only name a stored file.

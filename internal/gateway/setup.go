@@ -67,7 +67,9 @@ func (g *Gateway) admit(ctx context.Context, replica *pool.Replica) error {
 			return err
 		}
 		g.compareDefaults(replica)
-		g.compareContexts(s.model, replica)
+		if err := g.settleContext(s.model, replica); err != nil {
+			return err
+		}
 	}
 	if warning := identity.Mismatch(replica.Info.Name, replica.Info.Root); warning != "" {
 		g.log.Warn("WRONG MODEL? "+warning, "engine", replica.Address)
@@ -75,11 +77,19 @@ func (g *Gateway) admit(ctx context.Context, replica *pool.Replica) error {
 	return s.chat.Admit(ctx, replica)
 }
 
-func (g *Gateway) compareContexts(m *bundle.Model, replica *pool.Replica) {
-	if m.ContextLength > 0 && replica.Info.ContextLength != m.ContextLength {
+// settleContext takes the context length from the model's files where the engine's is hidden.
+func (g *Gateway) settleContext(m *bundle.Model, replica *pool.Replica) error {
+	switch {
+	case replica.Info.ContextLength == 0 && m.ContextLength == 0:
+		return pool.Permanent(errors.New("neither it nor the model's files give the context length: use --mode chat"))
+	case replica.Info.ContextLength == 0:
+		g.log.Warn("the engine does not report its context length, so the model's counts", "engine", replica.Address, "model_tokens", m.ContextLength)
+		replica.Info.ContextLength = m.ContextLength
+	case m.ContextLength > 0 && replica.Info.ContextLength != m.ContextLength:
 		g.log.Info("the engine's context length is not the model's, and is the one that counts",
 			"engine", replica.Address, "engine_tokens", replica.Info.ContextLength, "model_tokens", m.ContextLength)
 	}
+	return nil
 }
 
 // setUp returns the sources that a replica is to serve. If it is alone and has changed, they are chosen anew.
@@ -159,9 +169,9 @@ func (g *Gateway) modelFor(ctx context.Context, info engine.Info) (*bundle.Model
 		g.log.Info("serving in chat mode: " + cost)
 		return nil, nil
 	case info.Kind == engine.ChatOnly && g.config.Mode == backend.ModeRaw:
-		return nil, errors.New("the engine is not vLLM, SGLang or llama.cpp, and takes no token ids: use --mode chat")
+		return nil, fmt.Errorf("the engine is not vLLM, SGLang or llama.cpp, and takes no token ids: use --mode chat; %s", idsHint(info))
 	case info.Kind == engine.ChatOnly:
-		g.log.Warn("serving in chat mode, since the engine takes no token ids: " + cost)
+		g.log.Warn("serving in chat mode, since the engine takes no token ids: "+cost, "hint", idsHint(info))
 		return nil, nil
 	}
 	loaded := g.named
@@ -173,6 +183,13 @@ func (g *Gateway) modelFor(ctx context.Context, info engine.Info) (*bundle.Model
 		return nil, nil
 	}
 	return loaded.model, loaded.err
+}
+
+func idsHint(info engine.Info) string {
+	if info.Router {
+		return "SGLang's router carries ids only to SGLang's HTTP workers, all of one model"
+	}
+	return "if a proxy hides vLLM, SGLang or llama.cpp, name it with --engine-kind"
 }
 
 // discover loads the root that the engine reports or, if that cannot be read here, its served name as a Hub id.

@@ -21,13 +21,22 @@ type Engine interface {
 	Start(ctx context.Context, leg *Leg) (Stream, error)
 }
 
+// Speller is an engine that cannot tokenize, and shows its vocabulary by what it writes.
+type Speller interface {
+	// Spell has the model write CheckLiteral, and returns the engine's own text for the ids that it wrote.
+	Spell(ctx context.Context) (text string, ids []int32, err error)
+}
+
 // Info is what an engine says about itself.
 type Info struct {
 	Kind Kind
 	// Name is the served name, and Root the path or Hub id that the engine loaded.
 	Name, Root string
 	// ContextLength bounds the prompt and the output of one leg together.
+	// It is 0 where a router or a proxy hides it, until the model's own takes its place.
 	ContextLength int
+	// Router says that the address is the engine's router, with workers behind it.
+	Router bool
 	// TakesMedia says that the engine's chat route takes images or audio. vLLM does not tell.
 	TakesMedia bool
 }

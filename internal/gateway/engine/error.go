@@ -58,7 +58,7 @@ const (
 	Rejected
 	// BadOutput means that a healthy engine gave up on what the model wrote, such as invalid UTF-8.
 	BadOutput
-	// Denied means that the engine refused gasket's key. Only connecting gives it; a leg gets Failed.
+	// Denied means that the engine refused gasket's key, or serves only its router. Only connecting gives it; a leg gets Failed.
 	Denied
 	// Unexplained means that a leg with a grammar ended with no reason given. The replica may be at fault, or the grammar.
 	Unexplained

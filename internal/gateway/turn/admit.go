@@ -3,6 +3,7 @@ package turn
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -45,7 +46,7 @@ func (k resumeKind) String() string {
 func (s *Source) Admit(ctx context.Context, replica *pool.Replica) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	err := identity.CompareTokenizers(ctx, replica.Engine.Tokenize, s.model.Tokenizer.EncodeString, s.formatTokens())
+	err := s.compareTokenizers(ctx, replica)
 	if errors.Is(err, identity.ErrOtherTokenizer) {
 		return pool.Permanent(err)
 	}
@@ -86,6 +87,23 @@ func (s *Source) checkByGenerating(ctx context.Context, replica *pool.Replica) (
 			return ctx.Err()
 		}
 	}
+}
+
+func (s *Source) compareTokenizers(ctx context.Context, replica *pool.Replica) error {
+	speller, ok := replica.Engine.(engine.Speller)
+	if !ok {
+		return identity.CompareTokenizers(ctx, replica.Engine.Tokenize, s.model.Tokenizer.EncodeString, s.formatTokens())
+	}
+	switch theirs, ids, err := speller.Spell(ctx); {
+	case err != nil:
+		return err
+	case !strings.Contains(theirs, engine.CheckLiteral):
+		s.config.Log.Warn("cannot compare tokenizers behind a router whose workers follow no grammar: check that --model is theirs", "engine", replica.Address)
+	case !strings.Contains(s.model.Tokenizer.Decode(ids), engine.CheckLiteral):
+		return fmt.Errorf("%w: %v is %q there and %q here; point --model at the model that the engine runs",
+			identity.ErrOtherTokenizer, ids, theirs, s.model.Tokenizer.Decode(ids))
+	}
+	return nil
 }
 
 // formatTokens returns the control tokens that the dialect uses.

@@ -22,7 +22,11 @@ type Setup struct {
 	Replicas int
 	// Engine is completed with the model's tokenizer and stop tokens. Its Script may be left for Rig.Play.
 	Engine enginetest.Config
-	Flags  []string
+	// Roles has the Role of each replica, if they have any.
+	Roles []string
+	// Front starts what stands between gasket and the engines, and returns its URL.
+	Front func(tb testing.TB, engines []*enginetest.Server) string
+	Flags []string
 	// Binary is one from Patched, in place of the usual one.
 	Binary string
 }
@@ -66,16 +70,29 @@ func NewRig(tb testing.TB, setup Setup) *Rig {
 		}
 	}
 	flags := []string{"--model", folder(tb, setup.Dialect)}
-	for range max(1, setup.Replicas) {
+	if setup.Front != nil {
+		config.Root = flags[1] // A router loads a tokenizer from there.
+	}
+	var urls []string
+	for i := range max(1, setup.Replicas, len(setup.Roles)) {
+		if setup.Roles != nil {
+			config.Role = setup.Roles[i]
+		}
 		engine := enginetest.New(tb, config)
-		r.Engines, r.seen, flags = append(r.Engines, engine), append(r.seen, 0), append(flags, "--engine", engine.URL)
+		r.Engines, r.seen, urls = append(r.Engines, engine), append(r.seen, 0), append(urls, engine.URL)
+	}
+	if setup.Front != nil {
+		urls = []string{setup.Front(tb, r.Engines)}
+	}
+	for _, url := range urls {
+		flags = append(flags, "--engine", url)
 	}
 	if setup.Binary == "" {
 		setup.Binary = Binary(tb)
 	}
 	r.Gasket = launch(tb, setup.Binary, append(flags, setup.Flags...))
 	r.WaitForHealth(http.StatusOK)
-	r.WaitForReplicas(len(r.Engines))
+	r.WaitForReplicas(len(urls))
 	tb.Cleanup(r.waitIdle)
 	return r
 }
@@ -101,10 +118,13 @@ func (r *Rig) Play(script enginetest.Script) {
 }
 
 // Legs waits for the engines to stop generating, and returns their requests since the last Play, engine by engine.
+// Those of prefill workers are left out.
 func (r *Rig) Legs() (legs []enginetest.Record) {
 	r.waitIdle()
 	for i, engine := range r.Engines {
-		legs = append(legs, engine.Requests()[r.seen[i]:]...)
+		if engine.Role() != "prefill" {
+			legs = append(legs, engine.Requests()[r.seen[i]:]...)
+		}
 	}
 	return legs
 }

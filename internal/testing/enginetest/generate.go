@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -77,6 +78,8 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, in *received, 
 		voice.fail(g, http.StatusBadRequest, noRank)
 	case len(g.Prompt) >= s.config.ContextLength:
 		voice.fail(g, http.StatusBadRequest, s.overflowMessage(len(g.Prompt)))
+	case s.config.Kind == engine.SGLang && g.MaxTokens == math.MaxInt32 && !s.config.AutoTruncate:
+		voice.fail(g, http.StatusBadRequest, fmt.Sprintf(tooManyTokens, s.config.ContextLength, len(g.Prompt)+g.MaxTokens, len(g.Prompt), g.MaxTokens))
 	case slices.ContainsFunc(g.Prompt, func(id int32) bool { return id < 0 || int(id) >= s.config.Tokenizer.Size() }):
 		voice.fail(g, http.StatusBadRequest, "Prompt contains invalid tokens")
 	case s.config.Grammars == RefuseVaguely && g.Bound && !isCheck:

@@ -1,6 +1,7 @@
 package enginetest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -29,8 +30,9 @@ func (s *Server) metrics(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) serverInfo(w http.ResponseWriter, _ *http.Request) {
-	reply(w, fmt.Sprintf(`{"incremental_streaming_output":%t,"speculative_num_steps":null,"internal_states":[{}%s]}`,
-		s.config.Incremental, strings.Repeat(",{}", s.rankCount()-1)))
+	reply(w, fmt.Sprintf(`{"incremental_streaming_output":%t,"speculative_num_steps":null,"internal_states":[{}%s],
+"served_model_name":%s,"model_path":%s,"disaggregation_mode":%q}`,
+		s.config.Incremental, strings.Repeat(",{}", s.rankCount()-1), quote(s.config.Name), quote(s.config.Root), cmp.Or(s.config.Role, "null")))
 }
 
 // namedRank reads the header, which SGLang's /generate does not, and the body, which vLLM does not.

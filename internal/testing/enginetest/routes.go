@@ -36,7 +36,9 @@ func (s *Server) routes() http.Handler {
 		}
 	case engine.SGLang:
 		fixed("/v1/models", models, name, "sglang", fmt.Sprintf(`,"root":%s,"parent":null,"max_model_len":%d`, name, length))
-		fixed("/model_info", `{"model_path":%s,"served_model_name":%s,"has_image_understanding":%t}`, root, name, s.config.TakesMedia)
+		for _, path := range []string{"/model_info", "/get_model_info"} {
+			fixed(path, `{"model_path":%s,"served_model_name":%s,"has_image_understanding":%t}`, root, name, s.config.TakesMedia)
+		}
 		mux.HandleFunc("GET /server_info", s.serverInfo)
 		mux.HandleFunc("GET /ready", s.health)
 		mux.HandleFunc("POST /abort_request", s.abort)
@@ -149,6 +151,7 @@ type legBody struct {
 	Stream         bool      `json:"stream"`
 	ID             string    `json:"rid"`
 	Rank           *int      `json:"routed_dp_rank"`
+	Room           *int64    `json:"bootstrap_room"`
 	CacheSalt      string    `json:"cache_salt"`
 	Priority       *int      `json:"priority"`
 	ReasoningEnded bool      `json:"reasoning_ended"`
@@ -215,6 +218,12 @@ func (s *Server) leg(defaultLimit int, newVoice func() voice) http.HandlerFunc {
 			refuse(w, http.StatusBadRequest, "The prompt is empty")
 		case s.config.Kind == engine.SGLang && set.TopK != nil && *set.TopK == 0:
 			refuse(w, http.StatusBadRequest, "top_k must be -1 or at least 1")
+		case s.config.Kind == engine.SGLang && s.config.Role != "" && body.Room == nil:
+			refuse(w, http.StatusBadRequest, "Invalid request: Disaggregated request received without bootstrap room id")
+		case s.config.Role == "prefill":
+			s.prefill(w, in)
+		case !body.Stream && r.URL.Path == "/generate":
+			s.spellCheck(w, in)
 		case !body.Stream && s.config.OldCompletions:
 			reply(w, `{"choices":[{"text":"!"}]}`)
 		case !body.Stream: // Only the question whether ids come back is not streamed.

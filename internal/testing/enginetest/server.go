@@ -63,6 +63,13 @@ type Config struct {
 
 	// CheckStep, if set, holds the start-up checks back as Output.Step does.
 	CheckStep <-chan struct{}
+
+	// Role is SGLang's --disaggregation-mode, with which it takes only requests that a router has paired.
+	// A "prefill" worker of either engine writes no output of the script's.
+	Role string
+	// AutoTruncate is SGLang's --allow-auto-truncate.
+	AutoTruncate bool
+
 	// Replies holds fixed replies by path, in place of the engine's own or in addition to them.
 	Replies map[string]string
 	// Render is the engine's own chat template. With none, it cannot render a conversation.

@@ -14,12 +14,12 @@ import (
 // ConnectChat is Connect for a caller that needs only the chat route. It also takes a server that lists no models,
 // has its routes under another version, or passes for an engine and lacks that engine's own routes, as a router does.
 func (e *Endpoint) ConnectChat(ctx context.Context) (engine.Engine, engine.Info, error) {
-	found, info, err := e.discover(ctx)
+	found, info, err := e.discover(ctx, true)
 	if err == nil {
 		err = found.Health(ctx)
 	}
 	switch status := wire.Status(err); {
-	case err == nil && (info.ContextLength > 0 || info.Kind == engine.ChatOnly):
+	case err == nil && (info.ContextLength > 0 || info.Kind == engine.ChatOnly || info.Router):
 		return found, info, nil
 	case err == nil || wire.NoRoute(err) || status == http.StatusOK:
 		var api wire.ChatAPI
@@ -39,12 +39,20 @@ func (e *Endpoint) ConnectChat(ctx context.Context) (engine.Engine, engine.Info,
 // chatOnly is a server with no route for token ids.
 type chatOnly struct {
 	client *wire.Client
+	router bool
 	// answered is when it last did.
 	answered atomic.Pointer[time.Time]
 }
 
 // pingInterval keeps health checks from eating into a hosted API's rate limit.
 const pingInterval = 10 * time.Second
+
+func (c *chatOnly) Placer() *wire.Placer {
+	if c.router {
+		return wire.ForRouter()
+	}
+	return nil
+}
 
 func (c *chatOnly) Health(ctx context.Context) error {
 	if last := c.answered.Load(); last != nil && time.Since(*last) < pingInterval {

@@ -17,7 +17,12 @@ import (
 const modelsRoute = "/v1/models"
 
 // Endpoint is a place where an engine is, or will be.
-type Endpoint struct{ client *wire.Client }
+type Endpoint struct {
+	client *wire.Client
+	// assumed is the kind that the operator has named, if any.
+	assumed       engine.Kind
+	assumedRouter bool
+}
 
 // New takes an engine's URL, with or without /v1, and its key if it has one. It sends nothing.
 func New(url, key string) (*Endpoint, error) {
@@ -25,7 +30,7 @@ func New(url, key string) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Endpoint{client}, nil
+	return &Endpoint{client: client}, nil
 }
 
 // URL is the engine's root, without /v1.
@@ -39,11 +44,12 @@ func (e *Endpoint) Close() { e.client.CloseIdle() }
 
 // Connect asks the engine what it is. A wrong key gives an *engine.Error with the cause Denied.
 func (e *Endpoint) Connect(ctx context.Context) (engine.Engine, engine.Info, error) {
-	found, info, err := e.discover(ctx)
+	found, info, err := e.discover(ctx, false)
 	if denied, ok := errors.AsType[*engine.Error](err); ok && wire.Status(err) == http.StatusUnauthorized {
 		denied.Cause = engine.Denied
 	}
-	if err == nil && info.Kind != engine.ChatOnly && info.ContextLength <= 0 {
+	isHidden := info.Router || e.assumed == engine.VLLM || e.assumed == engine.SGLang
+	if err == nil && info.Kind != engine.ChatOnly && info.ContextLength <= 0 && !isHidden {
 		err = e.client.Errorf(engine.Failed, "it does not report its context length")
 	}
 	if err != nil {
@@ -52,7 +58,7 @@ func (e *Endpoint) Connect(ctx context.Context) (engine.Engine, engine.Info, err
 	return found, info, nil
 }
 
-func (e *Endpoint) discover(ctx context.Context) (engine.Engine, engine.Info, error) {
+func (e *Endpoint) discover(ctx context.Context, chatSuffices bool) (engine.Engine, engine.Info, error) {
 	var list struct {
 		Models []wire.Model `json:"data"`
 	}
@@ -64,13 +70,20 @@ func (e *Endpoint) discover(ctx context.Context) (engine.Engine, engine.Info, er
 		return nil, engine.Info{}, e.client.Errorf(engine.Failed, "it lists no model")
 	}
 	model := list.Models[base]
-	switch model.OwnedBy {
-	case "vllm":
-		return vllm.Connect(ctx, e.client, model)
-	case "sglang":
+	kind, router, err := e.kindOf(ctx, model)
+	// A router of several models leaves the choice to the client, which only chat mode can.
+	hasSeveral := e.assumed == "" && model.OwnedBy == sglangRouterOwner && len(list.Models) > 1
+	switch {
+	case err != nil:
+		return nil, engine.Info{}, err
+	case kind == engine.VLLM:
+		return vllm.Connect(ctx, e.client, model, router)
+	case kind == engine.SGLang && !router:
 		return sglang.Connect(ctx, e.client, model)
-	case "llamacpp":
+	case kind == engine.SGLang && !chatSuffices && !hasSeveral:
+		return sglang.ConnectRouter(ctx, e.client, model)
+	case kind == engine.LlamaCpp:
 		return llamacpp.Connect(ctx, e.client, model)
 	}
-	return &chatOnly{client: e.client}, engine.Info{Kind: engine.ChatOnly, Name: model.ID, Root: model.Root}, nil
+	return &chatOnly{client: e.client, router: router}, engine.Info{Kind: engine.ChatOnly, Name: model.ID, Root: model.Root, Router: router}, nil
 }

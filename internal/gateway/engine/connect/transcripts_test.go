@@ -59,7 +59,7 @@ func replay(t *testing.T, kind string, leg *transcript) (engine.Engine, engine.I
 	if leg != nil {
 		mux.HandleFunc(leg.route, func(w http.ResponseWriter, r *http.Request) {
 			switch body, _ := io.ReadAll(r.Body); {
-			case string(body) == "{}":
+			case string(body) == `{"token_ids":[]}`:
 				w.WriteHeader(http.StatusBadRequest)
 			case wire.Member(body, "stream") == nil:
 				fmt.Fprint(w, `{"choices":[{"token_ids":[1]}]}`)

@@ -23,6 +23,8 @@ type Config struct {
 	URLs []string
 	// Key is sent to every engine.
 	Key string
+	// Kind names what the engines are, where that cannot be found; see [connect.Endpoint.Assume].
+	Kind string
 	// ChatSuffices takes any server with a chat route for an engine.
 	ChatSuffices bool
 	// Admit runs whenever an engine has come up, for several engines at once, and may complete the replica.
@@ -91,6 +93,7 @@ func New(config Config) (*Pool, error) {
 		if err != nil {
 			return nil, err
 		}
+		endpoint.Assume(config.Kind)
 		address := endpoint.Address()
 		if seen[address] {
 			return nil, fmt.Errorf("engine %s is given twice", address)

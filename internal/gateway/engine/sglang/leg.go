@@ -46,13 +46,16 @@ func (s *server) startAt(ctx context.Context, leg *engine.Leg, place wire.Place)
 	// An abort matches every id that it is a prefix of, so ids are random and of one length.
 	id := rand.Text()
 	top := common{id, true, leg.CacheSalt, leg.CacheSalt, leg.Priority, place.Rank}
-	request := wire.Request{Leg: leg, Header: place.Header, Abort: func(ctx context.Context) { s.abort(ctx, id) }}
+	request := wire.Request{Leg: leg, Header: place.Header}
+	if !s.routed {
+		request.Abort = func(ctx context.Context) { s.abort(ctx, id) }
+	}
 	// Only /generate gives ids with log-probabilities, and takes a structural tag as it is.
 	if s.completions && !leg.Logprobs && (leg.Grammar == nil || leg.Grammar.StructuralTag == "") {
 		request.Path, request.Decode = completionsRoute, wire.ChoicesDecoder(leg)
 		request.Settings, request.PromptName = s.forCompletions(top, leg), "prompt"
 	} else {
-		request.Path, request.Decode = generateRoute, decoder{leg, s.incremental}.decode
+		request.Path, request.Decode = generateRoute, decoder{leg, s.incremental, s.routed}.decode
 		request.Settings, request.PromptName = s.forGenerate(top, leg), "input_ids"
 	}
 	return s.client.Start(ctx, request)
@@ -106,7 +109,7 @@ func (s *server) forGenerate(top common, leg *engine.Leg) any {
 	if leg.Logprobs {
 		body.Logprobs, body.TopLogprobs = true, &leg.TopLogprobs
 	}
-	if !s.incremental {
+	if !s.incremental && !s.routed {
 		body.Params.Interval = cumulativeInterval
 	}
 	return body
@@ -128,6 +131,8 @@ func samplingOf(leg *engine.Leg) sampling {
 type decoder struct {
 	leg         *engine.Leg
 	incremental bool
+	// either says that each event must show for itself whether it repeats the output.
+	either bool
 }
 
 func (d decoder) decode(event []byte, chunk *engine.Chunk) (err error) {
@@ -151,6 +156,10 @@ func (d decoder) decode(event []byte, chunk *engine.Chunk) (err error) {
 	held, repeated := len(chunk.IDs), 0
 	if chunk.IDs, err = wire.AppendIDs(chunk.IDs, ids); err != nil {
 		return err
+	}
+	if d.either {
+		total, _ := wire.Int(wire.Member(meta, "completion_tokens"))
+		d.incremental = len(chunk.IDs)-held < total
 	}
 	if !d.incremental {
 		repeated = min(chunk.Generated, len(chunk.IDs)-held)

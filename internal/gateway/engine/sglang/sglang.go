@@ -19,26 +19,35 @@ type server struct {
 	incremental bool
 	// completions says that /v1/completions returns ids. It never repeats itself.
 	completions bool
-	placer      *wire.Placer
+	// routed says that a router is in between. It hides whether /generate is incremental, and has no route to abort by.
+	routed bool
+	placer *wire.Placer
 }
 
 type settings struct {
-	Incremental bool `json:"incremental_streaming_output"`
-	MaxInput    int  `json:"max_req_input_len"`
-	DraftTokens int  `json:"speculative_num_draft_tokens"`
-	DraftSteps  int  `json:"speculative_num_steps"`
-	DraftWidth  int  `json:"speculative_eagle_topk"`
+	Incremental bool   `json:"incremental_streaming_output"`
+	MaxInput    int    `json:"max_req_input_len"`
+	DraftTokens int    `json:"speculative_num_draft_tokens"`
+	DraftSteps  int    `json:"speculative_num_steps"`
+	DraftWidth  int    `json:"speculative_eagle_topk"`
+	Role        string `json:"disaggregation_mode"`
 	// Ranks has an entry for each data-parallel rank that is running.
 	Ranks []struct{} `json:"internal_states"`
 }
 
+type loadedModel struct {
+	Path   string `json:"model_path"`
+	Images bool   `json:"has_image_understanding"`
+	Audio  bool   `json:"has_audio_understanding"`
+}
+
+func (m loadedModel) info(listed wire.Model) engine.Info {
+	return engine.Info{Kind: engine.SGLang, Name: listed.ID, Root: cmp.Or(m.Path, listed.Root), TakesMedia: m.Images || m.Audio}
+}
+
 // Connect learns what the server offers. The model is its entry in /v1/models.
 func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine.Engine, engine.Info, error) {
-	var loaded struct {
-		Path   string `json:"model_path"`
-		Images bool   `json:"has_image_understanding"`
-		Audio  bool   `json:"has_audio_understanding"`
-	}
+	var loaded loadedModel
 	var launch settings
 	if err := describe(ctx, client, "model_info", &loaded); err != nil {
 		return nil, engine.Info{}, err
@@ -46,12 +55,14 @@ func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine
 	if err := describe(ctx, client, "server_info", &launch); err != nil {
 		return nil, engine.Info{}, err
 	}
-	// Speculation reserves room beyond the output, and a small cache admits less than the context.
-	room := model.MaxModelLen - max(launch.DraftTokens, launch.DraftSteps*launch.DraftWidth)
-	info := engine.Info{
-		Kind: engine.SGLang, Name: model.ID, Root: cmp.Or(loaded.Path, model.Root),
-		ContextLength: min(room, cmp.Or(launch.MaxInput, room)), TakesMedia: loaded.Images || loaded.Audio,
+	if launch.Role == "prefill" || launch.Role == "decode" {
+		return nil, engine.Info{}, client.Errorf(engine.Denied, "it is a %s worker, which serves only its router: give the router's URL as --engine, "+
+			"or add --engine-kind sglang-router if this is one", launch.Role)
 	}
+	// Speculation reserves room beyond the output, and a small cache admits less than the context.
+	room := max(0, cmp.Or(model.MaxModelLen, launch.MaxInput)-max(launch.DraftTokens, launch.DraftSteps*launch.DraftWidth))
+	info := loaded.info(model)
+	info.ContextLength = min(room, cmp.Or(launch.MaxInput, room))
 	// /health may run a generation, so it serves only where /ready is missing.
 	s := &server{client: client, name: model.ID, healthRoute: "/ready", incremental: launch.Incremental}
 	s.placer = wire.ForRanks(len(launch.Ranks), s.countRanks)

@@ -25,21 +25,28 @@ type server struct {
 }
 
 // Connect learns what the server offers. The model is its entry in /v1/models.
-func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine.Engine, engine.Info, error) {
-	info := engine.Info{Kind: engine.VLLM, Name: model.ID, Root: model.Root, ContextLength: model.MaxModelLen}
-	// Where the route exists it finds fault with an empty request, and generates nothing.
-	err := client.Post(ctx, generateRoute, struct{}{}, nil)
+func Connect(ctx context.Context, client *wire.Client, model wire.Model, router bool) (engine.Engine, engine.Info, error) {
+	info := engine.Info{Kind: engine.VLLM, Name: model.ID, Root: model.Root, ContextLength: model.MaxModelLen, Router: router}
+	// Where the route exists it finds fault with an empty prompt, and generates nothing. A router would itself refuse a request with none.
+	err := client.Post(ctx, generateRoute, jsontext.Value(`{"token_ids":[]}`), nil)
 	status := wire.Status(err)
 	if err != nil && status == 0 {
 		return nil, info, err
 	}
 	s := &server{client: client, info: info, hasGenerate: status == http.StatusBadRequest || status == http.StatusUnprocessableEntity}
+	if router {
+		s.placer = wire.ForRouter()
+		return s, info, nil
+	}
 	ranks, err := s.countRanks(ctx)
 	s.placer = wire.ForRanks(ranks, s.countRanks)
 	return s, info, wire.Unanswered(err)
 }
 
 func (s *server) Health(ctx context.Context) error {
+	if s.info.Router {
+		return s.client.RouterHealth(ctx)
+	}
 	s.placer.Recount(ctx)
 	return s.client.Get(ctx, "/health", nil)
 }
