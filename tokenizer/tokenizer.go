@@ -1,5 +1,5 @@
 // Package tokenizer turns text into a model's token ids and back, with the results of Hugging Face's tokenizers.
-// It reads byte-pair vocabularies. model.Open also finds one in a GGUF or tiktoken file.
+// It reads byte-pair vocabularies. model.Open also finds one in a GGUF, or in a vendor's own files.
 package tokenizer
 
 import "gasket/internal/format/bpe"
@@ -21,7 +21,11 @@ func (t *Tokenizer) Encode(text string) []int32 { return t.inner().EncodeString(
 // EncodePlain is Encode for text that cannot be trusted: it gives no control token.
 func (t *Tokenizer) EncodePlain(text string) []int32 { return t.inner().EncodePlain(text) }
 
+// DecodeText is Decode for the ids of a whole text: it takes off the space that a SentencePiece vocabulary puts before one.
+func (t *Tokenizer) DecodeText(ids ...int32) string { return t.inner().DecodeText(ids) }
+
 // Decode returns the bytes of the tokens, control tokens included. They may end in the middle of a character.
+// It takes off no space, so a reply can be decoded token by token.
 func (t *Tokenizer) Decode(ids ...int32) string { return t.inner().Decode(ids) }
 
 // IsControl reports whether an id is that of a control token.

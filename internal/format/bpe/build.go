@@ -52,6 +52,26 @@ func (b *builder) addMergeLine(line []byte) error {
 	return b.addMerge(left, right)
 }
 
+// mergeInto lets any two tokens that spell id merge.
+func (b *builder) mergeInto(id int32, rank uint32) {
+	token := b.spelled.bytes(id)
+	for cut := 1; cut < len(token); cut++ {
+		if left := b.spelled.find(token[:cut]); left != none {
+			if right := b.spelled.find(token[cut:]); right != none {
+				b.merges = append(b.merges, merge{left, right, id, rank})
+			}
+		}
+	}
+}
+
+// mergeByID is tiktoken's rule: the pair that spells the lowest id merges first.
+func (b *builder) mergeByID() {
+	b.spelled.index(nil)
+	for id := range int32(len(b.spelled.spans)) {
+		b.mergeInto(id, uint32(id))
+	}
+}
+
 func (b *builder) build() (*Tokenizer, error) {
 	if len(b.spelled.arena) == 0 {
 		return nil, errors.New("the vocabulary is empty")
@@ -164,6 +184,12 @@ func (t *Tokenizer) storeAdded(added []AddedToken) error {
 	}
 	t.isControl = make([]bool, t.Size())
 	for _, token := range t.added {
+		if token.LStrip || token.RStrip {
+			if t.strippers == nil {
+				t.strippers = map[int32]AddedToken{}
+			}
+			t.strippers[token.ID] = token
+		}
 		if t.isControl[token.ID] = token.isControl(); t.isControl[token.ID] {
 			t.controls.add(token.Text, token.ID)
 		} else {
@@ -179,8 +205,9 @@ func (t *Tokenizer) useByteFallback(merges []merge) error {
 	}
 	seams := new(seamSplitter)
 	for _, m := range merges {
-		left := t.tokens.bytes(m.left)
-		seams.join(left[len(left)-1], t.tokens.bytes(m.right)[0])
+		if left, right := t.tokens.bytes(m.left), t.tokens.bytes(m.right); right[0] != ' ' || !t.spacesSplit {
+			seams.join(left[len(left)-1], right[0])
+		}
 	}
 	t.split, t.normalize = seams.split, unmarkSpaces
 	return nil

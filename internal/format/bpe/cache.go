@@ -46,19 +46,29 @@ func NewCache(t *Tokenizer, maxBytes int) *Cache {
 
 // Encode appends to dst what Tokenizer.Encode would.
 func (c *Cache) Encode(dst []int32, text origin.Text) []int32 {
-	return c.tokenizer.encodeAround(slices.Grow(dst, len(text.String)/usualBytesPerToken), text, c.segment)
+	dst, _ = c.TryEncode(dst, text)
+	return dst
 }
 
-func (c *Cache) segment(dst []int32, text string) []int32 {
+// TryEncode appends to dst what Tokenizer.TryEncode would.
+func (c *Cache) TryEncode(dst []int32, text origin.Text) ([]int32, error) {
+	e := c.tokenizer.encoder()
+	defer c.tokenizer.encoders.Put(e)
+	dst = slices.Grow(dst, len(text.String)/usualBytesPerToken)
+	dst = e.encodeAround(dst, text, func(dst []int32, s string) []int32 { return c.segment(e, dst, s) })
+	return dst, e.budget.err
+}
+
+func (c *Cache) segment(e *encoder, dst []int32, text string) []int32 {
 	if len(text) < minCachedBytes {
-		return c.tokenizer.encodeSegment(dst, text)
+		return e.segment(dst, text)
 	}
 	if ids, ok := c.get(text); ok {
 		return append(dst, ids...)
 	}
 	at := len(dst)
-	dst = c.tokenizer.encodeSegment(dst, text)
-	if entrySize(text, dst[at:]) <= c.maxBytes {
+	dst = e.segment(dst, text)
+	if e.budget.err == nil && entrySize(text, dst[at:]) <= c.maxBytes {
 		// Copies, or the entry would keep the whole prompt alive.
 		c.put(&cacheEntry{strings.Clone(text), slices.Clone(dst[at:])})
 	}

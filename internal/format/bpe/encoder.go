@@ -3,6 +3,12 @@ package bpe
 import (
 	"math/bits"
 	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"gasket/internal/format/origin"
 )
 
 // usualBytesPerToken sizes a buffer for ids.
@@ -14,6 +20,9 @@ type encoder struct {
 	merger
 	memo  *memo
 	batch [2 * blockBytes]chunk
+	// verbatim keeps the text's bytes as they are.
+	verbatim bool
+	budget   budget
 }
 
 // chunk is the text between two sure cuts: one piece, or a few.
@@ -25,27 +34,93 @@ type chunk struct {
 
 func (t *Tokenizer) encoder() *encoder {
 	if e, ok := t.encoders.Get().(*encoder); ok {
+		e.verbatim = false
 		return e
 	}
 	return &encoder{Tokenizer: t, merger: merger{table: &t.merges}, memo: new(memo)}
 }
 
+// encodeAround finds the control tokens and gives what lies between them to segment.
+// A segment's ids depend on its bytes alone, whoever wrote them.
+func (e *encoder) encodeAround(dst []int32, text origin.Text, segment func([]int32, string) []int32) []int32 {
+	e.budget = budget{left: patternTime + time.Duration(len(text.String)*len(e.stages))*patternTimePerByte}
+	s, done, from, previous := text.String, 0, 0, none
+	upTo := func(end int, next int32) []int32 {
+		between := e.strip(previous, s[done:end], next)
+		if done == 0 && e.prefix.first && e.wantsPrefix(between) {
+			between = " " + between
+		}
+		return segment(dst, between)
+	}
+	for i := 0; i <= len(text.Untrusted); i++ {
+		untrusted := origin.Span{Start: len(s), End: len(s)}
+		if i < len(text.Untrusted) {
+			untrusted = text.Untrusted[i]
+		}
+		for {
+			start, end, id := e.controls.find(s[:untrusted.Start], from)
+			if id == none {
+				break
+			}
+			dst = append(upTo(start, id), id)
+			done, from, previous = end, end, id
+		}
+		from = untrusted.End
+	}
+	return upTo(len(s), none)
+}
+
+// strip takes off the white space that the added tokens on either side of s drop.
+func (e *encoder) strip(before int32, s string, after int32) string {
+	if e.strippers == nil || e.verbatim {
+		return s
+	}
+	isSpace := func(r rune) bool { return unicode.IsSpace(r) && (r < utf8.RuneSelf || !e.asciiStrip) }
+	if e.strippers[before].RStrip {
+		s = strings.TrimLeftFunc(s, isSpace)
+	}
+	if e.strippers[after].LStrip {
+		s = strings.TrimRightFunc(s, isSpace)
+	}
+	return s
+}
+
+func (e *encoder) wantsPrefix(s string) bool {
+	if s == "" || e.verbatim {
+		return false
+	}
+	_, added := e.ordinary.longest(s)
+	return !e.prefix.unlessThere || added == none && s[0] != ' ' && !strings.HasPrefix(s, spaceMark)
+}
+
 // segment appends the ids of text in which no control token counts.
 func (e *encoder) segment(dst []int32, s string) []int32 {
 	dst = slices.Grow(dst, len(s)/usualBytesPerToken)
-	for {
+	for previous := none; ; {
 		start, end, id := e.ordinary.find(s, 0)
 		if id == none {
-			return e.text(dst, s)
+			return e.text(dst, e.strip(previous, s, none))
 		}
-		dst, s = append(e.text(dst, s[:start]), id), s[end:]
+		dst = append(e.text(dst, e.strip(previous, s[:start], id)), id)
+		s, previous = s[end:], id
 	}
 }
 
 // text appends the ids of text in which no added token counts.
 func (e *encoder) text(dst []int32, s string) []int32 {
-	if e.normalize != nil {
+	if e.prefix.each && e.wantsPrefix(s) {
+		s = " " + s
+	}
+	if e.normalize != nil && !e.verbatim {
 		s = e.normalize(s)
+	}
+	return e.staged(dst, s, e.stages)
+}
+
+// scanned appends the ids of text that only the scanner has yet to split.
+func (e *encoder) scanned(dst []int32, s string) []int32 {
+	if e.split == nil {
+		return e.piece(dst, s)
 	}
 	if e.byteFallback { // it has no pattern, and so no sure cuts
 		return e.pieces(dst, s)

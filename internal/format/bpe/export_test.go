@@ -1,6 +1,10 @@
 package bpe
 
-import "strings"
+import (
+	"strings"
+	"testing"
+	"time"
+)
 
 // Splitters returns each scanner, with the patterns that it stands for.
 func Splitters() (patterns [][]string, scanners []func(string) int) {
@@ -31,3 +35,30 @@ func (c *Cache) Held() (bytes int, texts []string) {
 var NFC = nfc
 
 var SureCuts = sureCuts
+
+// ReadPieces returns the vocabulary of a SentencePiece model.
+func ReadPieces(data []byte) (Vocabulary, error) {
+	var model pieceModel
+	err := eachField(data, model.read)
+	return model.Vocabulary, err
+}
+
+// PreTokenizerNames lists llama.cpp's names for byte-level vocabularies.
+func PreTokenizerNames() (names []string) {
+	for _, known := range ggufSchemes {
+		if !known.byteFallback {
+			names = append(names, strings.Fields(known.names)...)
+		}
+	}
+	return names
+}
+
+// Stages counts the splits that run on the regular-expression library.
+func (t *Tokenizer) Stages() int { return len(t.stages) }
+
+// SetPatternTime holds until the end of a test, which must not be parallel.
+func SetPatternTime(t *testing.T, d time.Duration) {
+	usual := patternTime
+	patternTime = d
+	t.Cleanup(func() { patternTime = usual })
+}

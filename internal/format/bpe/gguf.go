@@ -1,19 +1,31 @@
 package bpe
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Vocabulary is the tokenizer.ggml metadata of a GGUF.
 type Vocabulary struct {
-	// Model is "gpt2" for byte-level BPE, or "gemma4". Pre is llama.cpp's name for the split pattern.
+	// Model is "gpt2" for byte-level BPE, "llama" for SentencePiece, or "gemma4". Pre is llama.cpp's name for the split pattern.
 	Model, Pre string
 	Tokens     []string
 	// Types has llama.cpp's type for each token. If it is empty, all are normal.
 	Types  []int32
 	Merges []string
+	// Scores rank the tokens of the model "llama", which has no merges.
+	Scores []float32
+	// NoPrefixSpace is set if add_space_prefix is false.
+	NoPrefixSpace bool
+	// Name is general.name, by which llama.cpp knows the models whose control tokens drop white space.
+	Name string
 }
 
-// llama.cpp's token types that need care.
+// llama.cpp's token types.
 const (
+	typeNormal      = 1
 	typeUnknown     = 2
 	typeControl     = 3
 	typeUserDefined = 4
@@ -26,10 +38,35 @@ func FromVocabulary(v Vocabulary) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(v.Types) != 0 && len(v.Types) != len(v.Tokens) {
-		return nil, fmt.Errorf("the vocabulary has %d tokens but %d token types", len(v.Tokens), len(v.Types))
-	}
 	b := builder{scheme: scheme, merges: make([]merge, 0, len(v.Merges))}
+	if err := b.addVocabulary(v); err != nil {
+		return nil, err
+	}
+	if name := strings.ToLower(v.Name); strings.Contains(name, "phi-3") || strings.Contains(name, "phi3") {
+		b.asciiStrip = true
+		for i, token := range b.added {
+			b.added[i].RStrip = !slices.Contains([]string{"<unk>", "<s>", "<|endoftext|>"}, token.Text)
+		}
+	}
+	if v.Model == "llama" {
+		if len(v.Scores) != len(v.Tokens) {
+			return nil, fmt.Errorf("the vocabulary has %d tokens but %d scores", len(v.Tokens), len(v.Scores))
+		}
+		b.mergeByScore(v)
+		return b.build()
+	}
+	for _, line := range v.Merges {
+		if err := b.addMergeLine([]byte(line)); err != nil {
+			return nil, err
+		}
+	}
+	return b.build()
+}
+
+func (b *builder) addVocabulary(v Vocabulary) error {
+	if len(v.Types) != 0 && len(v.Types) != len(v.Tokens) {
+		return fmt.Errorf("the vocabulary has %d tokens but %d token types", len(v.Tokens), len(v.Types))
+	}
 	for id, token := range v.Tokens {
 		if len(v.Types) != 0 {
 			switch kind := v.Types[id]; kind {
@@ -40,27 +77,21 @@ func FromVocabulary(v Vocabulary) (*Tokenizer, error) {
 			}
 		}
 		if err := b.addToken(int64(id), []byte(token)); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	b.spelled.index(nil)
-	for _, line := range v.Merges {
-		if err := b.addMergeLine([]byte(line)); err != nil {
-			return nil, err
-		}
-	}
-	return b.build()
+	return nil
 }
 
 func (v Vocabulary) scheme() (scheme, error) {
 	switch v.Model {
 	case "gemma4":
 		return scheme{byteFallback: true}, nil
+	case "llama":
+		return scheme{byteFallback: true, prefix: prefixSpace{each: !v.NoPrefixSpace}}, nil
 	case "gpt2":
-		if known, ok := ggufSchemes[v.Pre]; ok {
-			return known, nil
-		}
-		return scheme{}, fmt.Errorf("%w: pre-tokenizer %q", ErrUnsupported, v.Pre)
+		return ggufScheme(cmp.Or(v.Pre, "default"))
 	}
 	return scheme{}, fmt.Errorf("%w: model %q", ErrUnsupported, v.Model)
 }

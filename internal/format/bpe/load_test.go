@@ -50,11 +50,11 @@ func TestRefusedTokenizerJSON(t *testing.T) {
 		{`"BPE",` + tinyVocab, `"Unigram","vocab":[["a",-1.5]]`, "Unigram", true},
 		{`"BPE"`, `"BPE","end_of_word_suffix":"</w>"`, "suffix", true},
 		{`"normalizer":null`, `"normalizer":{"type":"NFKC"}`, "NFKC", true},
-		{`"lstrip":false`, `"lstrip":true`, "lstrip", true},
+		{`"lstrip":false`, `"single_word":true`, "single_word", true},
 		{`"add_prefix_space":false`, `"add_prefix_space":true`, "ByteLevel", true},
 		{tinySplit, `{"type":"Metaspace"}`, "neither byte-level", true},
-		{tinySplit + `,"model":{`, `null,"model":{"byte_fallback":true,`, "Gemma", true},
-		{tinySplit, `{"type":"Sequence","pretokenizers":[{"type":"Split","behavior":"Isolated","pattern":{"Regex":"x+"}},` + tinySplit + `]}`, "x+", true},
+		{tinySplit + `,"model":{`, `null,"model":{"byte_fallback":true,`, "a space", true},
+		{tinySplit, `{"type":"Sequence","pretokenizers":[{"type":"Split","behavior":"Isolated","pattern":{"Regex":"(x+"}},` + tinySplit + `]}`, "(x+", true},
 		{`"ab":2`, `"ba":2`, "merge 0", false},
 		{`"ab":2`, `"ab":-2`, "id -2", false},
 		{`"ab":2`, `"ab":"2"`, "integer", false},
@@ -72,10 +72,12 @@ func TestRefusedTokenizerJSON(t *testing.T) {
 }
 
 func TestRefusedVocabularies(t *testing.T) {
-	_, err := bpe.FromVocabulary(bpe.Vocabulary{Model: "llama"})
-	checkRefusal(t, err, `"llama"`, true)
-	_, err = bpe.FromVocabulary(bpe.Vocabulary{Model: "gpt2", Pre: "falcon"})
-	checkRefusal(t, err, `"falcon"`, true)
+	_, err := bpe.FromVocabulary(bpe.Vocabulary{Model: "t5"})
+	checkRefusal(t, err, `"t5"`, true)
+	_, err = bpe.FromVocabulary(bpe.Vocabulary{Model: "llama", Tokens: []string{"a"}})
+	checkRefusal(t, err, "0 scores", false)
+	_, err = bpe.FromVocabulary(bpe.Vocabulary{Model: "gpt2", Pre: "whitespace"})
+	checkRefusal(t, err, `"whitespace"`, true)
 	_, err = bpe.FromVocabulary(bpe.Vocabulary{Model: "gemma4", Tokens: []string{"a"}})
 	checkRefusal(t, err, "<0x00>", true)
 	_, err = bpe.FromVocabulary(bpe.Vocabulary{Model: "gpt2", Pre: "qwen2", Tokens: []string{"a"}, Types: []int32{1, 1}})

@@ -119,7 +119,7 @@ func (m *merger) mergeShort(ids []int32, ranks *[shortSymbols]uint32) int {
 			break
 		}
 		at := int(uint32(best))
-		ids[at] = m.table.results[best>>32]
+		ids[at] = m.table.result(best>>32, ids[at], ids[at+1])
 		// Both new pairs are asked of memory now, so that the waits overlap.
 		m.touched = m.table.slots[m.table.home(pairKey(ids[max(at-1, 0)], ids[at]))] +
 			m.table.slots[m.table.home(pairKey(ids[at], ids[min(at+2, n-1)]))]
@@ -151,7 +151,7 @@ func (m *merger) mergeLong(ids []int32) int {
 		at := int32(uint32(best))
 		gone := m.links[at].next
 		next := m.links[gone].next
-		ids[at], m.links[at].next, m.links[next].previous = m.table.results[best>>32], next, at
+		ids[at], m.links[at].next, m.links[next].previous = m.table.result(best>>32, ids[at], ids[gone]), next, at
 		m.replay(n+gone, noRank<<32)
 		if previous := m.links[at].previous; previous >= 0 {
 			m.replay(n+previous, m.leaf(ids, previous))

@@ -23,11 +23,22 @@ const (
 	lowerNotHan  = `[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]`
 	spaces       = `|\s*[\r\n]+|\s+(?!\S)|\s+`
 
-	gpt2Pattern = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
-	eachDigit   = `\p{N}`
+	gpt2Pattern     = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
+	eachDigit       = `\p{N}`
+	threeDigits     = `\p{N}{1,3}`
+	eachPunctuation = `[\p{P}!-/:-@\[-\x60{-~]`
+	ideographs      = "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"
+	deepSeekWords   = "[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+"
+	deepSeekLast    = deepSeekWords + "[\r\n]*|\\s*[\r\n]+|\\s+(?!\\S)|\\s+"
+
+	cl100kPattern = contractions + `|` + wordLead + `\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*` + spaces
+	qwen2Pattern  = contractions + `|` + wordLead + `\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*` + spaces
+
 	// then separates the patterns of splits that run one after another.
 	then = " then "
 )
+
+var o200kPattern = casedWords(upperSet, lowerSet, contractions+`?`) + `|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*` + spaces
 
 func casedWords(upper, lower, suffix string) string {
 	return wordLead + upper + `*` + lower + `+` + suffix + `|` + wordLead + upper + `+` + lower + `*` + suffix
@@ -38,47 +49,17 @@ var splitters = map[string]splitter{
 	gpt2Pattern:                    splitGPT2,
 	eachDigit + then + gpt2Pattern: splitSmolLM,
 
-	contractions + `|` + wordLead + `\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*` + spaces:        splitCL100K,
-	contractions + `|` + wordLead + `\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*` + spaces:             splitQwen2,
+	cl100kPattern: splitCL100K,
+	qwen2Pattern:  splitQwen2,
+
 	contractions + `|` + wordLead + `[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*` + spaces: splitQwen35,
 	contractions + `|` + wordLead + `\p{L}+|\p{N}{1}| ?[^\s\p{L}\p{N}\r\n]+` + spaces:             splitSeed,
 
-	casedWords(upperSet, lowerSet, contractions+`?`) + `|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*` + spaces: splitO200K,
+	o200kPattern: splitO200K,
 
 	casedWords(upperSet, lowerSet, "") + `|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*` + spaces: splitTekken,
 
 	`[\p{Han}]+|` + casedWords(upperNotHan, lowerNotHan, contractions+`?`) + `|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*` + spaces: splitKimi,
 
-	`\p{N}{1,3}` + then + "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+" + then +
-		"[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+" +
-		"| ?[\\p{P}\\p{S}]+[\r\n]*|\\s*[\r\n]+|\\s+(?!\\S)|\\s+": splitDeepSeek,
-}
-
-// ggufSchemes has llama.cpp's names for byte-level vocabularies. A GGUF records no normalizer and
-// llama.cpp applies none, but the models learned from normalized text, so these follow tokenizer.json.
-var ggufSchemes = map[string]scheme{
-	"gpt-2":            {split: splitGPT2},
-	"smollm":           {split: splitSmolLM},
-	"starcoder":        {split: splitSmolLM},
-	"refact":           {split: splitSmolLM},
-	"llama3":           {split: splitCL100K, ignoreMerges: true},
-	"llama-v3":         {split: splitCL100K, ignoreMerges: true},
-	"llama-bpe":        {split: splitCL100K, ignoreMerges: true},
-	"smaug-bpe":        {split: splitCL100K, ignoreMerges: true},
-	"glm4":             {split: splitCL100K, ignoreMerges: true},
-	"glm5":             {split: splitCL100K, ignoreMerges: true},
-	"chatglm-bpe":      {split: splitCL100K, ignoreMerges: true},
-	"dbrx":             {split: splitCL100K},
-	"qwen2":            {split: splitQwen2, normalize: nfc},
-	"deepseek-r1-qwen": {split: splitQwen2, normalize: nfc},
-	"qwen35":           {split: splitQwen35, normalize: nfc},
-	"seed-coder":       {split: splitSeed, normalize: nfc},
-	"gpt-4o":           {split: splitO200K, ignoreMerges: true},
-	"llama4":           {split: splitO200K, ignoreMerges: true},
-	"minimax-m2":       {split: splitO200K, normalize: nfc},
-	"tekken":           {split: splitTekken, ignoreMerges: true},
-	"pixtral":          {split: splitTekken, ignoreMerges: true},
-	"kimi-k2":          {split: splitKimi, ignoreMerges: true},
-	"deepseek-v3":      {split: splitDeepSeek},
-	"joyai-llm":        {split: splitDeepSeek},
+	threeDigits + then + ideographs + then + deepSeekLast: splitDeepSeek,
 }

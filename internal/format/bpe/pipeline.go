@@ -1,7 +1,9 @@
 package bpe
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -41,8 +43,12 @@ type step struct {
 	Behavior         string                         `json:"behavior"`
 	Invert           bool                           `json:"invert"`
 	IndividualDigits bool                           `json:"individual_digits"`
-	AddPrefixSpace   bool                           `json:"add_prefix_space"`
+	AddPrefixSpace   *bool                          `json:"add_prefix_space"`
 	UseRegex         *bool                          `json:"use_regex"`
+	Prepend          string                         `json:"prepend"`
+	Replacement      string                         `json:"replacement"`
+	PrependScheme    string                         `json:"prepend_scheme"`
+	Split            *bool                          `json:"split"`
 }
 
 func (s *step) flatten() []step {
@@ -68,10 +74,10 @@ func (f *tokenizerFile) scheme() (scheme, error) {
 	case model.Dropout != 0 || model.Prefix != "" || model.Suffix != "":
 		return scheme{}, fmt.Errorf("%w: BPE with dropout, a subword prefix or a word suffix", ErrUnsupported)
 	case model.ByteFallback && !slices.ContainsFunc(preTokenizers, func(s step) bool { return s.Type == "ByteLevel" }):
-		if model.IgnoreMerges || !onlyMarksSpaces(normalizers, preTokenizers) {
-			return scheme{}, fmt.Errorf("%w: byte fallback with other rules than Gemma's", ErrUnsupported)
+		if model.IgnoreMerges {
+			return scheme{}, fmt.Errorf("%w: byte fallback with ignore_merges", ErrUnsupported)
 		}
-		return scheme{byteFallback: true}, nil
+		return fallbackScheme(normalizers, preTokenizers)
 	}
 	result := scheme{ignoreMerges: model.IgnoreMerges}
 	for _, normalizer := range normalizers {
@@ -80,62 +86,94 @@ func (f *tokenizerFile) scheme() (scheme, error) {
 		}
 		result.normalize = nfc
 	}
-	var err error
-	result.split, err = byteLevelSplitter(preTokenizers)
+	stages, err := byteLevelStages(preTokenizers)
+	if err == nil {
+		err = result.setStages(stages)
+	}
 	return result, err
 }
 
-// onlyMarksSpaces allows a split at spaces, which finds none once they are replaced.
-func onlyMarksSpaces(normalizers, preTokenizers []step) bool {
-	return len(normalizers) == 1 &&
-		normalizers[0].Type == "Replace" && normalizers[0].Pattern.String == " " && normalizers[0].Content == spaceMark &&
-		!slices.ContainsFunc(preTokenizers, func(s step) bool { return s.Type != "Split" || s.Pattern.String != " " || s.Invert })
+func isSet(option *bool, byDefault bool) bool {
+	if option == nil {
+		return byDefault
+	}
+	return *option
 }
 
-func byteLevelSplitter(steps []step) (splitter, error) {
-	if len(steps) == 0 || steps[len(steps)-1].Type != "ByteLevel" {
-		return nil, fmt.Errorf("%w: BPE that is neither byte-level nor has byte fallback", ErrUnsupported)
-	}
-	var patterns []string
-	for i, s := range steps {
+// fallbackScheme reads the two ways to write SentencePiece's rules: as normalizers, or as Metaspace.
+func fallbackScheme(normalizers, preTokenizers []step) (scheme, error) {
+	result, marked := scheme{byteFallback: true}, false
+	for _, s := range normalizers {
 		switch {
-		case s.Type == "Split" && s.Behavior == "Isolated",
-			// Keeping only the matches is the same thing, as each pattern that stands alone matches all text.
-			s.Type == "Split" && s.Behavior == "Removed" && s.Invert && len(steps) == 2:
-			patterns = append(patterns, s.Pattern.Regex)
-		case s.Type == "Digits" && s.IndividualDigits:
-			patterns = append(patterns, eachDigit)
-		case s.Type == "ByteLevel" && !s.AddPrefixSpace && i == len(steps)-1:
-			if s.UseRegex == nil || *s.UseRegex {
-				patterns = append(patterns, gpt2Pattern)
-			}
+		case s.Type == "Prepend" && s.Prepend == spaceMark && !result.prefix.each:
+			result.prefix.each = true
+		case s.Type == "Replace" && s.Pattern.String == " " && s.Content == spaceMark:
+			marked = true
 		default:
-			return nil, fmt.Errorf("%w: pre-tokenizer %q with these settings", ErrUnsupported, s.Type)
+			return scheme{}, fmt.Errorf("%w: byte fallback with the normalizer %q", ErrUnsupported, s.Type)
 		}
 	}
-	return splitterFor(strings.Join(patterns, then))
+	for _, s := range preTokenizers {
+		switch {
+		case s.Type == "Split" && s.Pattern.String == " " && !s.Invert && marked: // no space is left to find
+		case s.Type == "Metaspace" && s.Replacement == spaceMark && len(preTokenizers) == 1:
+			marked, result.spacesSplit = true, isSet(s.Split, true)
+			if !result.prefix.each && s.PrependScheme != "never" && isSet(s.AddPrefixSpace, true) {
+				result.prefix = prefixSpace{first: s.PrependScheme == "first", each: s.PrependScheme != "first", unlessThere: true}
+			}
+		default:
+			return scheme{}, fmt.Errorf("%w: byte fallback with the pre-tokenizer %q", ErrUnsupported, s.Type)
+		}
+	}
+	if !marked {
+		return scheme{}, fmt.Errorf("%w: byte fallback that does not write a space as %s", ErrUnsupported, spaceMark)
+	}
+	return result, nil
 }
 
-func splitterFor(pattern string) (splitter, error) {
-	if split, ok := splitters[pattern]; ok {
-		return split, nil
+func byteLevelStages(steps []step) ([]stage, error) {
+	byteLevel := slices.IndexFunc(steps, func(s step) bool { return s.Type == "ByteLevel" })
+	if byteLevel < 0 {
+		return nil, fmt.Errorf("%w: BPE that is neither byte-level nor has byte fallback", ErrUnsupported)
 	}
-	return nil, fmt.Errorf("%w: split pattern %#.400q", ErrUnsupported, pattern)
+	var stages []stage
+	for i, s := range steps {
+		next := stage{behavior: cmp.Or(s.Behavior, isolated), invert: s.Invert, spelled: i > byteLevel}
+		switch {
+		case s.Type == "Split":
+			next.pattern = cmp.Or(s.Pattern.Regex, regexp.QuoteMeta(s.Pattern.String))
+		case s.Type == "Digits" && s.IndividualDigits:
+			next.pattern = eachDigit
+		case s.Type == "Digits":
+			next.pattern = eachDigit + `+`
+		case s.Type == "Punctuation":
+			next.pattern = eachPunctuation
+		case i != byteLevel || isSet(s.AddPrefixSpace, false):
+			return nil, fmt.Errorf("%w: pre-tokenizer %q with these settings", ErrUnsupported, s.Type)
+		case isSet(s.UseRegex, true):
+			next.pattern = gpt2Pattern
+		default:
+			continue
+		}
+		stages = append(stages, next)
+	}
+	return stages, nil
 }
 
 func (f *tokenizerFile) addedTokens(s scheme) ([]AddedToken, error) {
 	added := make([]AddedToken, len(f.AddedTokens))
 	for i, token := range f.AddedTokens {
-		if token.SingleWord || token.LStrip || token.RStrip {
-			return nil, fmt.Errorf("%w: added token %.40q sets single_word, lstrip or rstrip", ErrUnsupported, token.Content)
+		if token.SingleWord {
+			return nil, fmt.Errorf("%w: added token %.40q sets single_word", ErrUnsupported, token.Content)
 		}
 		// Added tokens are found before normalizing, which must therefore make no difference to them.
-		changes := s.byteFallback && strings.ContainsAny(token.Content, " "+spaceMark) ||
+		changes := s.byteFallback && strings.ContainsAny(token.Content, " "+spaceMark) && f.Normalizer != nil ||
+			s.prefix.each && !s.prefix.unlessThere ||
 			s.normalize != nil && s.normalize(token.Content) != token.Content
 		if token.Normalized && changes {
 			return nil, fmt.Errorf("%w: added token %.40q depends on the normalizer", ErrUnsupported, token.Content)
 		}
-		added[i] = AddedToken{ID: token.ID, Text: token.Content, Special: token.Special}
+		added[i] = AddedToken{ID: token.ID, Text: token.Content, Special: token.Special, LStrip: token.LStrip, RStrip: token.RStrip}
 	}
 	return added, nil
 }

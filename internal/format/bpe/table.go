@@ -119,6 +119,9 @@ type mergeTable struct {
 	// slots is a hash table. A slot has the pair in its high bits, and rank+1 below them.
 	slots   []uint64
 	results []int32
+	// tied has the result for each pair whose rank leads to several tokens, as SentencePiece's equal scores do.
+	// results has none for such a rank.
+	tied map[uint64]int32
 }
 
 func newMergeTable(merges []merge) mergeTable {
@@ -126,13 +129,30 @@ func newMergeTable(merges []merge) mergeTable {
 	for _, m := range merges {
 		ranks = max(ranks, m.rank+1)
 	}
-	t := mergeTable{slots: make([]uint64, 2*len(merges)+1), results: make([]int32, ranks)}
+	t := mergeTable{slots: make([]uint64, 2*len(merges)+1), results: make([]int32, ranks), tied: map[uint64]int32{}}
 	for _, m := range merges {
 		pair := pairKey(m.left, m.right)
 		t.slots[t.locate(pair)] = pair<<rankBits | uint64(m.rank+1)
 		t.results[m.rank] = m.result
 	}
+	for _, m := range merges {
+		if t.results[m.rank] != m.result {
+			t.results[m.rank] = none
+		}
+	}
+	for _, m := range merges {
+		if t.results[m.rank] == none {
+			t.tied[pairKey(m.left, m.right)] = m.result
+		}
+	}
 	return t
+}
+
+func (t *mergeTable) result(rank uint64, left, right int32) int32 {
+	if id := t.results[rank]; id != none {
+		return id
+	}
+	return t.tied[pairKey(left, right)]
 }
 
 func pairKey(left, right int32) uint64 { return uint64(left)<<idBits | uint64(right) }

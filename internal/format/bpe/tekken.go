@@ -46,8 +46,9 @@ func FromTekken(data []byte) (*Tokenizer, error) {
 		return nil, fmt.Errorf("its config counts %d tokens, of which %d are special, but it has %d ranks", config.Size, config.Controls, len(file.Vocabulary))
 	}
 	b := builder{scheme: scheme{ignoreMerges: true}, raw: true}
-	var err error
-	if b.split, err = splitterFor(config.Pattern); err != nil {
+	// tiktoken keeps only what the pattern matches.
+	err := b.setStages([]stage{{pattern: config.Pattern, behavior: removed, invert: true, tiktoken: true}})
+	if err != nil {
 		return nil, err
 	}
 	if b.added, err = file.controls(); err != nil {
@@ -60,7 +61,7 @@ func FromTekken(data []byte) (*Tokenizer, error) {
 		}
 		b.spelled.set(int32(config.Controls+rank), token.Bytes)
 	}
-	b.mergeByRank()
+	b.mergeByID()
 	return b.build()
 }
 

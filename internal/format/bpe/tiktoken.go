@@ -44,23 +44,8 @@ func FromTiktoken(ranks []byte, added []AddedToken) (*Tokenizer, error) {
 			b.added = append(b.added, AddedToken{ID: int32(len(b.spelled.spans) + i), Text: text, Special: true})
 		}
 	}
-	b.mergeByRank()
+	b.mergeByID()
 	return b.build()
-}
-
-// mergeByRank lets any two tokens that spell a third one merge, with its id as the rank.
-func (b *builder) mergeByRank() {
-	b.spelled.index(nil)
-	for id := range int32(len(b.spelled.spans)) {
-		token := b.spelled.bytes(id)
-		for cut := 1; cut < len(token); cut++ {
-			if left := b.spelled.find(token[:cut]); left != none {
-				if right := b.spelled.find(token[cut:]); right != none {
-					b.merges = append(b.merges, merge{left, right, id, uint32(id)})
-				}
-			}
-		}
-	}
 }
 
 func (b *builder) addRankLine(line []byte) error {

@@ -20,6 +20,8 @@ type AddedToken struct {
 	Text string
 	// Special is the file's own flag. Many control tokens lack it: ask IsControl.
 	Special bool
+	// LStrip drops the white space before the token, and RStrip that after it.
+	LStrip, RStrip bool
 }
 
 // Tokenizer is one model's vocabulary and rules. It is safe for concurrent use.
@@ -36,6 +38,8 @@ type Tokenizer struct {
 	added              []AddedToken
 	controls, ordinary matcher
 	isControl          []bool
+	// strippers has the added tokens that drop white space.
+	strippers map[int32]AddedToken
 
 	encoders sync.Pool
 }
@@ -43,22 +47,44 @@ type Tokenizer struct {
 // scheme is how text is prepared for merging.
 type scheme struct {
 	normalize func(string) string // nil leaves the text alone
-	split     splitter
+	// stages split first, on a regular-expression library, and then split does. Most vocabularies need no stage.
+	stages []stage
+	split  splitter // nil splits nothing
 	// byteFallback merges start from characters, not bytes, and the vocabulary spells a space as "▁".
 	byteFallback bool
 	// ignoreMerges takes a piece that is in the vocabulary as it is.
 	ignoreMerges bool
+	// spacesSplit keeps a vocabulary with byte fallback from merging a space with what is before it.
+	spacesSplit bool
+	prefix      prefixSpace
+	// asciiStrip lets added tokens drop no white space but ASCII's, as in llama.cpp.
+	asciiStrip bool
+}
+
+// prefixSpace says where a space is put before text, so that its first word is spelled like any other.
+type prefixSpace struct {
+	// first is the start of the whole text. each is that, and the text after every added token.
+	first, each bool
+	// unlessThere puts none before a space, or before an added token.
+	unlessThere bool
 }
 
 // none stands for a token that does not exist.
 const none int32 = -1
 
-// Encode appends the ids of text to dst, and may write to the rest of its capacity.
+// Encode appends the ids of a whole text to dst, and may write to the rest of its capacity.
 // A control token counts only where it overlaps no untrusted byte.
 func (t *Tokenizer) Encode(dst []int32, text origin.Text) []int32 {
+	dst, _ = t.TryEncode(dst, text)
+	return dst
+}
+
+// TryEncode is Encode, and also reports ErrTooSlow. The ids then still spell the text, but are not the reference's.
+func (t *Tokenizer) TryEncode(dst []int32, text origin.Text) ([]int32, error) {
 	e := t.encoder()
 	defer t.encoders.Put(e)
-	return t.encodeAround(dst, text, e.segment)
+	dst = e.encodeAround(dst, text, e.segment)
+	return dst, e.budget.err
 }
 
 // EncodeString returns the ids of trusted text, in which every control token counts.
@@ -67,37 +93,23 @@ func (t *Tokenizer) EncodeString(s string) []int32 {
 }
 
 // EncodePlain returns the ids of text from a request, in which no control token counts.
-func (t *Tokenizer) EncodePlain(s string) []int32 {
-	return t.encodeSegment(nil, s)
+func (t *Tokenizer) EncodePlain(s string) []int32 { return t.Encode(nil, plain(s)) }
+
+func plain(s string) origin.Text {
+	return origin.Text{String: s, Untrusted: []origin.Span{{Start: 0, End: len(s)}}}
 }
 
-func (t *Tokenizer) encodeSegment(dst []int32, s string) []int32 {
+// Spell is Encode for text that goes on from a model's output, whose ids must have exactly its bytes:
+// no space is added or dropped, and nothing is normalized.
+func (t *Tokenizer) Spell(text origin.Text) []int32 {
 	e := t.encoder()
 	defer t.encoders.Put(e)
-	return e.segment(dst, s)
+	e.verbatim = true
+	return e.encodeAround(nil, text, e.segment)
 }
 
-// encodeAround finds the control tokens and gives what lies between them to segment.
-// A segment's ids depend on its bytes alone, whoever wrote them.
-func (t *Tokenizer) encodeAround(dst []int32, text origin.Text, segment func([]int32, string) []int32) []int32 {
-	s, done, from := text.String, 0, 0
-	for i := 0; i <= len(text.Untrusted); i++ {
-		untrusted := origin.Span{Start: len(s), End: len(s)}
-		if i < len(text.Untrusted) {
-			untrusted = text.Untrusted[i]
-		}
-		for {
-			start, end, id := t.controls.find(s[:untrusted.Start], from)
-			if id == none {
-				break
-			}
-			dst = append(segment(dst, s[done:start]), id)
-			done, from = end, end
-		}
-		from = untrusted.End
-	}
-	return segment(dst, s[done:])
-}
+// SpellPlain is Spell for text in which no control token counts.
+func (t *Tokenizer) SpellPlain(s string) []int32 { return t.Spell(plain(s)) }
 
 // Bytes returns a token's bytes, which may be part of a character and must not be changed.
 // It returns nil for an id that has no token, such as a model's padding rows.
@@ -108,7 +120,15 @@ func (t *Tokenizer) Bytes(id int32) []byte {
 	return t.tokens.bytes(id)
 }
 
-// Decode joins the bytes of ids, control tokens included.
+// DecodeText is Decode for the ids of a whole text. It takes off the space that encoding puts before one.
+func (t *Tokenizer) DecodeText(ids []int32) string {
+	if t.prefix.first || t.prefix.each {
+		return strings.TrimPrefix(t.Decode(ids), " ")
+	}
+	return t.Decode(ids)
+}
+
+// Decode joins the bytes of ids, control tokens included. The parts of a stream can be decoded one by one.
 func (t *Tokenizer) Decode(ids []int32) string {
 	var text strings.Builder
 	for _, id := range ids {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -45,17 +47,24 @@ func askVendor(t *testing.T, folder string, texts []string) vendorAnswer {
 }
 
 func TestVendorsLayoutsEqualTheirCode(t *testing.T) {
-	for _, name := range []string{"tekken", "tekken_v13", "llama3", "llama4"} {
+	for _, name := range []string{"tekken", "tekken_v13", "llama3", "llama4", "mistral_v1", "mistral_v3", "mistral_v7"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			folder := tokenizertest.Folder(t, name)
 			tok := open(t, folder)
-			texts := corpus(controlTexts(tok)[:min(40, len(tok.Controls()))])
+			// SentencePiece makes its user-defined tokens, which are not special, from any text.
+			special := slices.DeleteFunc(tok.Controls(), func(token bpe.AddedToken) bool { return !token.Special })
+			texts := corpus(controlTexts(tok)[:min(40, len(special))])
 			want := askVendor(t, folder, texts)
 			compareWith(t, tok, tok.EncodePlain, texts, want.IDs)
+			for _, text := range passages {
+				if got := tok.DecodeText(tok.EncodePlain(text)); got != text && !strings.Contains(text, "▁") {
+					t.Errorf("%q came back as %q", text, got)
+				}
+			}
 
 			controls := map[string]int32{}
-			for _, control := range tok.Controls() {
+			for _, control := range special {
 				controls[control.Text] = tok.EncodeString(control.Text)[0]
 			}
 			if !maps.Equal(controls, want.Controls) || tok.Size() != want.Size {

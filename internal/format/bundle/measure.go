@@ -4,6 +4,7 @@ import (
 	"context"
 	"unicode/utf8"
 
+	"gasket/chat"
 	"gasket/internal/format/origin"
 )
 
@@ -42,7 +43,9 @@ func (m *Model) Measure(ctx context.Context, text origin.Text, most int) (size S
 			}
 			text.Untrusted = text.Untrusted[1:]
 		}
-		ids = m.Tokenizer.Encode(ids[:0], window)
+		if ids, err = m.Tokenizer.TryEncode(ids[:0], window); err != nil {
+			return size, chat.BadRequest("messages", "%v", err)
+		}
 		size.Tokens, rest = size.Tokens+len(ids), rest[end:]
 	}
 	return size, ctx.Err()

@@ -81,6 +81,10 @@ func LoadTokenizer(c *checkpoint.Checkpoint) (*bpe.Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
+	added := make([]bpe.AddedToken, len(source.Added))
+	for i, token := range source.Added {
+		added[i] = bpe.AddedToken(token)
+	}
 	var t *bpe.Tokenizer
 	switch {
 	case source.Vocabulary != nil:
@@ -88,11 +92,11 @@ func LoadTokenizer(c *checkpoint.Checkpoint) (*bpe.Tokenizer, error) {
 	case source.Tekken != nil:
 		t, err = bpe.FromTekken(source.Tekken)
 	case source.Tiktoken != nil:
-		added := make([]bpe.AddedToken, len(source.Added))
-		for i, token := range source.Added {
-			added[i] = bpe.AddedToken(token)
-		}
 		t, err = bpe.FromTiktoken(source.Tiktoken, added)
+	case source.SentencePiece != nil:
+		t, err = bpe.FromSentencePiece(bpe.SentencePiece{
+			Model: source.SentencePiece, Added: added, Legacy: source.Legacy, NoPrefixSpace: source.NoPrefixSpace,
+		})
 	default:
 		t, err = bpe.FromJSON(source.JSON)
 	}

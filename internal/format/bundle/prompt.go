@@ -22,7 +22,7 @@ type Prompt struct {
 }
 
 type encoder interface {
-	Encode(dst []int32, text origin.Text) []int32
+	TryEncode(dst []int32, text origin.Text) ([]int32, error)
 }
 
 // maxPooledIDs bounds a buffer that is kept for the next prompt.
@@ -30,23 +30,26 @@ const maxPooledIDs = 1 << 20
 
 var idBuffers = sync.Pool{New: func() any { return new([]int32) }}
 
-// Encode returns ids with no spare room, since a turn holds them for as long as it runs.
-func (m *Model) Encode(text origin.Text) []int32 {
+// Encode returns ids with no spare room, since a turn holds them for as long as it runs. Its error is a *chat.Error.
+func (m *Model) Encode(text origin.Text) (ids []int32, err error) {
 	if m.encoder == nil {
-		return nil
+		return nil, nil
 	}
 	buffer := idBuffers.Get().(*[]int32)
-	if *buffer = m.encoder.Encode((*buffer)[:0], text); cap(*buffer) <= maxPooledIDs {
+	if *buffer, err = m.encoder.TryEncode((*buffer)[:0], text); cap(*buffer) <= maxPooledIDs {
 		defer idBuffers.Put(buffer)
 	}
-	return slices.Clone(*buffer)
+	if err != nil {
+		return nil, chat.BadRequest("messages", "%v", err)
+	}
+	return slices.Clone(*buffer), nil
 }
 
 // Prompt renders and encodes a request, which it does not change. Its error is a *chat.Error.
 func (m *Model) Prompt(req *chat.Request) (*Prompt, error) {
 	p, err := m.Render(req)
 	if err == nil {
-		p.IDs = m.Encode(p.Text)
+		p.IDs, err = m.Encode(p.Text)
 	}
 	return p, err
 }

@@ -99,8 +99,8 @@ type Vocabulary interface {
 	Size() int
 	// Bytes returns what a token spells, for a control token too, and nothing for an unknown id.
 	Bytes(id int32) []byte
-	// EncodePlain returns the ids of text, in which nothing is taken for a control token.
-	EncodePlain(text string) []int32
+	// SpellPlain returns ids with exactly the bytes of text, none of which is a control token.
+	SpellPlain(text string) []int32
 }
 
 // Grammar is one constraint in the spellings that engines take. It ends before the stop token.

@@ -30,13 +30,14 @@ func (s *Source) encodePrompt(ctx context.Context, req *chat.Request, contextLen
 	}
 	memory, size := budget.From(ctx).Part(), len(prompt.Text.String)
 	defer memory.Set(0)
+	splitting := s.model.Tokenizer.SplittingBytes(size)
 	most := max(2*contextLength, alwaysCounted)
 	if size <= bytesPerToken*most {
-		if err := memory.Resize(encodingBytes * int64(size)); err != nil {
+		if err := memory.Resize(encodingBytes*int64(size) + splitting); err != nil {
 			return nil, err
 		}
-		prompt.IDs = s.model.Encode(prompt.Text)
-		return prompt, nil
+		prompt.IDs, err = s.model.Encode(prompt.Text)
+		return prompt, err
 	}
 
 	if contextLength == 0 || req.Truncation.Tokens != 0 {
@@ -59,10 +60,12 @@ func (s *Source) encodePrompt(ctx context.Context, req *chat.Request, contextLen
 	}
 	room := max(measured.Tokens, size/bytesPerToken)
 	room += room / 64
-	if err := memory.Resize(written + idBytes*int64(room) + normalizingBytes*int64(measured.LongestStretch)); err != nil {
+	if err := memory.Resize(written + splitting + idBytes*int64(room) + normalizingBytes*int64(measured.LongestStretch)); err != nil {
 		return nil, err
 	}
-	prompt.IDs = s.model.Tokenizer.Encode(make([]int32, 0, room), prompt.Text)
+	if prompt.IDs, err = s.model.Tokenizer.TryEncode(make([]int32, 0, room), prompt.Text); err != nil {
+		return nil, chat.BadRequest("messages", "%v", err)
+	}
 	return prompt, nil
 }
 

@@ -224,7 +224,7 @@ func (t *turn) insert(markup string) {
 	var text origin.Builder
 	text.Untrusted(string(t.parser.Output()[t.output.size():]))
 	text.Trusted(markup)
-	for _, id := range t.model.Tokenizer.Encode(nil, text.Text()) {
+	for _, id := range t.model.Tokenizer.Spell(text.Text()) {
 		t.feed(backend.Token{ID: id, Unscored: true})
 	}
 }

@@ -30,7 +30,7 @@ func (t byteTokenizer) Bytes(id int32) []byte {
 	return nil
 }
 
-func (t byteTokenizer) EncodePlain(text string) []int32 { return byteTokenizer(nil).EncodeString(text) }
+func (t byteTokenizer) SpellPlain(text string) []int32 { return byteTokenizer(nil).EncodeString(text) }
 
 func (t byteTokenizer) EncodeString(text string) (ids []int32) {
 	for text != "" {

@@ -63,7 +63,7 @@ func (c *constraint) acceptsStart(ids []int32) bool {
 func (c *constraint) shortest() (output Output) {
 	for _, piece := range c.start.Shortest() {
 		if piece.ID < 0 {
-			output.IDs = append(output.IDs, c.tokenizer.EncodePlain(piece.Text)...)
+			output.IDs = append(output.IDs, c.tokenizer.SpellPlain(piece.Text)...)
 		} else {
 			output.IDs = append(output.IDs, piece.ID)
 		}

@@ -46,7 +46,7 @@ type Generation struct {
 	MaxNewTokens      *int     `json:"max_new_tokens,omitzero"`
 }
 
-// TokenizerSource is a tokenizer as it is stored. One of JSON, Tekken, Tiktoken and Vocabulary is set.
+// TokenizerSource is a tokenizer as it is stored. One of JSON, Tekken, Tiktoken, SentencePiece and Vocabulary is set.
 type TokenizerSource struct {
 	// File is where it came from, for errors.
 	File string
@@ -54,9 +54,14 @@ type TokenizerSource struct {
 	JSON []byte
 	// Tekken is tekken.json, likewise.
 	Tekken []byte
-	// Tiktoken is a file of ranks, and Added the tokens that tokenizer_config.json puts after it, by id.
+	// Tiktoken is a file of ranks.
 	Tiktoken []byte
-	Added    []AddedToken
+	// SentencePiece is a model of that library.
+	SentencePiece []byte
+	// Added has the tokens that the configs give these two, by id.
+	Added []AddedToken
+	// Legacy and NoPrefixSpace are the config's word on the space that SentencePiece puts before text.
+	Legacy, NoPrefixSpace bool
 	// Vocabulary is a GGUF's.
 	Vocabulary *Vocabulary
 }
@@ -66,6 +71,8 @@ type AddedToken struct {
 	ID      int32
 	Text    string
 	Special bool
+	// LStrip drops the white space before the token, and RStrip that after it.
+	LStrip, RStrip bool
 }
 
 // Vocabulary holds the tokenizer.ggml keys of a GGUF.
@@ -77,6 +84,12 @@ type Vocabulary struct {
 	Types []int32
 	// Merges are pairs with a space between them.
 	Merges []string
+	// Scores rank the tokens of the model "llama", which has no merges.
+	Scores []float32
+	// NoPrefixSpace is set if add_space_prefix is false.
+	NoPrefixSpace bool
+	// Name is general.name, by which llama.cpp knows the models whose control tokens drop white space.
+	Name string
 }
 
 // Open reads a model folder, or a GGUF file. Of a split GGUF, any part may be named.

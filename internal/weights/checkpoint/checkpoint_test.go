@@ -106,7 +106,7 @@ func TestTiktoken(t *testing.T) {
 		tokenizerConfigFile: `{"added_tokens_decoder":{"10":{"content":"<think>"},"9":{"content":"[EOS]","special":true}}}`,
 	}.folder(t))
 	equal(t, string(source.Tiktoken), "IQ== 0\n")
-	equal(t, source.Added, []AddedToken{{9, "[EOS]", true}, {10, "<think>", false}})
+	equal(t, source.Added, []AddedToken{{ID: 9, Text: "[EOS]", Special: true}, {ID: 10, Text: "<think>"}})
 }
 
 func TestErrorsNameTheFileAndTheCause(t *testing.T) {

@@ -69,7 +69,9 @@ func explainMissing(path string, err error) error {
 }
 
 // readText returns a text file as UTF-8, or nil if there is no such file.
-func readText(path string) ([]byte, error) {
+func readText(path string) ([]byte, error) { return readFile(path, textfile.NewReader) }
+
+func readFile(path string, decode func(io.Reader) io.Reader) ([]byte, error) {
 	file, size, err := OpenFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -82,7 +84,7 @@ func readText(path string) ([]byte, error) {
 	}
 	// A tokenizer.json is tens of megabytes, so it is decoded as it is read and held once.
 	text := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	if _, err = text.ReadFrom(textfile.NewReader(io.LimitReader(file, size))); err == nil {
+	if _, err = text.ReadFrom(decode(io.LimitReader(file, size))); err == nil {
 		err = Sniff(text.Bytes())
 	}
 	if err != nil {

@@ -17,6 +17,7 @@ const (
 	generationFile      = "generation_config.json"
 	tokenizerConfigFile = "tokenizer_config.json"
 	specialTokensFile   = "special_tokens_map.json"
+	addedTokensFile     = "added_tokens.json"
 	templateFile        = "chat_template.jinja"
 	templateJSONFile    = "chat_template.json"
 	toolTemplateFile    = "additional_chat_templates/tool_use.jinja"
@@ -25,7 +26,8 @@ const (
 // Files lists all that Open may read in a folder.
 func Files() []string {
 	return append([]string{
-		configFile, generationFile, tokenizerConfigFile, specialTokensFile, templateFile, templateJSONFile, toolTemplateFile,
+		configFile, generationFile, tokenizerConfigFile, specialTokensFile, addedTokensFile,
+		templateFile, templateJSONFile, toolTemplateFile,
 	}, tokenizerFiles...)
 }
 
@@ -33,7 +35,10 @@ func Files() []string {
 func Needed(names []string) []string {
 	needed := slices.DeleteFunc(Files(), func(name string) bool { return !slices.Contains(names, name) })
 	if i := slices.IndexFunc(needed, IsTokenizer); i >= 0 {
-		return needed[:i+1]
+		needed = needed[:i+1]
+	}
+	if !slices.ContainsFunc(needed, isModelFile) {
+		return slices.DeleteFunc(needed, func(name string) bool { return name == addedTokensFile })
 	}
 	return needed
 }
@@ -114,12 +119,16 @@ func (l *idList) UnmarshalJSON(data []byte) error {
 type token struct {
 	Content string `json:"content"`
 	Special bool   `json:"special"`
+	LStrip  bool   `json:"lstrip"`
+	RStrip  bool   `json:"rstrip"`
 }
 
 func (c *Checkpoint) readTokenizerConfig() error {
 	var config struct {
-		Template templates       `json:"chat_template"`
-		Added    map[int32]token `json:"added_tokens_decoder"`
+		Template    templates       `json:"chat_template"`
+		Added       map[int32]token `json:"added_tokens_decoder"`
+		Legacy      bool            `json:"legacy"`
+		PrefixSpace *bool           `json:"add_prefix_space"`
 	}
 	var older, newer map[string]jsontext.Value
 	if err := errors.Join(readJSON(c.file(specialTokensFile), &older), readJSON(c.file(tokenizerConfigFile), &newer, &config)); err != nil {
@@ -130,12 +139,12 @@ func (c *Checkpoint) readTokenizerConfig() error {
 	c.addSpecialTokens(newer)
 	c.Template, c.ToolTemplate = config.Template.plain, config.Template.tools
 
-	var added []AddedToken
+	source := TokenizerSource{Legacy: config.Legacy, NoPrefixSpace: config.PrefixSpace != nil && !*config.PrefixSpace}
 	for id, t := range config.Added {
-		added = append(added, AddedToken{ID: id, Text: t.Content, Special: t.Special})
+		source.Added = append(source.Added, AddedToken{ID: id, Text: t.Content, Special: t.Special, LStrip: t.LStrip, RStrip: t.RStrip})
 	}
-	slices.SortFunc(added, func(a, b AddedToken) int { return cmp.Compare(a.ID, b.ID) })
-	c.tokenizer = func() (*TokenizerSource, error) { return c.readTokenizer(added) }
+	slices.SortFunc(source.Added, func(a, b AddedToken) int { return cmp.Compare(a.ID, b.ID) })
+	c.tokenizer = func() (*TokenizerSource, error) { return c.readTokenizer(source) }
 	return nil
 }
 

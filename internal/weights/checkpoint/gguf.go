@@ -117,12 +117,17 @@ func (c *Checkpoint) readSpecialIDs(h *gguf.Header) error {
 }
 
 func (v *Vocabulary) read(h *gguf.Header) error {
-	var errs [5]error
+	var errs [6]error
 	v.Model, errs[0] = h.String("tokenizer.ggml.model")
 	v.Pre, errs[1] = h.String("tokenizer.ggml.pre")
 	v.Tokens, errs[2] = h.Strings(tokensKey)
 	v.Types, errs[3] = h.Int32s("tokenizer.ggml.token_type")
 	v.Merges, errs[4] = h.Strings("tokenizer.ggml.merges")
+	v.Scores, errs[5] = h.Float32s("tokenizer.ggml.scores")
+	v.Name, _ = h.String("general.name")
+	if adds, ok := h.Int("tokenizer.ggml.add_space_prefix"); ok {
+		v.NoPrefixSpace = adds == 0
+	}
 	if v.Types == nil {
 		v.Types = slices.Repeat([]int32{1}, len(v.Tokens))
 	}

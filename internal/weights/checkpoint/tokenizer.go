@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"gasket/internal/weights/gguf"
 )
@@ -20,7 +21,10 @@ const (
 )
 
 // tokenizerFiles is in order of preference.
-var tokenizerFiles = []string{tokenizerFile, tiktokenFile, tekkenFile, modelFile}
+var tokenizerFiles = []string{tokenizerFile, tiktokenFile, tekkenFile, modelFile, modelFile + ".v3", modelFile + ".v7"}
+
+// isModelFile allows for the version that Mistral adds to the name.
+func isModelFile(name string) bool { return strings.HasPrefix(name, modelFile) }
 
 // ErrNoTokenizer completes a sentence such as "the folder has".
 var ErrNoTokenizer = errors.New("neither tokenizer.json nor tiktoken.model, tekken.json or tokenizer.model")
@@ -64,7 +68,7 @@ func (c *Checkpoint) assumeSpecialTokens() {
 	if name == tokenizerFile || name == tiktokenFile {
 		return
 	}
-	if name == modelFile && !isSentencePiece(firstByte(c.file(name))) {
+	if isModelFile(name) && !isSentencePiece(firstByte(c.file(name))) {
 		first, last = "<|begin_of_text|>", "<|end_of_text|>"
 	}
 	c.SpecialTokens["bos_token"], c.SpecialTokens["eos_token"] = first, last
@@ -81,21 +85,37 @@ func firstByte(path string) []byte {
 	return head
 }
 
-func (c *Checkpoint) readTokenizer(added []AddedToken) (*TokenizerSource, error) {
+// readTokenizer completes a source that has what tokenizer_config.json says.
+func (c *Checkpoint) readTokenizer(source TokenizerSource) (*TokenizerSource, error) {
 	name := tokenizerIn(c.Path)
-	if name == "" {
-		return nil, fmt.Errorf("%s no longer has a tokenizer", c.Path)
-	}
-	source := &TokenizerSource{File: c.file(name)}
+	source.File = c.file(name)
 	var err error
-	switch name {
-	case tokenizerFile:
+	switch {
+	case name == "":
+		err = fmt.Errorf("%s no longer has a tokenizer", c.Path)
+	case name == tokenizerFile:
 		source.JSON, err = readText(source.File)
-	case tekkenFile:
+	case name == tekkenFile:
 		source.Tekken, err = readText(source.File)
+	case isModelFile(name) && isSentencePiece(firstByte(source.File)):
+		if source.SentencePiece, err = readFile(source.File, func(r io.Reader) io.Reader { return r }); err == nil && source.Added == nil {
+			source.Added, err = c.readAddedTokens()
+		}
 	default:
-		source.Added = added
 		source.Tiktoken, err = readText(source.File)
 	}
-	return source, err
+	if err != nil {
+		return nil, err
+	}
+	return &source, nil
+}
+
+// readAddedTokens reads the file in which older checkpoints list them.
+func (c *Checkpoint) readAddedTokens() (added []AddedToken, err error) {
+	var ids map[string]int32
+	err = readJSON(c.file(addedTokensFile), &ids)
+	for text, id := range ids {
+		added = append(added, AddedToken{ID: id, Text: text})
+	}
+	return added, err
 }

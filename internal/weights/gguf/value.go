@@ -3,6 +3,7 @@ package gguf
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -149,20 +150,29 @@ func (h *Header) Strings(key string) ([]string, error) {
 
 // Int32s loads an array of 32-bit integers. It is nil if the key is absent.
 func (h *Header) Int32s(key string) ([]int32, error) {
+	return loadWords(h, key, "32-bit integers", func(bits uint32) int32 { return int32(bits) }, Int32, Uint32)
+}
+
+// Float32s loads an array of 32-bit floats. It is nil if the key is absent.
+func (h *Header) Float32s(key string) ([]float32, error) {
+	return loadWords(h, key, "32-bit floats", math.Float32frombits, Float32)
+}
+
+func loadWords[T any](h *Header, key, what string, convert func(uint32) T, kinds ...ValueType) ([]T, error) {
 	v, ok := h.values[key]
 	if !ok {
 		return nil, nil
 	}
-	if (v.kind != Int32 && v.kind != Uint32) || !v.array {
-		return nil, fmt.Errorf("%w: %s is not an array of 32-bit integers", ErrMalformed, key)
+	if !slices.Contains(kinds, v.kind) || !v.array {
+		return nil, fmt.Errorf("%w: %s is not an array of %s", ErrMalformed, key, what)
 	}
 	data, err := h.load(key, v)
 	if err != nil {
 		return nil, err
 	}
-	list := make([]int32, v.number)
+	list := make([]T, v.number)
 	for i := range list {
-		list[i] = int32(littleEndian(data[4*i:][:4]))
+		list[i] = convert(le.Uint32(data[4*i:]))
 	}
 	return list, nil
 }

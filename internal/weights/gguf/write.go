@@ -68,6 +68,14 @@ func (b *Builder) Int32s(key string, list []int32) {
 	}
 }
 
+// Float32s adds an array of floats.
+func (b *Builder) Float32s(key string, list []float32) {
+	b.keys = b.array(key, Float32, len(list))
+	for _, n := range list {
+		b.keys = le.AppendUint32(b.keys, math.Float32bits(n))
+	}
+}
+
 // Tensor adds a tensor whose shape starts with the length of a row.
 // Write calls data when its turn comes, so that only one tensor is in memory at a time.
 func (b *Builder) Tensor(name string, kind TensorType, shape []uint64, data func() ([]byte, error)) {

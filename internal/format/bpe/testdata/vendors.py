@@ -20,6 +20,12 @@ def answer(folder: Path, texts: list[str]) -> dict[str, Any]:
         meta = load(f"llama_models.{folder.name}.tokenizer", "Tokenizer")
         tokenizer = meta(folder / "tokenizer.model")
         controls = tokenizer.special_tokens
+    elif folder.name.startswith("mistral"):
+        name = "SentencePieceTokenizer"
+        pieces = load("mistral_common.tokens.tokenizers.sentencepiece", name)
+        tokenizer = pieces(folder / "tokenizer.model", "v1")
+        controls = {tokenizer.id_to_piece(i): i for i in tokenizer.special_ids}
+        controls["<unk>"] = tokenizer.unk_id
     else:
         mistral = load("mistral_common.tokens.tokenizers.tekken", "Tekkenizer")
         tokenizer = mistral.from_file(folder / "tekken.json")

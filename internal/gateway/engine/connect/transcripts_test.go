@@ -101,7 +101,7 @@ func (flamingo) Bytes(id int32) []byte {
 	return []byte(map[int32]string{10813: "\xf0\x9f", 116: "\xa6", 119: "\xa9"}[id])
 }
 
-func (flamingo) EncodePlain(text string) []int32 {
+func (flamingo) SpellPlain(text string) []int32 {
 	return map[string][]int32{"🦩": {10813, 116, 119}}[text]
 }
 

@@ -137,7 +137,7 @@ func (d *decoder) appendLost(ids []int32, id int32, skipped bool) ([]int32, erro
 // spell appends ids for exactly the first n bytes of text: its usual ones as far as they fit, then a token for each byte.
 func spell(vocabulary engine.Vocabulary, ids []int32, text []byte, n int) ([]int32, bool) {
 	rest := text[:n]
-	for _, id := range vocabulary.EncodePlain(string(text)) {
+	for _, id := range vocabulary.SpellPlain(string(text)) {
 		after, fits := bytes.CutPrefix(rest, vocabulary.Bytes(id))
 		if !fits {
 			break

@@ -12,11 +12,11 @@ import (
 // composing normalizes as Qwen's tokenizer does, so that encoding does not give the same bytes back.
 type composing struct{ engine.Vocabulary }
 
-func (c composing) EncodePlain(text string) []int32 {
+func (c composing) SpellPlain(text string) []int32 {
 	if text == "\u212b" {
 		text = "\u00c5"
 	}
-	return c.Vocabulary.EncodePlain(text)
+	return c.Vocabulary.SpellPlain(text)
 }
 
 func TestLostIDs(t *testing.T) {
