@@ -150,7 +150,7 @@ func loadAndUse(t *testing.T, source string) {
 		p.Feed(output[min(len(output), cut+2):])
 		p.Finish(false)
 	}
-	if _, err := grammar.Build((*spec.Handle)(d).Dialect(), grammar.Vocabulary{}, grammar.Rest{Want: grammar.Call, Tools: proof.Tools}); err != nil {
+	if _, err := grammar.Build(t.Context(), (*spec.Handle)(d).Dialect(), grammar.Vocabulary{}, grammar.Rest{Want: grammar.Call, Tools: proof.Tools}); err != nil {
 		t.Errorf("%v\n%s", err, source)
 	}
 }

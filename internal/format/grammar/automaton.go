@@ -18,7 +18,7 @@ func explore[S comparable](b *builder, step func(at S, edge func(gbnf.Set, S)) b
 			}
 			state.Edges = append(state.Edges, gbnf.Edge{Chars: chars, To: index[to]})
 		})
-		if edges += len(state.Edges); len(found) > limit || edges > 2*edgesPerState*limit {
+		if edges += len(state.Edges); !b.work.Spend(stepsPerVisit*len(state.Edges)) || len(found) > limit || edges > 2*edgesPerState*limit {
 			b.wasted += max(limit, 0)
 			return nil
 		}
@@ -32,8 +32,11 @@ func (b *builder) intersect(left, right []gbnf.State) []gbnf.State {
 	liveLeft, liveRight := liveStates(left), liveStates(right)
 	return explore(b, func(at [2]int, edge func(gbnf.Set, [2]int)) bool {
 		for _, x := range left[at[0]].Edges {
+			if !b.work.Spend(1) {
+				break
+			}
 			for _, y := range right[at[1]].Edges {
-				if chars := x.Chars.Intersect(y.Chars); len(chars) > 0 && liveLeft[x.To] && liveRight[y.To] {
+				if chars := b.overlap(x.Chars, y.Chars); len(chars) > 0 && liveLeft[x.To] && liveRight[y.To] {
 					edge(chars, [2]int{x.To, y.To})
 				}
 			}

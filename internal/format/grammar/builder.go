@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"gasket/internal/format/grammar/gbnf"
+	"gasket/internal/format/regex"
 	"gasket/internal/format/spec"
 )
 
@@ -42,7 +44,10 @@ type builder struct {
 	size, budget, ceiling int
 	// wasted counts the states of automata that turned out too large.
 	wasted int
+	// work is left for automata, whether they are kept or not.
+	work *regex.Meter
 
+	classes   map[string]gbnf.Expr
 	markups   map[string]gbnf.Expr
 	texts     map[textKey]gbnf.Expr
 	anyValues map[syntax]gbnf.Expr
@@ -50,9 +55,10 @@ type builder struct {
 	dataGuard *guard
 }
 
-func newBuilder(d *spec.Dialect, vocabulary Vocabulary, rest *Rest, target target, budget int) *builder {
+func newBuilder(ctx context.Context, d *spec.Dialect, vocabulary Vocabulary, rest *Rest, target target, budget int) *builder {
 	return &builder{
 		dialect: d, vocabulary: vocabulary, rest: rest, target: target, budget: budget,
+		work: regex.NewMeter(ctx, maxWork), classes: map[string]gbnf.Expr{},
 		byBody: map[string]string{}, markups: map[string]gbnf.Expr{},
 		texts: map[textKey]gbnf.Expr{}, anyValues: map[syntax]gbnf.Expr{},
 		dataGuard: newGuard(dataWords(d), target),
@@ -62,7 +68,9 @@ func newBuilder(d *spec.Dialect, vocabulary Vocabulary, rest *Rest, target targe
 // allot gives the next schema one of so many equal shares of what is left.
 func (b *builder) allot(shares int) { b.ceiling = b.size + (b.budget-b.size)/shares }
 
-func (b *builder) affords(bytes int) bool { return b.size+bytes < b.ceiling }
+func (b *builder) affords(bytes int) bool {
+	return b.size+bytes < b.ceiling && b.work.Left() > -maxWork
+}
 
 func (b *builder) newName(kind string) string {
 	b.names++
@@ -81,6 +89,7 @@ func (b *builder) share(kind string, body gbnf.Expr) gbnf.Expr {
 		return body
 	}
 	key := body.String()
+	b.work.Spend(len(key) / bytesPerStep)
 	if _, ok := b.byBody[key]; !ok {
 		b.byBody[key] = b.newName(kind)
 		b.define(b.byBody[key], body)

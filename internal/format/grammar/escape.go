@@ -21,11 +21,11 @@ var (
 // step returns the ways to write one of the characters, each followed by next.
 func (b *builder) step(chars gbnf.Set, escaped bool, next gbnf.Expr) []gbnf.Expr {
 	if !escaped {
-		return []gbnf.Expr{gbnf.Seq(gbnf.OneOf(chars), next)}
+		return []gbnf.Expr{gbnf.Seq(b.class(chars), next)}
 	}
 	var options []gbnf.Expr
 	if plain := chars.Minus(mustEscape); len(plain) > 0 {
-		options = append(options, gbnf.Seq(gbnf.OneOf(plain), next))
+		options = append(options, gbnf.Seq(b.class(plain), next))
 	}
 	if len(unguarded.Minus(chars)) == 0 {
 		return append(options, gbnf.Seq(b.anyEscape(), next))

@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -86,7 +87,7 @@ func structuralTag(d *spec.Dialect, vocabulary Vocabulary, rest *Rest) (Grammar,
 	if document.Format.Kind() != '{' {
 		return Grammar{}, unusable(tagField, "it has no format")
 	}
-	b := newBuilder(d, vocabulary, rest, xgrammar, 0)
+	b := newBuilder(context.Background(), d, vocabulary, rest, xgrammar, 0)
 	elements := slices.Concat(
 		tagElements(gbnf.Seq(b.start(), b.markup(opener))), []jsontext.Value{document.Format}, tagElements(b.markup(closer)))
 	sequence := tagNode{Type: "sequence", Elements: elements}

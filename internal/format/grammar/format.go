@@ -24,6 +24,8 @@ func unusable(field string, reason any) error {
 // format returns an answer in the client's format.
 func (b *builder) format() (gbnf.Expr, error) {
 	format := &b.rest.Format
+	// The format was accepted by itself, so what the tools have taken must not count against it.
+	b.work.Allow(maxWork - b.work.Left())
 	if b.budget > 0 {
 		b.ceiling = b.size + b.budget
 	}
@@ -55,7 +57,7 @@ func (b *builder) regex(pattern string) (gbnf.Expr, error) {
 	if len(pattern) > b.rest.Limits.bytes() {
 		return gbnf.Expr{}, unusable(regexField, errPatternTooLarge)
 	}
-	states, err := patternStates(pattern, b.rest.Limits.bytes()/bytesPerState)
+	states, err := b.patternStates(pattern, b.rest.Limits.bytes()/bytesPerState)
 	if err != nil {
 		return gbnf.Expr{}, unusable(regexField, err)
 	}

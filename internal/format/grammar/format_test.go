@@ -236,7 +236,7 @@ func TestUnusableFormatsNameTheirField(t *testing.T) {
 		{chat.Format{Kind: chat.FormatGrammar, Source: `words`}, grammarField, "neither"},
 		{chat.Format{Kind: chat.FormatStructuralTag, Source: `[`}, tagField, "not a JSON object"},
 	} {
-		_, err := Build(m.Dialect, m.vocabulary, formatted(c.format))
+		_, err := Build(t.Context(), m.Dialect, m.vocabulary, formatted(c.format))
 		if fault, ok := errors.AsType[*chat.Error](err); !ok || fault.Param != c.field || !strings.Contains(fault.Message, c.reason) {
 			t.Errorf("%+v: got %v", c.format, err)
 		}

@@ -4,11 +4,13 @@ package grammar
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
 	"gasket/chat"
 	"gasket/internal/format/grammar/gbnf"
+	"gasket/internal/format/regex"
 	"gasket/internal/format/schema"
 	"gasket/internal/format/spec"
 )
@@ -20,6 +22,9 @@ type Grammar struct {
 	// StructuralTag holds a client's own xgrammar document, in place of the other two.
 	StructuralTag string
 }
+
+// Size returns the length of all spellings.
+func (g Grammar) Size() int { return len(g.GBNF) + len(g.EBNF) + len(g.StructuralTag) }
 
 // Vocabulary tells a grammar the model's control tokens and stop tokens.
 type Vocabulary = gbnf.Vocabulary
@@ -90,8 +95,8 @@ type Limits struct {
 func (l Limits) bytes() int { return cmp.Or(max(l.Bytes, 0), DefaultBytes) }
 
 // Build returns the grammar for the rest of a turn. A tool's schema never makes it fail.
-// A format that cannot be expressed gives a *chat.Error that names its field.
-func Build(d *spec.Dialect, vocabulary Vocabulary, rest Rest) (Grammar, error) {
+// A format that cannot be expressed gives a *chat.Error that names its field. The work is bounded, and stops when ctx ends.
+func Build(ctx context.Context, d *spec.Dialect, vocabulary Vocabulary, rest Rest) (Grammar, error) {
 	if err := rest.validate(d); err != nil {
 		return Grammar{}, err
 	}
@@ -103,11 +108,11 @@ func Build(d *spec.Dialect, vocabulary Vocabulary, rest Rest) (Grammar, error) {
 			return lark(d, &rest)
 		}
 	}
-	forLlama, err := build(d, vocabulary, &rest, llamaCPP, (*builder).turn)
+	forLlama, err := build(ctx, d, vocabulary, &rest, llamaCPP, (*builder).turn)
 	if err != nil {
 		return Grammar{}, err
 	}
-	forXGrammar, err := build(d, vocabulary, &rest, xgrammar, (*builder).turn)
+	forXGrammar, err := build(ctx, d, vocabulary, &rest, xgrammar, (*builder).turn)
 	if err != nil {
 		return Grammar{}, err
 	}
@@ -122,11 +127,11 @@ func Literal(text string) Grammar {
 
 // After returns the grammar for what remains once the ids are written, which must end a character.
 // It needs the vocabulary's Bytes. A structural tag or Lark grammar gives an error.
-func (g Grammar) After(vocabulary Vocabulary, ids []int32) (Grammar, error) {
+func (g Grammar) After(ctx context.Context, vocabulary Vocabulary, ids []int32) (Grammar, error) {
 	if len(ids) == 0 {
 		return g, nil
 	}
-	forLlama, forXGrammar := after(g.GBNF, vocabulary, ids), after(g.EBNF, vocabulary, ids)
+	forLlama, forXGrammar := after(ctx, g.GBNF, vocabulary, ids), after(ctx, g.EBNF, vocabulary, ids)
 	if forLlama == nil && forXGrammar == nil {
 		return Grammar{}, errors.New("the grammar cannot be followed through what was generated")
 	}
@@ -136,32 +141,39 @@ func (g Grammar) After(vocabulary Vocabulary, ids []int32) (Grammar, error) {
 
 // Refuses reports whether no engine could have written the ids under the grammar and, if isWhole, have stopped after them.
 // It is false where that cannot be told, as for a structural tag or a Lark grammar.
-func (g Grammar) Refuses(vocabulary Vocabulary, ids []int32, isWhole bool) bool {
+func (g Grammar) Refuses(ctx context.Context, vocabulary Vocabulary, ids []int32, isWhole bool) bool {
 	refuses := func(source string) bool {
 		at, err := gbnf.Compile(source, vocabulary)
 		if err != nil {
 			return false
 		}
-		at, ok := advance(at, vocabulary, ids)
-		return !at.GaveUp() && (!ok || isWhole && !at.Done())
+		at, ok, gaveUp := advance(ctx, at, vocabulary, ids)
+		return !gaveUp && (!ok || isWhole && !at.Done())
 	}
 	return g.GBNF != "" && refuses(g.GBNF) && refuses(g.EBNF)
 }
 
-func advance(at gbnf.Matcher, vocabulary Vocabulary, ids []int32) (_ gbnf.Matcher, ok bool) {
+// advance gives up on a grammar that is too ambiguous. Merging the ways to go on takes time by their square.
+func advance(ctx context.Context, at gbnf.Matcher, vocabulary Vocabulary, ids []int32) (_ gbnf.Matcher, ok, gaveUp bool) {
+	const stepsPerToken, pairsPerStep = 1000, 64
+	work := regex.NewMeter(ctx, maxWork+stepsPerToken*len(ids))
 	ok = true
 	for i := 0; ok && i < len(ids); i++ {
-		at, ok = at.Accept(ids[i], vocabulary.Bytes(ids[i]))
+		text, ways := vocabulary.Bytes(ids[i]), len(at.Stacks())
+		if !work.Spend(ways + len(text)*ways*ways/pairsPerStep) {
+			return at, false, true
+		}
+		at, ok = at.Accept(ids[i], text)
 	}
-	return at, ok
+	return at, ok, at.GaveUp()
 }
 
-func after(source string, vocabulary Vocabulary, ids []int32) *gbnf.Grammar {
+func after(ctx context.Context, source string, vocabulary Vocabulary, ids []int32) *gbnf.Grammar {
 	at, err := gbnf.Compile(source, vocabulary)
 	if err != nil || vocabulary.Bytes == nil {
 		return nil
 	}
-	at, ok := advance(at, vocabulary, ids)
+	at, ok, _ := advance(ctx, at, vocabulary, ids)
 	if !ok || at.Partial() != "" {
 		return nil
 	}
@@ -174,14 +186,14 @@ func after(source string, vocabulary Vocabulary, ids []int32) *gbnf.Grammar {
 // build tries again without the schemas if they make a grammar that cannot run,
 // as an object that must contain itself does.
 func build(
-	d *spec.Dialect, vocabulary Vocabulary, rest *Rest, target target, root func(*builder) (gbnf.Expr, error),
+	ctx context.Context, d *spec.Dialect, vocabulary Vocabulary, rest *Rest, target target, root func(*builder) (gbnf.Expr, error),
 ) (*gbnf.Grammar, error) {
 	var err error
 	for _, budget := range []int{rest.Limits.bytes(), 0} {
-		b := newBuilder(d, vocabulary, rest, target, budget)
+		b := newBuilder(ctx, d, vocabulary, rest, target, budget)
 		var body gbnf.Expr
-		if body, err = root(b); err != nil {
-			return nil, err
+		if body, err = root(b); err != nil || ctx.Err() != nil {
+			return nil, cmp.Or(ctx.Err(), err)
 		}
 		b.define(gbnf.Root, body)
 		g := b.grammar.Reachable()

@@ -108,7 +108,7 @@ func eachDialect(t *testing.T, test func(*testing.T, model)) {
 
 func (m model) build(t *testing.T, rest Rest) Grammar {
 	t.Helper()
-	g, err := Build(m.Dialect, m.vocabulary, rest)
+	g, err := Build(t.Context(), m.Dialect, m.vocabulary, rest)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,7 +15,7 @@ func (b *builder) multiples(numbers gbnf.Expr, step *big.Rat) gbnf.Expr {
 	if divisible == nil {
 		return numbers
 	}
-	all, err := patternStates(regexpOf(numbers), maxStates)
+	all, err := b.patternStates(regexpOf(numbers), maxStates)
 	if err != nil {
 		return numbers
 	}

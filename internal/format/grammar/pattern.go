@@ -6,37 +6,35 @@ import (
 	"unicode"
 
 	"gasket/internal/format/grammar/gbnf"
+	"gasket/internal/format/regex"
 )
 
 // edgesPerState bounds an automaton's edges, which can grow as the square of its states.
 const edgesPerState = 8
 
-var errPatternTooLarge = errors.New("it is too large")
+var errPatternTooLarge = regex.ErrTooLarge
 
 // patternStates returns an automaton for the texts that a regular expression matches as a whole.
-func patternStates(pattern string, maxStates int) ([]gbnf.State, error) {
-	parsed, err := resyntax.Parse(pattern, resyntax.Perl)
-	if err != nil {
-		// The error's own text quotes the pattern.
-		if fault, ok := errors.AsType[*resyntax.Error](err); ok {
-			err = errors.New(fault.Code.String())
-		}
-		return nil, err
-	}
-	program, err := resyntax.Compile(parsed.Simplify())
+func (b *builder) patternStates(pattern string, maxStates int) ([]gbnf.State, error) {
+	program, err := regex.Compile(pattern, b.work)
 	if err != nil {
 		return nil, err
 	}
 	if len(program.Inst) > 4*maxStates {
 		return nil, errPatternTooLarge
 	}
-	a := automaton{program: program, index: map[uint32]int{}, starts: []uint32{uint32(program.Start)}}
+	a := automaton{program: program.Prog, classes: map[*rune]gbnf.Set{}, index: map[uint32]int{}, starts: []uint32{uint32(program.Start)}}
 	for edges := 0; len(a.states) < len(a.starts); {
 		var state gbnf.State
-		if err := a.follow(&state, visit{at: a.starts[len(a.states)]}, map[visit]bool{}); err != nil {
+		seen := map[visit]bool{}
+		if err := a.follow(&state, visit{at: a.starts[len(a.states)]}, seen); err != nil {
 			return nil, err
 		}
-		if edges += len(state.Edges); edges > edgesPerState*maxStates {
+		steps := stepsPerVisit * len(seen)
+		for _, edge := range state.Edges {
+			steps += len(edge.Chars) / rangesPerStep
+		}
+		if edges += len(state.Edges); !b.work.Spend(steps) || edges > edgesPerState*maxStates {
 			return nil, errPatternTooLarge
 		}
 		a.states = append(a.states, state)
@@ -50,6 +48,8 @@ type automaton struct {
 	states  []gbnf.State
 	starts  []uint32
 	index   map[uint32]int
+	// classes has each class by the address of its runes, which the copies in a repetition share.
+	classes map[*rune]gbnf.Set
 }
 
 // visit is an instruction, and whether a $ lies on the way to it.
@@ -84,7 +84,7 @@ func (a *automaton) follow(state *gbnf.State, v visit, seen map[visit]bool) erro
 		}
 	default:
 		if !v.ended {
-			state.Edges = append(state.Edges, gbnf.Edge{Chars: charsOf(inst), To: a.stateAt(inst.Out)})
+			state.Edges = append(state.Edges, gbnf.Edge{Chars: a.chars(inst), To: a.stateAt(inst.Out)})
 		}
 	}
 	return nil
@@ -96,6 +96,16 @@ func (a *automaton) stateAt(instruction uint32) int {
 		a.starts = append(a.starts, instruction)
 	}
 	return a.index[instruction]
+}
+
+func (a *automaton) chars(inst *resyntax.Inst) gbnf.Set {
+	if len(inst.Rune) <= 2 {
+		return charsOf(inst)
+	}
+	if _, ok := a.classes[&inst.Rune[0]]; !ok {
+		a.classes[&inst.Rune[0]] = charsOf(inst)
+	}
+	return a.classes[&inst.Rune[0]]
 }
 
 func charsOf(inst *resyntax.Inst) gbnf.Set {

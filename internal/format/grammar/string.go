@@ -63,7 +63,7 @@ func (b *builder) patterned(t text, key textKey) gbnf.Expr {
 		if pattern == "" || limit <= 0 {
 			return nil
 		}
-		states, err := patternStates(`(?s:.*)(?:`+pattern+`)(?s:.*)`, limit) // One that Go cannot read is left out.
+		states, err := b.patternStates(`(?s:.*)(?:`+pattern+`)(?s:.*)`, limit) // One that Go cannot read is left out.
 		if errors.Is(err, errPatternTooLarge) {
 			b.wasted += limit
 		}

@@ -44,6 +44,9 @@ const maxWasted = 20 * maxStates
 
 // affordableStates leaves half of the room to the rest of the schema.
 func (b *builder) affordableStates() int {
+	if b.work.Left() < 0 {
+		return 0
+	}
 	return min(maxStates, (b.ceiling-b.size)/bytesPerState/2, maxWasted-b.wasted)
 }
 
@@ -52,9 +55,13 @@ type position struct{ state, guard int }
 
 // spell writes a rule for each position. It fails if there are too many, or if no text fits.
 func (b *builder) spell(t text, maxRules int) (gbnf.Expr, bool) {
-	positions, product := t.product(b.target, maxRules)
+	overlap := b.overlap
+	if maxRules == unlimited {
+		overlap = gbnf.Set.Intersect
+	}
+	positions, product := t.product(b.target, maxRules, overlap)
 	live := liveStates(product)
-	if len(product) > maxRules || !live[0] || maxRules != unlimited && countWide(product, live) > b.target.maxWide {
+	if len(product) > maxRules || !live[0] || maxRules != unlimited && (b.work.Left() < 0 || countWide(product, live) > b.target.maxWide) {
 		b.wasted += len(product)
 		return gbnf.Expr{}, false
 	}
@@ -104,10 +111,10 @@ func (t *text) handsOver(target target, at position) bool {
 }
 
 // product stops soon after it has more than limit states.
-func (t *text) product(target target, limit int) ([]position, []gbnf.State) {
+func (t *text) product(target target, limit int, overlap func(x, y gbnf.Set) gbnf.Set) ([]position, []gbnf.State) {
 	positions, index := []position{{}}, map[position]int{{}: 0}
 	for i := 0; i < len(positions) && len(positions) <= limit; i++ {
-		t.edges(target, positions[i], func(_ gbnf.Set, to position) {
+		t.edges(target, positions[i], overlap, func(_ gbnf.Set, to position) {
 			if _, ok := index[to]; !ok {
 				index[to] = len(positions)
 				positions = append(positions, to)
@@ -118,7 +125,7 @@ func (t *text) product(target target, limit int) ([]position, []gbnf.State) {
 	for i, at := range positions {
 		insideTag := strings.HasPrefix(t.guard.states[at.guard].Pending, "<")
 		if states[i].Final = t.states[at.state].Final && (!t.whole || !insideTag); len(positions) <= limit {
-			t.edges(target, at, func(chars gbnf.Set, to position) {
+			t.edges(target, at, overlap, func(chars gbnf.Set, to position) {
 				states[i].Edges = append(states[i].Edges, gbnf.Edge{Chars: chars, To: index[to]})
 			})
 		}
@@ -126,13 +133,13 @@ func (t *text) product(target target, limit int) ([]position, []gbnf.State) {
 	return positions, states
 }
 
-func (t *text) edges(target target, at position, visit func(gbnf.Set, position)) {
+func (t *text) edges(target target, at position, overlap func(x, y gbnf.Set) gbnf.Set, visit func(gbnf.Set, position)) {
 	if t.handsOver(target, at) {
 		return
 	}
 	for _, edge := range t.states[at.state].Edges {
 		for _, guarded := range t.guard.states[at.guard].Edges {
-			if chars := edge.Chars.Intersect(guarded.Chars); len(chars) > 0 {
+			if chars := overlap(edge.Chars, guarded.Chars); len(chars) > 0 {
 				visit(chars, position{edge.To, guarded.To})
 			}
 		}

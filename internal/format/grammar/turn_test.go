@@ -235,7 +235,7 @@ func TestAfter(t *testing.T) {
 		}
 		m.vocabulary.Bytes = func(id int32) []byte { return spellings[id] }
 		g, from := m.build(t, Rest{Want: Call, Tools: []chat.Tool{note}, Single: true}), 0
-		if _, err := g.After(m.vocabulary, ids[1:]); err == nil {
+		if _, err := g.After(t.Context(), m.vocabulary, ids[1:]); err == nil {
 			t.Errorf("%s: ids that do not fit pass", name)
 		}
 		// Each grammar comes from the one before, as after repeated failovers.
@@ -244,7 +244,7 @@ func TestAfter(t *testing.T) {
 				continue
 			}
 			var err error
-			if g, err = g.After(m.vocabulary, ids[from:to]); err != nil {
+			if g, err = g.After(t.Context(), m.vocabulary, ids[from:to]); err != nil {
 				t.Fatalf("%s at %d: %+v, %v", name, to, g, err)
 			}
 			if from = to; m.compile(t, g.GBNF).Done() != (to == len(ids)) {
@@ -274,11 +274,11 @@ func TestSizeIsBounded(t *testing.T) {
 func TestMisuseIsAnError(t *testing.T) {
 	hermes := named(t, "hermes")
 	for _, rest := range []Rest{{At: InCall}, {Want: Call}, {Want: Call, Tools: tools, Opened: "<x"}} {
-		if _, err := Build(hermes.Dialect, hermes.vocabulary, rest); err == nil {
+		if _, err := Build(t.Context(), hermes.Dialect, hermes.vocabulary, rest); err == nil {
 			t.Errorf("no error for %+v", rest)
 		}
 	}
-	if _, err := Build(spec.Plain(), Vocabulary{}, Rest{Want: Call, Tools: tools}); err == nil {
+	if _, err := Build(t.Context(), spec.Plain(), Vocabulary{}, Rest{Want: Call, Tools: tools}); err == nil {
 		t.Error("no error for a call in a dialect that has none")
 	}
 }
@@ -287,7 +287,7 @@ func BenchmarkBuild(b *testing.B) {
 	d, _ := spec.Named("deepseek_v4")
 	m := madeUp(d)
 	for b.Loop() {
-		if _, err := Build(d, m.vocabulary, Rest{At: InCall, Tool: &plan, Tools: tools}); err != nil {
+		if _, err := Build(b.Context(), d, m.vocabulary, Rest{At: InCall, Tool: &plan, Tools: tools}); err != nil {
 			b.Fatal(err)
 		}
 	}

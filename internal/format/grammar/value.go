@@ -41,13 +41,14 @@ type values struct {
 
 // read returns nil, which allows anything, once the budget is spent.
 func (b *builder) read(raw jsontext.Value, isStrict bool) *schema.Schema {
-	switch {
+	limits := b.rest.Limits.Schema
+	switch limits.Work = b.work; {
 	case !b.affords(0):
 		return nil
 	case isStrict:
-		return schema.New(raw, b.rest.Limits.Schema).Strict()
+		return schema.New(raw, limits).Strict()
 	}
-	return schema.New(raw, b.rest.Limits.Schema)
+	return schema.New(raw, limits)
 }
 
 func (b *builder) values(s *schema.Schema, syntax syntax, maxUnordered int) *values {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -53,10 +52,11 @@ func (s *Schema) check(raw []byte, nodes []*Node) error {
 		s.checker = newChecker(s.load(), s.strict)
 	}
 	s.checker.steps = baseSteps + stepsPerByte*len(raw)
+	s.graph.matching.Allow(matchStepsPerByte * len(raw))
 	var err error
 	instance := plain(value)
 	for _, node := range nodes {
-		if err = s.checker.compile(node).Validate(instance); err == nil || s.checker.steps < 0 {
+		if err = s.checker.compile(node).Validate(instance); err == nil || s.checker.steps < 0 || s.graph.matching.Left() < 0 {
 			return nil
 		}
 	}
@@ -99,7 +99,7 @@ func refersToItself(failure *jsonschema.ValidationError) bool {
 // a whole schema for one odd keyword, and is the only part of it that can load a URL.
 type checker struct {
 	compiled map[*Node]*jsonschema.Schema
-	patterns map[string]*regexp.Regexp
+	patterns map[string]*Pattern
 	// exact is false if anything was left out. A looser subschema would then make
 	// keywords such as "not" stricter, so they go too.
 	exact   bool
@@ -110,18 +110,15 @@ type checker struct {
 }
 
 func newChecker(g *graph, formats bool) *checker {
-	c := &checker{compiled: map[*Node]*jsonschema.Schema{}, patterns: map[string]*regexp.Regexp{}, exact: !g.lossy, formats: formats}
+	c := &checker{compiled: map[*Node]*jsonschema.Schema{}, patterns: g.patterns, exact: !g.lossy, formats: formats}
 	c.meter = &jsonschema.Format{Validate: func(any) error {
 		if c.steps--; c.steps < 0 {
 			return errOutOfSteps
 		}
 		return nil
 	}}
-	for _, node := range g.nodes {
-		if text := node.own.Pattern; text != "" && c.patterns[text] == nil {
-			pattern, err := regexp.Compile(text)
-			c.patterns[text], c.exact = pattern, c.exact && err == nil
-		}
+	for _, node := range g.patterned {
+		c.exact = g.pattern(node.own.Pattern) != nil && c.exact
 	}
 	return c
 }

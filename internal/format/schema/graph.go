@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"context"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/internal/codec/jsontree"
+	"gasket/internal/format/regex"
 )
 
 // maxDepth bounds nesting, counted through references.
@@ -49,16 +51,28 @@ type graph struct {
 	document *jsontree.Value
 	root     *Node
 	nodes    map[*jsontree.Value]*Node
-	anchors  map[string]*jsontree.Value
-	limit    int
+	// patterned lists the nodes that have a pattern, in the schema's order.
+	patterned []*Node
+	anchors   map[string]*jsontree.Value
+	limit     int
 	// lossy is set once anything has been left out, and oversized if that was for its size.
 	lossy, oversized bool
 	// work is what merging shapes may still cost.
 	work int
+	// patterns is nil if the graph is only to be measured.
+	patterns            map[string]*Pattern
+	compiling, matching *regex.Meter
 }
 
-func newGraph(raw jsontext.Value, limits Limits) *graph {
+func newGraph(raw jsontext.Value, limits Limits, withPatterns bool) *graph {
 	g := &graph{nodes: map[*jsontree.Value]*Node{}, limit: limits.expansion(), work: 10 * DefaultExpansion}
+	g.compiling, g.matching = limits.Work, limits.Work
+	if limits.Work == nil {
+		g.compiling, g.matching = regex.NewMeter(context.Background(), compileSteps), regex.NewMeter(context.Background(), matchSteps)
+	}
+	if withPatterns {
+		g.patterns = map[string]*Pattern{}
+	}
 	g.document = jsontree.Parse(string(raw))
 	g.root = g.node(g.document, 0)
 	return g
@@ -168,7 +182,7 @@ func (r reader) readScalars() {
 	}
 	own.Length = span(r.get("minLength"), r.get("maxLength"))
 	if pattern := r.get("pattern"); pattern.Is(jsontree.String) {
-		own.Pattern = goPattern(pattern.Text)
+		own.Pattern, r.graph.patterned = goPattern(pattern.Text), append(r.graph.patterned, r.node)
 	}
 	if format := r.get("format"); format.Is(jsontree.String) {
 		own.Format = format.Text
@@ -190,10 +204,14 @@ func (r reader) readObject() {
 	own.Required = distinct(r.get("required"))
 	own.Names, own.Members = r.child(r.get("propertyNames")), span(r.get("minProperties"), r.get("maxProperties"))
 	for text, source := range r.get("patternProperties").Members {
-		pattern, err := regexp.Compile(goPattern(text))
-		if err != nil {
-			// Which keys are additional is now unknown.
-			r.graph.lossy = true
+		if r.graph.patterns == nil {
+			r.child(source)
+			continue
+		}
+		pattern := r.graph.pattern(goPattern(text))
+		if pattern == nil {
+			// Which keys are additional is now unknown, so any may come.
+			r.graph.lossy, own.Additional = true, &Node{own: *anyShapes[0]}
 			return
 		}
 		own.Patterns = append(own.Patterns, PatternProperty{pattern, r.child(source)})

@@ -11,7 +11,7 @@ func Measure(raw []byte, limits Limits) error {
 	if !bytes.Contains(raw, []byte(`"$ref"`)) {
 		return nil
 	}
-	g := newGraph(raw, limits)
+	g := newGraph(raw, limits, false)
 	if g.root == nil {
 		return nil
 	}

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"gasket/internal/format/regex"
 )
 
 // DefaultExpansion is the default of Limits.Expansion.
@@ -19,6 +21,8 @@ const DefaultExpansion = 100_000
 type Limits struct {
 	// Expansion is the most subschemas that a schema may have once each $ref is written out.
 	Expansion int
+	// Work, if set, is a meter that several schemas share for their patterns and for merging their alternatives.
+	Work *regex.Meter
 }
 
 func (l Limits) expansion() int {
@@ -56,7 +60,7 @@ func (s *Schema) IsStrict() bool { return s != nil && s.strict }
 // load needs the lock.
 func (s *Schema) load() *graph {
 	if s.graph == nil {
-		s.graph = newGraph(s.raw, s.limits)
+		s.graph = newGraph(s.raw, s.limits, true)
 	}
 	return s.graph
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"math/big"
-	"regexp"
 	"slices"
 )
 
@@ -57,7 +56,7 @@ type Bound struct {
 
 // PatternProperty describes the members whose keys match a pattern.
 type PatternProperty struct {
-	Pattern *regexp.Regexp
+	Pattern *Pattern
 	Node    *Node
 }
 
@@ -90,8 +89,12 @@ func (s *Shape) Property(key string) *Node {
 		return node
 	}
 	for _, property := range s.Patterns {
+		property.Pattern.meter.Allow(matchStepsPerByte * len(key) / len(s.Patterns))
 		if property.Pattern.MatchString(key) {
 			return property.Node
+		}
+		if property.Pattern.meter.Left() < 0 {
+			return nil
 		}
 	}
 	return s.Additional
@@ -157,6 +160,7 @@ func (g *graph) product(left, right []*Shape) []*Shape {
 	var shapes []*Shape
 	for _, a := range left {
 		for _, b := range right {
+			g.compiling.Spend(a.size() + b.size())
 			if g.work -= a.size() + b.size(); g.work < 0 {
 				return left
 			}
@@ -166,7 +170,9 @@ func (g *graph) product(left, right []*Shape) []*Shape {
 	return shapes
 }
 
-func (s *Shape) size() int { return 1 + len(s.Enum) + len(s.Keys) + len(s.Required) + len(s.Prefix) }
+func (s *Shape) size() int {
+	return 1 + len(s.Enum) + len(s.Keys) + len(s.Required) + len(s.Prefix) + len(s.Patterns)
+}
 
 // settle makes a shape's types and values agree. It returns no shape if nothing is left.
 func settle(shape Shape) []*Shape {

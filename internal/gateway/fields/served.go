@@ -1,12 +1,15 @@
 package fields
 
 import (
+	"context"
+	"errors"
 	"math"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"gasket/chat"
+	"gasket/internal/format/regex"
 	"gasket/internal/gateway/api/jsonread"
 )
 
@@ -70,21 +73,23 @@ func (r *reader) constrain(format chat.Format) {
 	}
 }
 
-// maxPatternBytes bounds a request's patterns together, since they are tried after every token.
-const maxPatternBytes = 1024
+// These bound a request's patterns together, since they are tried after every token.
+const maxPatternBytes, maxPatternInstructions, maxPatternSteps = 1024, 5000, 2_000_000
 
 // stopPatterns follows SGLang, which keeps what a pattern matched unless the pattern is plain text.
 func (r *reader) stopPatterns() {
 	var patterns []string
-	room := maxPatternBytes
+	room, size, work := maxPatternBytes, 0, regex.NewMeter(context.Background(), maxPatternSteps)
 	add := func() {
 		pattern := r.String()
 		if room -= len(pattern) + 1; room < 0 {
 			r.Failf("is beyond the limit of %d bytes of patterns", maxPatternBytes)
-		} else if _, err := regexp.Compile(pattern); err != nil {
+		} else if program, err := regex.Compile(pattern, work); err != nil && !errors.Is(err, regex.ErrTooLarge) {
 			r.Failf("is not a regular expression in RE2's syntax, which has no look-around and no back-references")
+		} else if err != nil || size+len(program.Inst) > maxPatternInstructions {
+			r.Failf("is too large once its repetitions are written out")
 		} else if regexp.QuoteMeta(pattern) != pattern {
-			patterns = append(patterns, "(?:"+pattern+")")
+			patterns, size = append(patterns, "(?:"+pattern+")"), size+len(program.Inst)
 		} else if pattern != "" {
 			r.request.Stop = append(r.request.Stop, pattern)
 		}

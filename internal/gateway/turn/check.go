@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"context"
 	"fmt"
 
 	"gasket/chat"
@@ -9,7 +10,7 @@ import (
 )
 
 // check refuses what no turn could serve, before any engine is asked.
-func (s *Source) check(req *chat.Request) error {
+func (s *Source) check(ctx context.Context, req *chat.Request) error {
 	size := int32(s.model.Tokenizer.Size())
 	for _, id := range req.StopIDs {
 		if id < 0 || id >= size {
@@ -33,6 +34,6 @@ func (s *Source) check(req *chat.Request) error {
 		return chat.BadRequest("response_format", "response_format: %v (see --max-schema-expansion)", err)
 	}
 	rest := grammar.Rest{At: grammar.Answer, Want: grammar.Formatted, Format: req.Format, Limits: grammar.Limits{Schema: s.config.SchemaLimits}}
-	_, err := grammar.Build(s.model.Dialect, s.vocabulary, rest)
+	_, err := s.grammars.Build(ctx, rest)
 	return err
 }

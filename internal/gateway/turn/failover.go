@@ -81,7 +81,7 @@ func (t *turn) resumption(reason string) (next plan, kept int, err error) {
 	if next.reason = reason; next.grammar == nil || kept == next.from {
 		return next, kept, nil
 	}
-	rest, err := next.grammar.After(t.vocabulary, t.output.ids[next.from:kept])
+	rest, err := next.grammar.After(t.ctx, t.vocabulary, t.output.ids[next.from:kept])
 	if err == nil {
 		next.grammar, next.from, next.prefill = &rest, kept, ""
 	}

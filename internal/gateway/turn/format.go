@@ -51,7 +51,7 @@ func (t *turn) beginFormat(rest grammar.Rest, next plan) {
 	if next.grammar != nil {
 		return
 	}
-	switch built, err := grammar.Build(t.model.Dialect, t.vocabulary, rest); {
+	switch built, err := t.grammars.Build(t.ctx, rest); {
 	case err != nil:
 		t.failure = err
 	case built.GBNF == "":
@@ -95,10 +95,10 @@ func (t *turn) checkFormat(isWhole bool) {
 func (t *turn) leftGrammar(isWhole bool) bool {
 	f := &t.formatted
 	ids := t.output.ids[min(f.from, t.output.count()):]
-	if n := len(ids); n > 0 && t.silent[ids[n-1]] && !f.grammar.Refuses(t.vocabulary, ids[:n-1], isWhole) {
+	if n := len(ids); n > 0 && t.silent[ids[n-1]] && !f.grammar.Refuses(t.ctx, t.vocabulary, ids[:n-1], isWhole) {
 		return false
 	}
-	return f.grammar.Refuses(t.vocabulary, ids, isWhole)
+	return f.grammar.Refuses(t.ctx, t.vocabulary, ids, isWhole)
 }
 
 // refusedFormat returns the error for a format whose grammar the engine will not take.

@@ -10,6 +10,9 @@ func (t *turn) claimMemory(sending int) error {
 	// Slices that grow have spare room, and a call is there both as markup and as JSON.
 	text := len(t.parser.Output())
 	size := 10*t.output.count() + 2*text + 2*(text-t.parser.Settled()) + sendingBytes*sending
+	if t.plan.grammar != nil {
+		size += t.plan.grammar.Size()
+	}
 	if t.output.scored {
 		size += backend.TokenBytes * (t.output.count() + t.request.TopLogprobs*(t.output.count()-t.output.sent))
 	}

@@ -267,7 +267,7 @@ func (t *turn) grammarFor(rest grammar.Rest) (*grammar.Grammar, string) {
 	if t.ticket.Replica().NoGrammars.Has(kind.number()) {
 		return nil, grammarUnenforced
 	}
-	built, err := grammar.Build(t.model.Dialect, t.vocabulary, rest)
+	built, err := t.grammars.Build(t.ctx, rest)
 	if err != nil {
 		return nil, grammarRefused
 	}

@@ -51,6 +51,7 @@ type Source struct {
 	model      *bundle.Model
 	pool       *pool.Pool
 	vocabulary grammar.Vocabulary
+	grammars   *grammar.Cache
 	// silent are the tokens that add no text to a formatted answer.
 	silent  map[int32]bool
 	resumes resumeCosts
@@ -62,7 +63,8 @@ func New(m *bundle.Model, replicas *pool.Pool, config Config) *Source {
 	for _, token := range m.Tokenizer.Controls() {
 		vocabulary.Control[token.Text] = token.ID
 	}
-	return &Source{config: config, model: m, pool: replicas, vocabulary: vocabulary, silent: silentTokens(m), resumes: resumeCosts{log: config.Log}}
+	return &Source{config: config, model: m, pool: replicas, vocabulary: vocabulary, grammars: grammar.NewCache(m.Dialect, vocabulary),
+		silent: silentTokens(m), resumes: resumeCosts{log: config.Log}}
 }
 
 // CountTokens returns the length of the request's prompt.
@@ -78,7 +80,7 @@ func (s *Source) CountTokens(ctx context.Context, req *chat.Request, _ backend.M
 func (s *Source) Open(ctx context.Context, req *chat.Request, served backend.Model) (*backend.Reply, error) {
 	opened, told := time.Now(), s.pool.Settings()
 	req = s.withDefaults(req, told)
-	if err := s.check(req); err != nil {
+	if err := s.check(ctx, req); err != nil {
 		return nil, err
 	}
 	prompt, err := s.encodePrompt(ctx, req, served.ContextLength)

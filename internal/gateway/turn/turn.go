@@ -21,6 +21,8 @@ import (
 // turn is one reply in the making.
 type turn struct {
 	*job
+	// ctx ends the work on grammars, which begins deep inside the handling of a token.
+	ctx      context.Context
 	report   *telemetry.Report
 	sampling chat.Sampling
 	parser   *parse.Parser
@@ -74,7 +76,7 @@ func newTurn(j *job, choice int, report *telemetry.Report) *turn {
 }
 
 func (t *turn) run(ctx context.Context, emit backend.Emit) (err error) {
-	t.memory = budget.From(ctx).Part()
+	t.ctx, t.memory = ctx, budget.From(ctx).Part()
 	defer t.memory.Set(0)
 	if t.ticket, err = t.placed.Ticket(); err != nil {
 		return err

@@ -2,7 +2,9 @@ package gbnf
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"sort"
 	"unicode"
 )
 
@@ -26,7 +28,8 @@ func Chars(text string) Set {
 
 // Has reports whether the set has the character.
 func (s Set) Has(char rune) bool {
-	return slices.ContainsFunc(s, func(r Range) bool { return r.Low <= char && char <= r.High })
+	i := s.search(char)
+	return i < len(s) && s[i].Low <= char
 }
 
 // Union takes the other ranges in any order.
@@ -46,23 +49,39 @@ func (s Set) Union(other []Range) Set {
 
 // Minus returns the characters of s that other lacks.
 func (s Set) Minus(other Set) Set {
-	var rest Set
-	for _, r := range s {
-		for _, hole := range other {
-			if hole.High < r.Low || hole.Low > r.High {
-				continue
-			}
-			if hole.Low > r.Low {
-				rest = append(rest, Range{r.Low, hole.Low - 1})
-			}
-			r.Low = hole.High + 1
+	gaps, from := make(Set, 0, len(other)+1), rune(0)
+	for _, r := range other {
+		if r.Low > from {
+			gaps = append(gaps, Range{from, r.Low - 1})
 		}
-		if r.Low <= r.High {
-			rest = append(rest, r)
-		}
+		from = r.High + 1
 	}
-	return rest
+	return s.Intersect(append(gaps, Range{from, math.MaxInt32}))
 }
 
-// Intersect returns the characters that both sets have.
-func (s Set) Intersect(other Set) Set { return s.Minus(s.Minus(other)) }
+// Intersect returns the characters that both sets have. Unicode's classes have hundreds of ranges, which it copies in runs.
+func (s Set) Intersect(other Set) Set {
+	if len(other) > len(s) {
+		s, other = other, s
+	}
+	var both Set
+	for _, r := range other {
+		from, to := s.search(r.Low), s.search(r.High)
+		if to < len(s) && s[to].Low <= r.High {
+			to++
+		}
+		if first := len(both); from < to {
+			both = append(both, s[from:to]...)
+			both[first].Low, both[len(both)-1].High = max(s[from].Low, r.Low), min(s[to-1].High, r.High)
+		}
+	}
+	if slices.Equal(both, s) && len(s) > 0 {
+		return s // many edges can then share it
+	}
+	return both
+}
+
+// search returns the index of the first range that does not end before the character.
+func (s Set) search(char rune) int {
+	return sort.Search(len(s), func(i int) bool { return s[i].High >= char })
+}
