@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
+	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -137,8 +139,8 @@ func (c *serveCommand) gatewayConfig(options *bundle.Options) (gateway.Config, e
 		},
 	}
 	// llama-server reveals neither of these, and its token route applies neither.
-	config.EngineTemplateArgs = []byte(c.engineArg("--chat-template-kwargs"))
-	if budget, err := strconv.Atoi(c.engineArg("--reasoning-budget")); err == nil && c.ReasoningBudget < 0 {
+	config.EngineTemplateArgs = []byte(c.engineArg("--chat-template-kwargs", "LLAMA_ARG_CHAT_TEMPLATE_KWARGS", "LLAMA_CHAT_TEMPLATE_KWARGS"))
+	if budget, err := strconv.Atoi(c.engineArg("--reasoning-budget", "LLAMA_ARG_THINK_BUDGET")); err == nil && c.ReasoningBudget < 0 {
 		config.Turn.ReasoningBudget = budget
 	}
 	if c.Mode != "auto" {
@@ -179,12 +181,20 @@ func (c *serveCommand) check() error {
 
 func (c *serveCommand) engineArgs() []string { return c.EngineArgs[min(1, len(c.EngineArgs)):] }
 
-// engineArg returns the value of one of llama-server's flags, or nothing.
-func (c *serveCommand) engineArg(flag string) string {
-	if i := slices.Index(c.EngineArgs, flag); i >= 0 && i+1 < len(c.EngineArgs) {
-		return c.EngineArgs[i+1]
+// engineArg returns a setting of the llama-server that gasket runs, read as that server reads it, or nothing.
+func (c *serveCommand) engineArg(flag string, variables ...string) (value string) {
+	if len(c.Engine) > 0 {
+		return ""
 	}
-	return ""
+	for _, name := range variables {
+		value = cmp.Or(value, os.Getenv(name))
+	}
+	for i := 1; i < len(c.EngineArgs); i++ {
+		if strings.ReplaceAll(c.EngineArgs[i-1], "_", "-") == flag {
+			value = c.EngineArgs[i]
+		}
+	}
+	return value
 }
 
 func (c *serveCommand) logger(out io.Writer) *slog.Logger {

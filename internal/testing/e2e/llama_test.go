@@ -149,3 +149,14 @@ func TestKillingTheRealLlamaServerInUse(t *testing.T) {
 		t.Errorf("got %q, and the ids of %q", got.Content, decoded)
 	}
 }
+
+func TestTheRealLlamaServersOwnStopsHold(t *testing.T) {
+	// With --ignore-eos, a grammar that is complete would end the server.
+	server := llamatest.Start(t, "smollm2-135m", "--ignore-eos", "--reverse-prompt", " France")
+	g := Serve(t, "--engine", server.URL)
+	for members, want := range map[string]string{`"max_tokens":9`: "The capital of France", `"regex":"Paris"`: "Paris"} {
+		if got := g.Chat(Body("What is the capital of France?", `"temperature":0`, members)); got.Content != want || got.Finish != chat.FinishStop {
+			t.Errorf("%s gives %+v", members, got)
+		}
+	}
+}

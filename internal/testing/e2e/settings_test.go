@@ -18,7 +18,7 @@ func TestDefaultsComeFromTheRequestTheFlagsAndThenTheEngine(t *testing.T) {
 		engine.VLLM: {"/v1/chat/completions/render": `{"token_ids":[1],"sampling_params":{"max_tokens":90,` + told + `}}`},
 		engine.SGLang: {
 			"/model_info":  `{"model_path":"m","preferred_sampling_params":{"max_new_tokens":90,` + told + `}}`,
-			"/server_info": `{"sampling_defaults":"openai","internal_states":[{"env_vars":{"SGLANG_TOOL_STRICT_LEVEL":"2"}}]}`,
+			"/server_info": `{"sampling_defaults":"openai","internal_states":[{"env_vars":{"SGLANG_TOOL_STRICT_LEVEL":"1"}}]}`,
 		},
 		engine.LlamaCpp: {"/props": `{"default_generation_settings":{"n_ctx":4096,"params":{"n_predict":90,"seed":4294967295,` + told + `}}}`},
 	} {

@@ -65,7 +65,8 @@ func (d *decoder) decode(data []byte, chunk *engine.Chunk) error {
 
 func (e *event) finish(chunk *engine.Chunk) {
 	chunk.Finish = engine.OutOfTokens
-	if string(e.stopType) == `"eos"` {
+	// A word is the server's own --reverse-prompt.
+	if string(e.stopType) == `"eos"` || string(e.stopType) == `"word"` {
 		chunk.Finish = engine.Stopped
 	}
 	if predicted, ok := wire.Int(e.predicted); ok {

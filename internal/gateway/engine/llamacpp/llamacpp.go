@@ -75,7 +75,7 @@ type settings struct {
 	// Without Fields, the last event would repeat the whole prompt.
 	Fields        []string       `json:"response_fields"`
 	MaxTokens     int            `json:"n_predict"`
-	IgnoreEOS     bool           `json:"ignore_eos,omitzero"`
+	IgnoreEOS     *bool          `json:"ignore_eos,omitzero"`
 	CachePrompt   jsontext.Value `json:"cache_prompt,omitzero"`
 	RepeatPenalty float64        `json:"repeat_penalty"`
 	Seed          *uint32        `json:"seed,omitzero"`
@@ -86,7 +86,7 @@ type settings struct {
 
 func settingsOf(leg *engine.Leg) settings {
 	s := settings{
-		Stream: true, ReturnTokens: true, ReturnProgress: true, MaxTokens: leg.MaxTokens, IgnoreEOS: leg.IgnoreEOS,
+		Stream: true, ReturnTokens: true, ReturnProgress: true, MaxTokens: leg.MaxTokens,
 		Fields: []string{"content", "tokens", "stop", "stop_type", "tokens_predicted", "timings"},
 	}
 	// The penalties' window takes in the prompt's end, so a resumed leg needs nothing to carry them on.
@@ -107,7 +107,10 @@ func settingsOf(leg *engine.Leg) settings {
 		s.TopLogprobs = max(1, leg.TopLogprobs)
 	}
 	if leg.Grammar != nil {
-		s.Grammar = leg.Grammar.GBNF
+		// The server aborts if a grammar is complete and no end token may follow, even if that is by its own --ignore-eos.
+		s.Grammar, s.IgnoreEOS = leg.Grammar.GBNF, new(false)
+	} else if leg.IgnoreEOS {
+		s.IgnoreEOS = new(true)
 	}
 	return s
 }

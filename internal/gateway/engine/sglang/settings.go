@@ -19,7 +19,10 @@ type rankState struct {
 	} `json:"env_vars"`
 }
 
-const parameterLevel = "2"
+// holdsCalls counts level 1 too. It allows only declared names, which gasket checks together with the schemas.
+func holdsCalls(rank rankState) bool {
+	return rank.Environment.StrictLevel == "1" || rank.Environment.StrictLevel == "2"
+}
 
 func (s *server) Settings(ctx context.Context) (engine.Settings, error) {
 	var told struct {
@@ -41,7 +44,7 @@ func (s *server) Settings(ctx context.Context) (engine.Settings, error) {
 	_ = json.Unmarshal(objectOf(told.Preferred), &preferred) // With none, nothing is preferred.
 	settings := engine.Settings{
 		Sampling: preferred.Sampling(), MaxTokens: preferred.Limit, TemplateFile: told.Template, TemplateArgs: objectOf(told.TemplateArgs),
-		HoldsCalls: slices.ContainsFunc(told.Ranks, func(rank rankState) bool { return rank.Environment.StrictLevel == parameterLevel }),
+		HoldsCalls: slices.ContainsFunc(told.Ranks, holdsCalls),
 	}
 	if told.Defaults == "openai" {
 		settings.Sampling = settings.Sampling.Or(chat.NeutralSampling())
