@@ -14,6 +14,7 @@ import (
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/engine/wire"
+	"gasket/internal/gateway/fields"
 	"gasket/internal/gateway/relay"
 	"gasket/internal/gateway/turn"
 )
@@ -131,13 +132,20 @@ func (g *Gateway) dialectOf(m *bundle.Model) *spec.Dialect {
 	return g.config.Dialect
 }
 
-// Target returns an engine for a request that is passed on.
-func (g *Gateway) Target() (wire.Target, error) {
+// Target returns an engine for a request that is passed on, or the error for its client.
+func (g *Gateway) Target(body []byte) (wire.Target, error) {
 	replica, release, err := g.pool.Pick(g.forwarded.Add(1))
 	if err != nil {
-		return wire.Target{}, err
+		return wire.Target{}, backend.Unavailable(err)
 	}
 	release()
+	if _, known := fieldSets[replica.Info.Kind]; known {
+		salt, err := fields.CheckForwarded(body, g.config.AllowedFields)
+		if err != nil {
+			return wire.Target{}, err
+		}
+		replica.NoteSalt(salt)
+	}
 	return wire.Target{URL: replica.URL, Kind: replica.Info.Kind, HidesCache: replica.HidesCache()}, nil
 }
 

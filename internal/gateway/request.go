@@ -29,7 +29,7 @@ func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*backend.Reply, 
 	}
 	reply, err := source.Open(ctx, req, served)
 	if err == nil {
-		reply.ContextLength, reply.LeftOut = served.ContextLength, leftOut
+		reply.ContextLength, reply.LeftOut = served.ContextLength, append(reply.LeftOut, leftOut...)
 	}
 	return reply, err
 }

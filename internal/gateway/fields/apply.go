@@ -21,6 +21,8 @@ type Target struct {
 	Limits  jsonread.Limits
 }
 
+const guardedAdvice = "acts on the engine itself, and is refused unless gasket is started with --allow-field %s"
+
 // Apply carries out the Served fields of req.Extra, and leaves there those that go on to the target.
 // It returns the names of the fields that the engine lacks. Its error is a *chat.Error.
 func Apply(req *chat.Request, to Target) (leftOut []string, err error) {
@@ -45,10 +47,14 @@ func Apply(req *chat.Request, to Target) (leftOut []string, err error) {
 		case field.Treatment == Restriction:
 			r.Failf("is not supported: only vLLM has it, so use logit_bias or a grammar")
 		case field.Treatment == Guarded:
-			r.Failf("acts on the engine itself, and is refused unless gasket is started with --allow-field %s", name)
+			r.Failf(guardedAdvice, name)
 		default:
 			r.Failf("means something only to the engine's chat route: leave it out, or start gasket with --mode chat")
 		}
+	}
+	if req.CacheSalt != "" {
+		// llama.cpp has no salts, so such a request must not read its cache.
+		delete(passed, "cache_prompt")
 	}
 	if req.Extra = nil; len(passed) > 0 {
 		req.Extra, _ = json.Marshal(passed, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // It has just been read.
@@ -62,4 +68,26 @@ func CheckAllowed(name string) error {
 		return fmt.Errorf("%s is not one of the fields that need allowing", name)
 	}
 	return nil
+}
+
+// CheckForwarded refuses the Guarded fields of a body that goes to an engine as it is, and returns its cache_salt.
+// A body that it cannot read is refused too, since the engine's parser may be more lenient.
+func CheckForwarded(body []byte, allowed []string) (salt string, err error) {
+	var members map[string]jsontext.Value
+	if json.Unmarshal(body, &members, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
+		return "", chat.BadRequest("", "The body is not a JSON object.")
+	}
+	for name, value := range members {
+		if value.Kind() == 'n' {
+			continue
+		}
+		switch field := Table[name]; {
+		case !field.Asks(value):
+		case name == "cache_salt", name == "extra_key":
+			salt = string(value)
+		case field.Treatment == Guarded && !slices.Contains(allowed, name):
+			return "", chat.BadRequest(name, "`%s` "+guardedAdvice+".", name, name)
+		}
+	}
+	return salt, nil
 }

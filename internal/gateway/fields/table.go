@@ -75,7 +75,7 @@ var Table = table(
 		repeat_last_n typical_p top_n_sigma min_keep samplers backend_sampling dynatemp_range dynatemp_exponent
 		xtc_probability xtc_threshold mirostat mirostat_tau mirostat_eta adaptive_target adaptive_decay
 		dry_multiplier dry_base dry_allowed_length dry_penalty_last_n dry_sequence_breakers
-		cache_prompt n_cache_reuse n_keep n_discard n_indent t_max_predict_ms post_sampling_probs`),
+		cache_prompt n_cache_reuse n_keep n_discard n_indent t_max_predict_ms`),
 	rows(Field{Treatment: Sampler, on: VLLM}, "repetition_detection watermarking"),
 	rows(Field{Treatment: Sampler, on: SGLang}, "watermark"),
 	rows(Field{Treatment: Sampler}, "verbosity"),
@@ -96,7 +96,7 @@ var Table = table(
 
 	refuse("start gasket with --chat-template", "chat_template"),
 	refuse("put the documents in a message", "documents"),
-	refuse("use /v1/completions", "prompt_logprobs use_beam_search input_ids logprob_token_ids return_tokens_as_token_ids"),
+	refuse("use /v1/completions", "prompt_logprobs use_beam_search input_ids logprob_token_ids post_sampling_probs return_tokens_as_token_ids"),
 	refuse("use return_token_ids", "return_prompt_token_ids return_input_ids_in_sglext return_output_ids_in_sglext"),
 	refuse("leave it out", `
 		echo audio return_prompt_text return_token_offsets return_weight_versions return_hidden_states return_routed_experts

@@ -40,6 +40,21 @@ func checkServable(req *chat.Request, kind engine.Kind) error {
 	return nil
 }
 
+// lacking names the settings that an engine's chat route ignores.
+func lacking(req *chat.Request, kind engine.Kind) (names []string) {
+	add := func(name string, on engine.Kind, isSet bool) {
+		if kind == on && isSet {
+			names = append(names, name)
+		}
+	}
+	add("min_tokens", engine.LlamaCpp, req.MinTokens > 0)
+	add("stop_token_ids", engine.LlamaCpp, len(req.StopIDs) > 0)
+	add("return_token_ids", engine.LlamaCpp, req.ReturnIDs)
+	add("thinking_token_budget", engine.SGLang, req.ThinkingBudget != nil)
+	add("add_generation_prompt", engine.SGLang, req.Ending == chat.NoHeader)
+	return names
+}
+
 // setFormat spells a constraint as the engine does. Any other upstream gets vLLM's spelling.
 func (r *request) setFormat(format chat.Format, kind engine.Kind) {
 	switch {

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,6 +35,7 @@ type request struct {
 
 	ReasoningEffort     string         `json:"reasoning_effort,omitempty"`
 	ThinkingTokenBudget *int           `json:"thinking_token_budget,omitzero"`
+	LlamaBudget         *int           `json:"thinking_budget_tokens,omitzero"`
 	ChatTemplateKwargs  jsontext.Value `json:"chat_template_kwargs,omitempty"`
 	Continue            bool           `json:"continue_final_message,omitzero"`
 	AddGenerationPrompt *bool          `json:"add_generation_prompt,omitzero"`
@@ -176,7 +178,7 @@ func (e *exchange) body(kind engine.Kind, choice int, applied workarounds) []byt
 		r.Messages = append(r.Messages, newMessage(&m))
 	}
 	r.setThinking(req, kind, applied)
-	r.setTools(req)
+	r.setTools(req, kind)
 	r.setFormat(req.Format, kind)
 	if r.Truncate = req.Truncation.Tokens; req.Truncation.KeepStart {
 		r.TruncationSide = "right"
@@ -189,7 +191,9 @@ func (r *request) setThinking(req *chat.Request, kind engine.Kind, applied worka
 	if r.ChatTemplateKwargs = []byte(req.TemplateArgs); applied&noSwitch == 0 {
 		r.ChatTemplateKwargs = templateArgs(req)
 	}
-	if applied&noBudget == 0 {
+	if kind == engine.LlamaCpp {
+		r.LlamaBudget = req.ThinkingBudget
+	} else if applied&noBudget == 0 {
 		r.ThinkingTokenBudget = req.ThinkingBudget
 	}
 	if applied&noEffort != 0 {
@@ -275,7 +279,7 @@ func mediaPart(media chat.Media) part {
 	return part{Type: "audio_url", Audio: &link{media.URL}}
 }
 
-func (r *request) setTools(req *chat.Request) {
+func (r *request) setTools(req *chat.Request, kind engine.Kind) {
 	if len(req.Tools) == 0 {
 		return
 	}
@@ -293,6 +297,11 @@ func (r *request) setTools(req *chat.Request) {
 		r.ToolChoice = marshal("required")
 	case chat.ChoiceNamed:
 		r.ToolChoice = marshal(tool{"function", function{Name: req.ToolChoice.Name}})
+		if kind == engine.LlamaCpp {
+			// It takes a named choice for auto.
+			r.ToolChoice, r.ParallelToolCalls = marshal("required"), new(false)
+			r.Tools = slices.DeleteFunc(r.Tools, func(t tool) bool { return t.Function.Name != req.ToolChoice.Name })
+		}
 	case chat.ChoiceAuto:
 	}
 }

@@ -127,7 +127,8 @@ func (s *Source) profileOf(model string) *profile {
 
 // Open accepts a request, which is served under the given description of the model.
 func (s *Source) Open(_ context.Context, req *chat.Request, served backend.Model) (*backend.Reply, error) {
-	if err := checkServable(req, s.pool.Info().Kind); err != nil {
+	kind := s.pool.Info().Kind
+	if err := checkServable(req, kind); err != nil {
 		return nil, err
 	}
 	name := s.modelFor(req, served)
@@ -137,7 +138,7 @@ func (s *Source) Open(_ context.Context, req *chat.Request, served backend.Model
 	if e.placed, err = s.pool.NewRequest(e.affinity, s.config.Setup, func() uint64 { return pool.Fingerprint(req, nil) }); err != nil {
 		return nil, err
 	}
-	return &backend.Reply{Model: name, Mode: backend.ModeChat, Run: e.run}, nil
+	return &backend.Reply{Model: name, Mode: backend.ModeChat, LeftOut: lacking(req, kind), Run: e.run}, nil
 }
 
 // CountTokens asks the upstream for one token, and reads the prompt's length from its usage or from its refusal.

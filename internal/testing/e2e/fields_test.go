@@ -209,3 +209,45 @@ func TestAnEnginesOwnFields(t *testing.T) {
 		})
 	}
 }
+
+func TestFieldsInChatMode(t *testing.T) {
+	const (
+		tools    = `"tools":[{"type":"function","function":{"name":"e"}},{"type":"function","function":` + function + `}]`
+		settings = `"min_tokens":1,"stop_token_ids":[1],"thinking_budget_tokens":5,"cache_salt":"s","cache_prompt":true`
+	)
+	for kind, want := range map[engine.Kind]struct{ sent, notes string }{
+		engine.LlamaCpp: {`"thinking_budget_tokens":5`, `{"left_out":["min_tokens","stop_token_ids"]}`},
+		engine.SGLang:   {`"min_tokens":1`, `{"left_out":["thinking_token_budget","cache_prompt"]}`},
+		engine.VLLM:     {`"thinking_token_budget":5`, `{"left_out":["cache_prompt"]}`},
+	} {
+		g, u, _ := serveEngineWithChat(t, enginetest.Config{Kind: kind}, chatRoute, nil, "--mode", "chat")
+		apitest.Equal(t, g.Chat(Body("When?", settings)).Notes, want.notes)
+		apitest.Contains(t, string(u.lastBody()), want.sent)
+		apitest.Lacks(t, string(u.lastBody()), `"cache_prompt":true`)
+
+		g.Chat(Body("When?", tools, `"tool_choice":{"type":"function","function":{"name":"f"}}`))
+		if kind == engine.LlamaCpp {
+			u.lastBody().Expect(t, "tool_choice", `"required"`, "tools.0.function.name", `"f"`)
+		} else {
+			u.lastBody().Expect(t, "tool_choice.function.name", `"f"`, "tools.0.function.name", `"e"`)
+		}
+	}
+}
+
+func TestAForwardedRequestKeepsTheRulesForFields(t *testing.T) {
+	g, u, _ := serveEngineWithChat(t, enginetest.Config{Kind: engine.LlamaCpp}, "/v1/completions", nil, "--allow-field", "lora")
+	for _, c := range [][2]string{
+		{`{"id_slot":1}`, "--allow-field id_slot"}, {`{"id_slot":1,"n":NaN}`, "not a JSON object"},
+		{`{"id_slot":-1,"lora":[1],"bootstrap_host":null}`, ""},
+	} {
+		u.play(saysHello)
+		status, reply := post(t, g.URL+"/v1/completions", c[0])
+		if refused := c[1] != ""; (status == http.StatusBadRequest) != refused || (len(u.requests()) == 0) != refused || !strings.Contains(reply, c[1]) {
+			t.Errorf("%s gives %d %s", c[0], status, reply)
+		}
+	}
+	u.play(saysHello)
+	post(t, g.URL+"/v1/completions", `{"prompt":"A secret.","cache_salt":"mine"}`)
+	post(t, g.URL+"/v1/completions", `{"prompt":"A secret?"}`)
+	u.lastBody().Expect(t, "cache_prompt", "false")
+}

@@ -14,7 +14,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"gasket/chat"
-	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/httpx"
 )
@@ -32,23 +31,28 @@ type Target struct {
 }
 
 // NewForwarder returns a handler that passes a request on to an engine, and its reply back. key may be empty.
-func NewForwarder(pick func() (Target, error), key string) func(http.ResponseWriter, *http.Request) error {
+func NewForwarder(pick func(body []byte) (Target, error), key string) func(http.ResponseWriter, *http.Request) error {
 	transport := httpx.NewTransport()
 	return func(w http.ResponseWriter, r *http.Request) (failure error) {
-		target, err := pick()
+		body, err := io.ReadAll(r.Body)
 		if err != nil {
-			return backend.Unavailable(err)
+			return err
+		}
+		target, err := pick(body)
+		if err != nil {
+			return err
 		}
 		root, err := parseRoot(target.URL)
 		if err == nil && target.HidesCache {
-			err = withoutCache(r)
+			body, err = withoutCache(body)
 		}
 		if err == nil && target.Kind == engine.VLLM {
-			err = checkBiases(r)
+			err = checkBiases(body)
 		}
 		if err != nil {
 			return err
 		}
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		proxy := httputil.ReverseProxy{
 			Transport: transport,
 			Rewrite:   func(r *httputil.ProxyRequest) { rewrite(r, root, key) },
@@ -88,29 +92,25 @@ func dropEngineHeaders(response *http.Response) {
 }
 
 // withoutCache switches the cache off in a request, whatever it says itself.
-func withoutCache(r *http.Request) error {
+func withoutCache(body []byte) ([]byte, error) {
 	var members struct {
 		CachePrompt jsontext.Value `json:"cache_prompt"`
 		Others      jsontext.Value `json:",embed"`
 	}
-	if err := json.UnmarshalRead(r.Body, &members, jsontext.AllowDuplicateNames(true)); err != nil {
-		return chat.BadRequest("", "The body is not a JSON object.")
+	if err := json.Unmarshal(body, &members, jsontext.AllowDuplicateNames(true)); err != nil {
+		return nil, chat.BadRequest("", "The body is not a JSON object.")
 	}
 	members.CachePrompt = jsontext.Value("false")
-	body, err := json.Marshal(members, jsontext.AllowDuplicateNames(true))
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	return err
+	return json.Marshal(members, jsontext.AllowDuplicateNames(true))
 }
 
 // checkBiases leaves every other fault of a request to the engine.
-func checkBiases(r *http.Request) error {
-	body, err := io.ReadAll(r.Body)
-	r.Body = io.NopCloser(bytes.NewReader(body))
+func checkBiases(body []byte) error {
 	var members struct {
 		Biases map[string]jsontext.Value `json:"logit_bias"`
 	}
 	if json.Unmarshal(body, &members, jsontext.AllowDuplicateNames(true)) == nil && len(members.Biases) > MaxBiases {
 		return ErrTooManyBiases
 	}
-	return err
+	return nil
 }
