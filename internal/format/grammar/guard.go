@@ -54,6 +54,13 @@ func dataWords(d *spec.Dialect) []string {
 		stem, _, _ := strings.Cut(strings.TrimRight(marker.Text, ">="), " ")
 		word := strings.TrimLeft(stem, "</")
 		switch namespace, _, isQualified := strings.Cut(word, ":"); {
+		case marker.Role >= spec.TurnEnd && d.Messages == nil && spec.IsCommonTag(marker.Text):
+			// <answer> is markup only at the ends of the answer.
+		case marker.Text[0] != '<':
+			// The few letters before a placeholder are no marker by themselves.
+			if marker.Text == marker.Pattern || !unicode.IsLetter(rune(marker.Text[0])) {
+				words = append(words, marker.Text)
+			}
 		case isQualified:
 			words = append(words, "<"+namespace+":", "</"+namespace+":")
 		case strings.HasPrefix(stem, "<｜"):
@@ -72,7 +79,9 @@ func dataWords(d *spec.Dialect) []string {
 			}
 		}
 	}
-	if core := strings.Trim(d.Sigil, "｜"); core != "" {
+	if core := strings.Trim(d.Sigil, "｜"); core != "" && !d.InTags() {
+		words = append(words, d.Sigil)
+	} else if core != "" {
 		// A sigil means nothing else, and models misspell its bars.
 		words = append(words, "｜"+core, "</｜", "<"+core, "</"+core, "<|"+core, "</|"+core)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,6 +16,7 @@ import (
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
 	"gasket/internal/testing/grammartest"
+	"gasket/internal/testing/parsertest"
 	"gasket/internal/testing/testenv"
 )
 
@@ -99,8 +101,9 @@ func named(t *testing.T, name string) model {
 }
 
 func eachDialect(t *testing.T, test func(*testing.T, model)) {
-	for _, d := range spec.All() {
-		if d.HasCalls() {
+	for _, d := range append(spec.All(), parsertest.Shapes()...) {
+		// No grammar can tell prose from calls that begin as prose may.
+		if d.HasCalls() && !d.Calls.Bare && !unicode.IsLetter(rune(strings.TrimSpace(d.Calls.Opener())[0])) {
 			t.Run(d.Name, func(t *testing.T) { test(t, madeUp(d)) })
 		}
 	}
@@ -193,65 +196,15 @@ func (m model) isControl(text string) bool {
 
 // write spells whole calls, with their block. Each is a name and then its arguments as JSON.
 func (m model) write(calls ...string) string {
-	var written []string
+	var written []chat.Call
 	for i := 0; i < len(calls); i += 2 {
-		written = append(written, m.Calls.HeadOf(calls[i], i/2)+m.arguments(calls[i+1])+m.Calls.Tail)
+		written = append(written, chat.Call{Name: calls[i], Arguments: calls[i+1]})
 	}
-	return m.Calls.BlockOpen + strings.Join(written, m.Calls.Between) + m.Calls.BlockClose
-}
-
-func (m model) arguments(object string) string {
-	decoder := jsontext.NewDecoder(strings.NewReader(object), jsontext.AllowDuplicateNames(true))
-	switch m.Calls.Style {
-	case spec.BareKeyArguments:
-		return m.bare(decoder)
-	case spec.TaggedArguments:
-		var text string
-		for token(decoder); decoder.PeekKind() == '"'; {
-			key, isString := token(decoder), decoder.PeekKind() == '"'
-			text += m.Calls.Parameter.OpenOf(key, map[bool]string{true: "string", false: "object"}[isString])
-			if isString {
-				text += token(decoder)
-			} else {
-				value, _ := decoder.ReadValue()
-				text += string(value)
-			}
-			text += m.Calls.Parameter.Close
-		}
-		return text
-	}
-	return object
-}
-
-func (m model) bare(decoder *jsontext.Decoder) string {
-	kind, text := decoder.PeekKind(), token(decoder)
-	if kind == '"' {
-		return m.Calls.Quote + text + m.Calls.Quote
-	}
-	if kind != '{' && kind != '[' {
-		return text
-	}
-	var items []string
-	for decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
-		label := ""
-		if kind == '{' {
-			label = token(decoder) + ":"
-		}
-		items = append(items, label+m.bare(decoder))
-	}
-	return text + strings.Join(items, ",") + token(decoder)
-}
-
-func token(decoder *jsontext.Decoder) string {
-	next, err := decoder.ReadToken()
-	if err != nil {
-		panic(err)
-	}
-	return next.String()
+	return m.WriteCalls(written...) + m.End
 }
 
 // answer frames prose.
 func (m model) answer(prose string) string {
 	opener, closer := frame(m.Dialect)
-	return opener + prose + closer
+	return opener + m.Answer.Open + prose + m.Answer.Close + closer + m.End
 }

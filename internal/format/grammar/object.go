@@ -3,7 +3,6 @@ package grammar
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"unicode/utf8"
 
 	"gasket/chat"
@@ -30,13 +29,15 @@ var keyChars = gbnf.Chars("_-.$@").Union([]gbnf.Range{
 // arguments returns a call's arguments after those that are written.
 func (b *builder) arguments(tool *chat.Tool, written []string) gbnf.Expr {
 	calls := &b.dialect.Calls
-	v := b.values(b.read([]byte(tool.Parameters), tool.Strict), syntax{quote: calls.Quote}, maxUnorderedMembers)
+	v := b.values(b.read([]byte(tool.Parameters), tool.Strict), syntax{quote: calls.Quote, python: calls.Literals == spec.Python}, maxUnorderedMembers)
 	var options []gbnf.Expr
 	for _, shape := range v.objectsWith(written) {
-		if calls.Style == spec.TaggedArguments {
-			tagged := memberStyle{key: gbnf.Text, keyChars: keyChars, member: v.parameter}
-			options = append(options, v.members(shape, written, tagged, maxUnorderedArguments))
-		} else {
+		switch calls.Style {
+		case spec.TaggedArguments:
+			options = append(options, v.members(shape, written, v.taggedStyle(), maxUnorderedArguments))
+		case spec.PythonArguments:
+			options = append(options, v.keywords(shape, written))
+		default:
 			options = append(options, v.object(shape, written, maxUnorderedArguments))
 		}
 	}
@@ -54,28 +55,16 @@ func (v *values) objectsWith(written []string) []*schema.Shape {
 	return objects
 }
 
-// parameter returns one tagged argument. A string is raw text, and every other value JSON.
-func (v *values) parameter(key gbnf.Expr, node *schema.Node) gbnf.Expr {
-	tags := &v.dialect.Calls.Parameter
-	opener := func(isString bool) gbnf.Expr {
-		return v.fill(tags.Open, map[string]gbnf.Expr{"{key}": key, "{string}": gbnf.Text(strconv.FormatBool(isString))})
+// keywords returns the parentheses of a Python call, or what follows the written arguments in them.
+func (v *values) keywords(shape *schema.Shape, written []string) gbnf.Expr {
+	style := memberStyle{key: gbnf.Text, keyChars: keyChars, separator: v.comma(), member: func(key gbnf.Expr, node *schema.Node) gbnf.Expr {
+		return gbnf.Seq(key, gbnf.Text("="), v.value(node))
+	}, tight: true}
+	members := gbnf.Seq(v.members(shape, written, style, maxUnorderedArguments), gbnf.Text(")"))
+	if len(written) > 0 {
+		return members
 	}
-	var raw, options []gbnf.Expr
-	shapes := v.shapes(node)
-	for _, shape := range shapes {
-		if words := v.words(shape, tags.Close); words != nil {
-			raw = append(raw, closed(words, v.markup(tags.Close)))
-		} else if shape.Likely()&schema.String != 0 {
-			raw = append(raw, v.stringRest(shape, false, tags.Close))
-		}
-	}
-	if raw != nil {
-		options = append(options, gbnf.Seq(opener(true), gbnf.Alt(raw...)))
-	}
-	if others := v.options(shapes, schema.Any&^schema.String); others != nil {
-		options = append(options, gbnf.Seq(opener(false), v.share("value", gbnf.Alt(others...)), v.markup(tags.Close)))
-	}
-	return gbnf.Alt(options...)
+	return gbnf.Seq(gbnf.Text("("), members)
 }
 
 // object returns an object from its opening brace or, if keys are written, from after the last of them.
@@ -109,6 +98,8 @@ type memberStyle struct {
 	keyQuote  gbnf.Expr
 	member    func(key gbnf.Expr, node *schema.Node) gbnf.Expr
 	separator gbnf.Expr
+	// tight is set where an undeclared key has no spaces.
+	tight bool
 }
 
 // members returns the members that are not yet written.
@@ -152,7 +143,9 @@ func (v *values) members(shape *schema.Shape, written []string, style memberStyl
 // undeclared returns the members whose keys the shape does not name.
 // A schema that lists its properties, or their patterns, and is silent on others is taken to want no others.
 func (v *values) undeclared(shape *schema.Shape, style memberStyle, taken []string) (members []gbnf.Expr) {
-	anyKey := func() gbnf.Expr { return gbnf.Seq(style.keyQuote, v.keyExcept(taken, style.keyChars), style.keyQuote) }
+	anyKey := func() gbnf.Expr {
+		return gbnf.Seq(style.keyQuote, v.keyExcept(taken, style.keyChars, style.tight), style.keyQuote)
+	}
 	// Only a key in quotes can be written as a string is.
 	isQuoted := !style.keyQuote.IsEmpty()
 	if !isQuoted && shape.Patterns != nil {
@@ -177,10 +170,10 @@ func (v *values) undeclared(shape *schema.Shape, style memberStyle, taken []stri
 }
 
 // keyExcept returns any key but the taken ones, which are sorted.
-func (v *values) keyExcept(taken []string, chars gbnf.Set) gbnf.Expr {
+func (v *values) keyExcept(taken []string, chars gbnf.Set, tight bool) gbnf.Expr {
 	const maxShared = 64
 	char := gbnf.OneOf(chars)
-	if !chars.Has(' ') { // the parser takes a space at the end of a bare key for padding
+	if !chars.Has(' ') && !tight { // the parser takes a space at the end of a bare key for padding
 		char = gbnf.Seq(gbnf.Repeat(gbnf.Text(" "), 0, 1), char)
 	}
 	rest := v.share("key", gbnf.Repeat(char, 0, gbnf.Unbounded))

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"gasket/chat"
+	"gasket/internal/format/origin"
 	"gasket/internal/format/schema"
 	"gasket/internal/format/spec"
 	"gasket/internal/testing/grammartest"
@@ -42,10 +43,10 @@ func (m model) faultTrial() trial {
 		strings.Replace(good, "note", "note\nand so on", 1),
 	}
 	for _, marker := range m.OwnMarkers() {
-		if !strings.HasSuffix(marker.Text, ">") {
+		if !strings.HasSuffix(marker.Text, ">") || marker.Role >= spec.AnswerOpen && spec.IsCommonTag(marker.Text) {
 			continue
 		}
-		misspelt := strings.Replace(marker.Text, ">", "s>", 1)
+		misspelt := strings.TrimSuffix(marker.Text, ">") + "s>"
 		refused = append(refused, m.answer("See "+misspelt+" here"), m.answer(marker.Text+" here"),
 			strings.Replace(good, "<b>", marker.Text, 1))
 		if strings.Contains(good, marker.Text) {
@@ -82,7 +83,7 @@ func TestRestOfCall(t *testing.T) {
 		after := func(calls ...string) string {
 			whole, end := m.write(calls...), cmp.Or(m.Calls.Quote, `"`)
 			if m.Calls.Style == spec.TaggedArguments {
-				end = m.Calls.Parameter.Close
+				end = m.Calls.Parameter.CloseOf("text")
 			}
 			_, rest, _ := strings.Cut(whole, "41"+end)
 			return rest
@@ -110,18 +111,23 @@ func TestRestOfCall(t *testing.T) {
 func TestOtherPlaces(t *testing.T) {
 	eachDialect(t, func(t *testing.T, m model) {
 		call := m.write("ping", `{}`)
-		opener, _, _ := strings.Cut(call, "ping")
-		opened := strings.TrimSuffix(opener, `"`)
+		opened := strings.TrimSuffix(m.Calls.Opener(), `"`)
 		m.try(t, trial{Rest{Want: Call, Tools: onlyPing, Opened: opened}, []string{call[len(opened):]}, []string{call + call + "x"}})
+		empty := ""
+		if m.Answer.Always {
+			empty = m.Answer.Open + m.Answer.Close
+		}
 		m.try(t, trial{Rest{Want: Call, Tools: onlyPing, Kept: "é.\n", Lead: m.Reasoning.Leave},
-			[]string{"é.\n" + m.Reasoning.Leave + call}, []string{call, "é.\n" + m.Reasoning.Leave + m.answer("No.")}})
+			[]string{"é.\n" + m.Reasoning.Leave + empty + call}, []string{call, "é.\n" + m.Reasoning.Leave + m.answer("No.")}})
 		m.try(t, trial{Rest{Want: Prose, Tools: onlyPing}, []string{m.answer("No.")}, []string{call}})
 		if m.Messages == nil {
-			m.try(t, trial{Rest{Want: ProseOrCall, Tools: onlyPing}, []string{"Yes." + m.Calls.Lead + call}, nil})
+			m.try(t, trial{Rest{Want: ProseOrCall, Tools: onlyPing}, []string{m.Answer.Open + "Yes." + m.Answer.Close + m.Calls.Lead + call}, nil})
 		}
 		if m.Calls.BlockOpen != "" {
-			next := m.Calls.Between + m.Calls.HeadOf("ping", 7) + m.arguments("{}") + m.Calls.Tail + m.Calls.BlockClose
-			m.try(t, trial{Rest{At: BetweenCalls, Tools: onlyPing, Index: 7}, []string{m.Calls.BlockClose, next}, []string{"", call}})
+			var later origin.Builder
+			m.AppendCalls(&later, []chat.Call{{Name: "ping", Arguments: "{}"}}, 7)
+			next := m.Calls.Between + strings.TrimPrefix(later.Text().String, m.Calls.BlockOpen) + m.End
+			m.try(t, trial{Rest{At: BetweenCalls, Tools: onlyPing, Index: 7}, []string{m.Calls.BlockClose + m.End, next}, []string{"x", call}})
 		}
 	})
 }
@@ -130,7 +136,12 @@ func TestMarkupIsWrittenInTokens(t *testing.T) {
 	eachDialect(t, func(t *testing.T, m model) {
 		g := m.build(t, Rest{Want: ProseOrCall, Tools: tools})
 		pieces := m.split(m.write("note", `{"text":"a","days":1}`))
-		for _, start := range []grammartest.Matcher{m.compile(t, g.GBNF), m.compile(t, g.EBNF)} {
+		starts := []grammartest.Matcher{m.compile(t, g.EBNF)}
+		// llama.cpp would abort on a token that follows free text which may end as the token begins.
+		if m.Calls.Opener()[0] == '<' && (m.Calls.Parameter.Open == "" || m.Calls.Parameter.Close != "") {
+			starts = append(starts, m.compile(t, g.GBNF))
+		}
+		for _, start := range starts {
 			for i, piece := range pieces {
 				spelt := slices.Clone(pieces)
 				spelt[i].ID = -1
@@ -153,6 +164,10 @@ func (m model) phrases() []string {
 
 func TestRandomCallsParseAndFitTheirSchemas(t *testing.T) {
 	eachDialect(t, func(t *testing.T, m model) {
+		tools := tools
+		if strings.Contains(m.Calls.Parameter.Close, "{key}") { // No grammar can repeat a key that is not declared.
+			tools = []chat.Tool{note, ping, tool(plan.Name, strings.Replace(string(plan.Parameters), `"additionalProperties":{"type":"boolean"}`, `"properties":{"a":{"type":"boolean"}}`, 1))}
+		}
 		g := m.build(t, Rest{Want: Call, Tools: tools})
 		forLlama, forXGrammar := m.compile(t, g.GBNF), m.compile(t, g.EBNF)
 		for seed := range uint64(30) {

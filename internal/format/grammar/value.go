@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"gasket/internal/codec/jsontree"
 	"gasket/internal/format/grammar/gbnf"
 	"gasket/internal/format/schema"
+	"gasket/internal/format/spec"
 )
 
 const (
@@ -24,6 +26,16 @@ const (
 type syntax struct {
 	// quote stands around raw strings, where keys are bare and there is no whitespace. It is empty for JSON.
 	quote string
+	// python is set for True, False and None.
+	python bool
+}
+
+// word spells a number, or one of JSON's literals.
+func (s syntax) word(text string) gbnf.Expr {
+	if s.python {
+		text = cmp.Or(spec.PythonLiterals[text], text)
+	}
+	return gbnf.Text(text)
 }
 
 // values writes the values of one schema.
@@ -37,6 +49,9 @@ type values struct {
 	nodes map[*schema.Node]gbnf.Expr
 	// open has the nodes that are being written, with a name once they turn out to be recursive.
 	open map[*schema.Node]string
+	// containers has the rules for nested tags, of which depth are being written.
+	containers map[container]gbnf.Expr
+	depth      int
 }
 
 // read returns nil, which allows anything, once the budget is spent.
@@ -54,7 +69,7 @@ func (b *builder) read(raw jsontext.Value, isStrict bool) *schema.Schema {
 func (b *builder) values(s *schema.Schema, syntax syntax, maxUnordered int) *values {
 	return &values{
 		builder: b, schema: s, syntax: syntax, maxUnordered: maxUnordered,
-		nodes: map[*schema.Node]gbnf.Expr{}, open: map[*schema.Node]string{},
+		nodes: map[*schema.Node]gbnf.Expr{}, open: map[*schema.Node]string{}, containers: map[container]gbnf.Expr{},
 	}
 }
 
@@ -127,10 +142,10 @@ func (v *values) options(shapes []*schema.Shape, wanted schema.Types) []gbnf.Exp
 			options = append(options, v.number(shape, types&schema.Number != 0))
 		}
 		if types&schema.Boolean != 0 {
-			options = append(options, gbnf.Text("true"), gbnf.Text("false"))
+			options = append(options, v.word("true"), v.word("false"))
 		}
 		if types&schema.Null != 0 {
-			options = append(options, gbnf.Text("null"))
+			options = append(options, v.word("null"))
 		}
 		if types&schema.Array != 0 {
 			options = append(options, v.array(shape))
@@ -213,7 +228,7 @@ func (v *values) constant(value *jsontree.Value) gbnf.Expr {
 	case value.Is(jsontree.String):
 		return gbnf.Text(jsonString(value.Text))
 	case !value.Is(jsontree.Array | jsontree.Object):
-		return gbnf.Text(value.Text)
+		return v.word(value.Text)
 	}
 	var parts []gbnf.Expr
 	for i, item := range value.Items {
@@ -241,6 +256,10 @@ func jsonString(text string) string {
 }
 
 func (v *values) array(shape *schema.Shape) gbnf.Expr {
+	return v.enclosed("[", v.items(shape, v.comma(), v.value), "]")
+}
+
+func (v *values) items(shape *schema.Shape, separator gbnf.Expr, item func(*schema.Node) gbnf.Expr) gbnf.Expr {
 	least, most := shape.Count.Min, shape.Count.Max
 	fixed := min(max(len(shape.Prefix), 1), maxPrefix)
 	if i := slices.IndexFunc(append(slices.Clone(shape.Prefix), shape.Items), v.forbids); i >= 0 {
@@ -249,15 +268,15 @@ func (v *values) array(shape *schema.Shape) gbnf.Expr {
 	most = max(most, least)
 	var elements gbnf.Expr
 	if most > fixed {
-		elements = v.count(gbnf.Seq(v.comma(), v.value(shape.Item(fixed))), max(least-fixed, 0), most-fixed)
+		elements = v.count(gbnf.Seq(separator, item(shape.Item(fixed))), max(least-fixed, 0), most-fixed)
 	}
 	for i := min(fixed, most) - 1; i >= 0; i-- {
-		if elements = gbnf.Seq(v.value(shape.Item(i)), elements); i > 0 {
-			elements = gbnf.Seq(v.comma(), elements)
+		if elements = gbnf.Seq(item(shape.Item(i)), elements); i > 0 {
+			elements = gbnf.Seq(separator, elements)
 		}
 		if i >= least {
 			elements = v.repeat(elements, 0, 1)
 		}
 	}
-	return v.enclosed("[", elements, "]")
+	return elements
 }

@@ -19,6 +19,8 @@ type Reader struct {
 	Quote string
 	// DoubledBraces reads {{...}} as one object: Qwen2.5's template shows a call so.
 	DoubledBraces bool
+	// Python reads strings by that language's rules, and tuples. Mended then means nothing.
+	Python bool
 
 	// Out is the strict JSON so far, with the input's own spacing.
 	Out []byte
@@ -46,6 +48,10 @@ func (r *Reader) Value() bool {
 	switch r.Last = r.At; {
 	case r.Quote != "" && r.Sees(r.Quote):
 		return r.delimited()
+	case r.Python && (r.Sees(`"`) || r.Sees(`'`) || r.Sees(`r"`) || r.Sees(`r'`)):
+		return r.pythonString()
+	case r.Python && r.Take("("):
+		return r.tuple()
 	case r.Sees(`"`) || r.Sees(`'`):
 		return r.quoted()
 	case r.Sees("{"):

@@ -43,8 +43,9 @@ func AppendKey(object []byte, key string) []byte {
 }
 
 // IsString reports whether raw text is a string whatever it holds.
-func IsString(tool *reader.Tool, a *reader.Argument) bool {
-	types := tool.Types(a.Key)
+func IsString(tool *reader.Tool, a *reader.Argument) bool { return isString(a, tool.Types(a.Key)) }
+
+func isString(a *reader.Argument, types schema.Types) bool {
 	return a.Form == reader.String && (types == 0 || types&schema.String != 0) || a.Form == reader.Untyped && types == schema.String
 }
 
@@ -53,18 +54,30 @@ func Typed(tool *reader.Tool, a *reader.Argument) (value []byte, mended bool) {
 	if a.Form == reader.JSON {
 		return a.Value, false
 	}
+	if a.Children != nil {
+		return appendNested(nil, slotOf(tool, a.Key), a)
+	}
+	return typed(a, tool.Types(a.Key), func(value []byte) bool { return tool.Schema.CheckArgument(a.Key, value) == nil })
+}
+
+func typed(a *reader.Argument, types schema.Types, fits func(value []byte) bool) (value []byte, mended bool) {
 	text := lenient.AppendString(make([]byte, 0, len(a.Value)+len(a.Value)/16+2), a.Value)
-	if IsString(tool, a) {
+	if isString(a, types) {
 		return text, false
 	}
-	types := tool.Types(a.Key)
 	mayBeString := types == 0 || types&schema.String != 0
+	// Nested tags write an empty array or object as nothing.
+	if isEmpty, only := a.MayNest && len(bytes.TrimSpace(a.Value)) == 0, types&^schema.Null; isEmpty && (a.Form == reader.Items || a.Form != reader.Members && only == schema.Array) {
+		return []byte("[]"), false
+	} else if isEmpty && (a.Form == reader.Members || only == schema.Object) {
+		return []byte("{}"), false
+	}
 	value, written := parse(a.Value)
 	switch {
 	case written == schema.String && mayBeString && a.Form == reader.NonString, written != 0 && written != schema.String && types == 0:
 		return value, false
 	case written != schema.String && types&written != 0:
-		if mayBeString && tool.Schema.CheckArgument(a.Key, value) != nil && tool.Schema.CheckArgument(a.Key, text) == nil {
+		if mayBeString && !fits(value) && fits(text) {
 			return text, false // 1 in the enum ["1", 2]
 		}
 		return value, false
@@ -113,6 +126,8 @@ func parse(text []byte) ([]byte, schema.Types) {
 	return value, schema.Integer
 }
 
+func isJSON(value []byte) bool { return jsontext.Value(value).IsValid() }
+
 func isWrapperKey(key string) bool {
 	return slices.Contains([]string{"arguments", "input", "parameters", "args"}, key)
 }
@@ -130,6 +145,10 @@ func unwrapped(call *reader.Call) []byte {
 		return nil
 	}
 	inner, written := parse(arguments[0].Value)
+	if a := &arguments[0]; a.Children != nil {
+		inner, _ = appendNested(nil, slot{call.Tool.Schema, []*schema.Node{call.Tool.Schema.Root()}}, a)
+		inner, written = parse(inner)
+	}
 	if written == schema.String {
 		inner, written = parse([]byte(lenient.Unquote(inner)))
 	}

@@ -67,10 +67,18 @@ type mender struct {
 	// suspect is set if a value may have swallowed an argument. guesses counts values whose end was found by going back.
 	suspect bool
 	guesses int
+	// lost counts the pieces of a frame that were not there, and nearOpener is set if an opener was misspelled.
+	lost       int
+	nearOpener bool
+	// nameAt is where a name that stands in no marker begins.
+	nameAt int
 }
 
 // ReadCall reads the call that begins at a place.
 func (l *Lexicon) ReadCall(output *scan.Output, tools *reader.Tools, place Place) Result {
+	if l.Framed {
+		return l.readFramed(output, tools, place)
+	}
 	m := mender{Lexicon: l, c: new(output.From(place.At)), tools: tools, place: place, sure: !place.Tentative}
 	if m.Fault = m.readHead(); m.Fault == "" {
 		m.Fault = m.readArguments()

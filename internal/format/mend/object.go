@@ -2,6 +2,7 @@ package mend
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -35,27 +36,33 @@ func (m *mender) readEnvelope(r *lenient.Reader) (fault Fault) {
 	named, membersEnd := false, 0
 	var member func(key string) bool
 	member = func(key string) bool {
+		isOwn := strings.Contains(m.Calls.Head+m.Calls.Tail, `"`+key+`"`)
+		isArguments := isWrapperKey(key) || key != "" && key == m.Calls.ArgumentsKey
 		switch start := len(r.Out); {
-		case key == "function" && r.Sees("{"): // {"type": "function", "function": {…}}
-			r.Mended = true
+		case !named && m.Calls.Enveloped && m.Calls.NameKey == "" && m.Calls.ArgumentsKey == "" && !isOwn: // {"run_shell": {…}}
+			if named, fault = true, m.setName(key, true); fault == "" {
+				fault, membersEnd = m.readMembers(r), r.At
+			}
+		case (key == "function" || isOwn) && key != m.Calls.ArgumentsKey && r.Sees("{"): // {"type": "function", "function": {…}}
+			r.Mended = r.Mended || !isOwn
 			return r.Object(nil, member)
-		case !named && (key == "name" || key == "tool" || key == "function"):
+		case !named && (key == "name" || key == "tool" || key == "function" || key != "" && key == m.Calls.NameKey) && (!isOwn || key == m.Calls.NameKey):
 			addressed := m.Name
 			if line := r.From(r.At); line.Take(`"`) && len(line.TakeUntil("\"\n")) > 0 && !line.Sees(`"`) && !line.RanOut {
 				m.setName(string(r.Text[r.At+1:line.At]), false) // the name runs away
 				fault = BadName
 				return false
 			}
-			if named, r.Mended = r.Value(), r.Mended || key != "name"; !named {
+			if named, r.Mended = r.Value(), r.Mended || key != cmp.Or(m.Calls.NameKey, "name"); !named {
 				return false
 			}
 			if fault = m.setName(lenient.Unquote(r.Out[start:]), true); fault == "" && addressed != "" && addressed != m.Name {
 				m.Tool, fault = nil, BadName
 			}
-		case isWrapperKey(key) && m.Object == nil && (named || m.sure):
-			r.Mended = r.Mended || !strings.Contains(m.Calls.Head, `"`+key+`"`) // "parameters": {…}
+		case isArguments && m.Object == nil && (named || m.sure || m.Framed):
+			r.Mended = r.Mended || !isOwn // "parameters": {…}
 			fault, membersEnd = m.readMembers(r), r.At
-		case key == "id" || key == "type":
+		case key == "id" || key == "type" || isOwn && !isArguments && key != m.Calls.NameKey:
 			return r.Value()
 		default:
 			fault = BadArguments

@@ -2,6 +2,7 @@ package mend
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 
 	"gasket/internal/format/reader"
@@ -16,6 +17,9 @@ const maxWord = 40
 type Lexicon struct {
 	*reader.Syntax
 	entries []entry
+	// forms has a lexicon with a frame for each form of a dialect that is Framed.
+	forms []*Lexicon
+	frame *frame
 }
 
 type entry struct {
@@ -25,7 +29,15 @@ type entry struct {
 	closer  bool
 	// piped is set for <|word|>, where only the word tells an opener from a closer.
 	piped bool
+	// stem is the first control token and word of a marker that has several, and letters are all that it has.
+	stem, letters string
+	// first and last are its brackets.
+	first, last string
+	// respelled is set if pattern is a known slip, and not the marker's own.
+	respelled bool
 }
+
+var stemPattern = regexp.MustCompile(`^<\|\w+\|>\w+`)
 
 // NewLexicon compiles a dialect.
 func NewLexicon(d *spec.Dialect) *Lexicon {
@@ -35,9 +47,22 @@ func NewLexicon(d *spec.Dialect) *Lexicon {
 		c := (&scan.Output{Text: []byte(marker.Pattern), Done: true}).From(0)
 		t, _ := l.shape(&c)
 		l.entries = append(l.entries, entry{
-			marker, reader.Compile(d, marker.Pattern), string(fold(nil, c.Bytes(t.word))), t.closer,
-			strings.HasPrefix(marker.Text, "<|") && strings.HasSuffix(marker.Text, "|>"),
+			Marker: marker, pattern: reader.Compile(d, marker.Pattern), word: string(fold(nil, c.Bytes(t.word))), closer: t.closer,
+			piped: strings.HasPrefix(marker.Text, "<|") && strings.HasSuffix(marker.Text, "|>"), letters: string(appendLetters(nil, []byte(marker.Text))),
 		})
+		e := &l.entries[len(l.entries)-1]
+		e.findEnds()
+		if match := stemPattern.FindString(marker.Text); match != "" && strings.HasSuffix(marker.Pattern, ">") {
+			e.stem = match
+		}
+		if rest, ok := strings.CutPrefix(marker.Pattern, d.Sigil+"<"); ok && d.Sigil != "" && marker.Role.OpensCall() { // ]<]minimax[>[invoke
+			l.entries = append(l.entries, entry{Marker: marker, pattern: reader.Compile(d, d.Sigil+rest), respelled: true})
+		}
+	}
+	if l.Framed {
+		for _, form := range l.Forms {
+			l.forms = append(l.forms, &Lexicon{Syntax: form, entries: l.entries, frame: newFrame(form.Dialect)})
+		}
 	}
 	return l
 }
@@ -54,7 +79,7 @@ type Tag struct {
 	word, name scan.Span
 	form       reader.Form
 	// An unclosed tag lacks its last bracket.
-	closer, selfClosed, unclosed, plainText bool
+	closer, selfClosed, unclosed, plainText, respelled bool
 }
 
 func (t *Tag) isThere() bool { return t.End > t.Start }
@@ -74,9 +99,18 @@ func (l *Lexicon) takeTag(c *scan.Cursor, declared []string) Tag {
 	start, first := c.At, c.Peek()
 	for i := range l.entries {
 		if e := &l.entries[i]; e.Text[0] == first {
+			if e.Part {
+				if t, ok := l.takeStem(c); ok {
+					return t
+				}
+			}
 			if m, ok := e.pattern.Take(c, declared); ok {
+				_, isControl := c.ControlIn(scan.Span{Start: start, End: start + 1})
+				if e.Part {
+					l.takeWords(c)
+				}
 				return Tag{
-					Marker: e.Marker, Role: e.Role, Exact: true, Certain: !e.Inner && !m.PlainText,
+					Marker: e.Marker, Role: e.Role, Exact: true, Certain: (!e.Inner || l.Framed && isControl) && !m.PlainText, respelled: e.respelled,
 					name: m.Word, form: m.Form, closer: e.closer, plainText: m.PlainText,
 				}
 			}
@@ -85,6 +119,12 @@ func (l *Lexicon) takeTag(c *scan.Cursor, declared []string) Tag {
 	if token, ok := c.ControlIn(scan.Span{Start: start, End: start + 1}); ok {
 		c.At = token.End
 		return Tag{Certain: true}
+	}
+	if l.Framed {
+		if l.Sigil != "" && c.IsControl == nil && c.Take(l.Sigil) {
+			return Tag{Certain: true}
+		}
+		return l.takeNear(c)
 	}
 	t, ok := l.shape(c)
 	if !ok {

@@ -106,7 +106,7 @@ func (m *mender) readTagged(t *Tag) Fault {
 func (m *mender) add(a reader.Argument) Fault {
 	i := slices.IndexFunc(m.Arguments, func(earlier reader.Argument) bool { return earlier.Key == a.Key })
 	switch {
-	case !utf8.Valid(a.Value) || !utf8.ValidString(a.Key) || len(m.Arguments) == maxArguments || i >= 0 && !bytes.Equal(m.Arguments[i].Value, a.Value):
+	case !utf8.Valid(a.Value) || !utf8.ValidString(a.Key) || len(m.Arguments) == maxArguments || i >= 0 && (a.Children != nil || m.Arguments[i].Children != nil || !bytes.Equal(m.Arguments[i].Value, a.Value)):
 		return BadArguments
 	case i < 0:
 		m.Arguments = append(m.Arguments, a)

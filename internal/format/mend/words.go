@@ -28,7 +28,7 @@ func (l *Lexicon) Words(c *scan.Cursor, inReasoning bool, limit int) (words []by
 		case t.Certain && (t.Role == spec.ThinkClose && inReasoning || t.Role.EndsMessage() || t.Role.OpensHeader()),
 			t.Certain && t.Role.OpensCall() && isOutermost && !inValue && len(bytes.TrimSpace(words)) > 0:
 			return words
-		case t.Role == spec.ParameterOpen || t.Role == spec.ValueOpen:
+		case (t.Role == spec.ParameterOpen || t.Role == spec.ValueOpen) && l.HasRole(spec.ValueClose):
 			values++
 		case t.Role == spec.ValueClose:
 			values = max(0, values-1)

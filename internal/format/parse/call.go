@@ -2,6 +2,7 @@ package parse
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"slices"
 
@@ -93,7 +94,7 @@ func (p *Parser) readCall() bool {
 		}
 		if status == reader.Done {
 			ending := mend.WrapperClosed
-			if p.options.Dialect.Calls.BlockOpen != "" {
+			if c.reader.Continues {
 				ending = mend.CallFollows
 			}
 			p.finishCall(&mend.Result{Call: c.reader.Call, End: c.reader.At, Ending: ending})
@@ -184,8 +185,9 @@ func (p *Parser) finishCall(result *mend.Result) {
 		p.pauseAt(Broken, fault, result.Tool, good)
 		return
 	}
-	if !p.text.framed {
-		p.text.release(&p.queue, len(p.options.Dialect.Calls.Lead))
+	if p.form = cmp.Or(result.Form, p.form); !p.text.framed {
+		before, _ := reader.Padding(p.options.Dialect.Calls.Lead)
+		p.text.release(&p.queue, len(before))
 	}
 	switch event := (Event{Kind: Call, Name: result.Name, Text: bytes.Clone(arguments)}); {
 	case !p.options.mayCall():
@@ -196,7 +198,7 @@ func (p *Parser) finishCall(result *mend.Result) {
 	default:
 		p.dropDrafts()
 		p.send(event, result.Repairs)
-		p.inBlock = p.options.Dialect.Calls.BlockOpen != ""
+		p.inBlock = p.form.Listed
 	}
 	p.dropUpTo(result.End)
 	p.quotes.reset(result.End)
@@ -221,14 +223,14 @@ func (p *Parser) readBetweenCalls() bool {
 	case len(bytes.TrimSpace(c.Text[p.pos:min(len(c.Text), p.pos+scan.MaxPadding)])) == 0 && c.Done:
 		p.mode = inProse
 	default:
-		p.openCall(mend.Place{At: p.pos, InWrapper: true}, p.options.Dialect.Calls.BlockOpen != "")
+		p.openCall(mend.Place{At: p.pos, InWrapper: true}, p.form.Listed)
 	}
 	return true
 }
 
 func (p *Parser) closeWrapper(end int) {
 	p.dropUpTo(end)
-	if p.mode = inProse; p.inBlock && !p.options.Endless {
+	if p.mode = inProse; p.inBlock && p.form.EndsTurn() && !p.options.Endless {
 		p.endTurn()
 	}
 	p.inBlock = false

@@ -54,12 +54,16 @@ func (cl *Cleaner) Clean(m *chat.Message) bool {
 // clean returns the text from an offset up to a closer, and where that ends. If the closer never comes, end is 0.
 func (cl *Cleaner) clean(output *scan.Output, from int, closer string) (_ string, end int) {
 	var kept []byte
-	q := quotes{code: reader.Markdown{At: from}}
+	q := quotes{code: cl.syntax.Markdown(from)}
 	// In a call that is broken, its inner tags are markup too.
 	inCall, isAfterMarker := false, false
 	for c := output.From(from); !c.AtEnd(); {
 		marker, next := cl.syntax.Marker(&c), c.At+1
 		isMarkup := marker != nil && (!marker.Inner || inCall) && !marker.Borrowed && (!cl.keepsCalls || !marker.Role.InCall())
+		// A wrapper such as <answer> may be anyone's tag.
+		if isMarkup && marker.Role >= spec.TurnEnd && cl.syntax.Messages == nil && spec.IsCommonTag(marker.Text) {
+			isMarkup = false
+		}
 		sigil := cl.syntax.Sigil
 		if marker == nil && sigil != "" && (c.Sees("<"+sigil) || c.Sees("</"+sigil)) {
 			marker, isMarkup = &spec.Marker{}, true
@@ -101,7 +105,7 @@ func (cl *Cleaner) skipCalls(c *scan.Cursor) (found bool) {
 		if r.Read(c.Output) != reader.Done {
 			break
 		}
-		if c.At, found = r.At, true; cl.syntax.BlockEnd(c) {
+		if c.At, found = r.At, true; cl.syntax.BlockEnd(c) || cl.syntax.Framed && !r.Continues {
 			break
 		}
 	}

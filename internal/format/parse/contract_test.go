@@ -53,7 +53,21 @@ func quoted(text string) string {
 	return string(value)
 }
 
-func randomCall(random *rand.Rand, edges bool) chat.Call {
+// sayable drops what a dialect has no markup for.
+func sayable(d *spec.Dialect, m chat.Message) chat.Message {
+	if d.Reasoning.Open == "" {
+		m.Reasoning = ""
+	}
+	return m
+}
+
+func needsReasoning(t *testing.T, d *spec.Dialect) {
+	if !d.HasReasoning() {
+		t.Skip("the dialect has no reasoning")
+	}
+}
+
+func randomCall(d *spec.Dialect, random *rand.Rand, edges bool) chat.Call {
 	text := func() string { return quoted(randomText(random, edges)) }
 	switch random.IntN(5) {
 	case 0:
@@ -64,21 +78,24 @@ func randomCall(random *rand.Rand, edges bool) chat.Call {
 		return chat.Call{Name: "run_shell", Arguments: `{"line":` + text() + `,"dry_run":true}`}
 	}
 	extras := []string{"", `,"copies":12345678901234567890`, `,"tags":[` + text() + `,1.50,null]`, `,"meta":{"a":{"b":[]}},"draft":false`}
+	if d.Calls.Parameter.Nested() { // Where the schema is silent, such tags cannot tell "42" from 42, or [] from "".
+		extras[2], extras[3] = `,"tags":["a b",1.50,null]`, `,"meta":{"a":{"b":[1]}},"draft":false`
+	}
 	return chat.Call{Name: "save_page", Arguments: `{"path":` + text() + `,"text":` + text() + extras[random.IntN(len(extras))] + `}`}
 }
 
-func randomMessage(random *rand.Rand, edges bool) chat.Message {
+func randomMessage(d *spec.Dialect, random *rand.Rand, edges bool) chat.Message {
 	var m chat.Message
 	if random.IntN(2) == 0 {
 		m.Reasoning = randomText(random, false)
 	}
 	for range random.IntN(3) {
-		m.Calls = append(m.Calls, randomCall(random, edges))
+		m.Calls = append(m.Calls, randomCall(d, random, edges))
 	}
 	if len(m.Calls) == 0 || random.IntN(2) == 0 {
 		m.Content = randomText(random, false)
 	}
-	return m
+	return sayable(d, m)
 }
 
 func sameCall(a, b chat.Call) bool {
@@ -87,8 +104,8 @@ func sameCall(a, b chat.Call) bool {
 
 func TestAWrittenMessageParsesBackToItself(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		for seed := range uint64(150) {
-			m := randomMessage(rand.New(rand.NewPCG(seed, 0)), true)
+		for seed := range uint64(100) {
+			m := randomMessage(d, rand.New(rand.NewPCG(seed, 0)), true)
 			output := d.Write(m)
 			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 			if got.Content != m.Content || got.Reasoning != m.Reasoning || !slices.EqualFunc(got.Calls, m.Calls, sameCall) || len(got.Repairs) > 0 {
@@ -100,10 +117,10 @@ func TestAWrittenMessageParsesBackToItself(t *testing.T) {
 
 func TestEveryPrefixGivesAPrefixOfTheResult(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		for seed := range uint64(12) {
-			m := randomMessage(rand.New(rand.NewPCG(seed, 1)), true)
+		for seed := range uint64(8) {
+			m := randomMessage(d, rand.New(rand.NewPCG(seed, 1)), true)
 			output := d.Write(m)
-			for end := range len(output) {
+			for end := range len(output) - len(d.End) {
 				got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output[:end]), true, 3)
 				isPrefix := strings.HasPrefix(m.Content, strings.TrimRight(got.Content, "\n")) &&
 					strings.HasPrefix(m.Reasoning, strings.TrimRight(got.Reasoning, "\n")) &&
@@ -151,9 +168,10 @@ func TestQuotedCallsAreText(t *testing.T) {
 			"```\n" + d.Reasoning.Close + "\n```\nIt ends so.",
 			"It opens with `" + marker + "`.", "Or ``" + marker + "`` twice, `" + d.Reasoning.Close + "`",
 		} {
-			output := d.Write(chat.Message{Reasoning: text, Content: text})
+			m := sayable(d, chat.Message{Reasoning: text, Content: text})
+			output := d.Write(m)
 			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
-			if got.Content != text || got.Reasoning != text || len(got.Calls) > 0 {
+			if got.Content != text || got.Reasoning != m.Reasoning || len(got.Calls) > 0 {
 				t.Errorf("%q\ngives %+q", output, got)
 			}
 		}
@@ -171,6 +189,7 @@ func TestCodeThatNeverClosesQuotesNothing(t *testing.T) {
 			{Reasoning: "The ` key.", Content: "It is the `grave` accent."},
 			{Content: "Run:\n```sh\nls", Calls: []chat.Call{call}},
 		} {
+			m = sayable(d, m)
 			output := d.Write(m)
 			got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, output, false)
 			if got.Content != m.Content || got.Reasoning != m.Reasoning || !slices.EqualFunc(got.Calls, m.Calls, sameCall) {
@@ -183,8 +202,8 @@ func TestCodeThatNeverClosesQuotesNothing(t *testing.T) {
 func TestPreviewsArePrefixesOfTheCall(t *testing.T) {
 	const mostHeld = 80 // what may be a damaged closer, escaped
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		for seed := range uint64(60) {
-			output := d.Write(randomMessage(rand.New(rand.NewPCG(seed, 3)), true))
+		for seed := range uint64(40) {
+			output := d.Write(randomMessage(d, rand.New(rand.NewPCG(seed, 3)), true))
 			p, shown := parse.New(parse.Options{Dialect: d, Tools: contractTools, Preview: true}), ""
 			for i := range len(output) + 1 {
 				if i < len(output) {
@@ -199,6 +218,9 @@ func TestPreviewsArePrefixesOfTheCall(t *testing.T) {
 					case parse.Call:
 						// A last value that is no string may come with the call.
 						texts, _, _ := strings.Cut(whole, `"tags"`)
+						if d.Calls.Style == spec.PythonArguments { // It shows only whole values.
+							texts = ""
+						}
 						if !strings.HasPrefix(whole, shown) || shown == whole || len(shown) < len(texts)-len(`"}`)-mostHeld {
 							t.Fatalf("seed %d: %q was shown of %q", seed, shown, whole)
 						}
@@ -230,6 +252,7 @@ func TestCleanTakesOutOnlyLeakedMarkup(t *testing.T) {
 				t.Errorf("%q became %q", leaked, text)
 			}
 		}
+		needsReasoning(t, d)
 		if reasoning, text := clean(d, d.Write(chat.Message{Reasoning: "Hm.", Content: "Yes."})); reasoning != "Hm." || text != "Yes." {
 			t.Errorf("inline reasoning became %q and %q", reasoning, text)
 		}

@@ -32,6 +32,7 @@ func parseWithIDs(t *testing.T, d *spec.Dialect, parts ...string) parse.Result {
 
 func TestAControlTokenThatIsSpeltOutIsText(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
+		needsReasoning(t, d)
 		before, after, _ := strings.Cut(d.Write(chat.Message{Reasoning: "It writes @ here.", Content: "Done."}), "@")
 		for _, control := range modeltest.Small(t, d.Name).Tokenizer.Controls() {
 			got := parseWithIDs(t, d, before, control.Text, after)

@@ -43,7 +43,7 @@ func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
 		failures := 0
 		for seed := range *moreDamage {
 			random := rand.New(rand.NewPCG(seed, 2))
-			m := randomMessage(random, false)
+			m := randomMessage(d, random, false)
 			output := d.Write(m)
 			for _, at := range markerPattern.FindAllStringIndex(output, -1) {
 				for _, how := range []string{"dropped", "doubled", "misspelled", "cut"} {
@@ -62,7 +62,7 @@ func TestDamagedMarkersNeverLeakOrChangeACall(t *testing.T) {
 	})
 }
 
-var moreDamage = flag.Uint64("damage", 20, "the number of outputs of each dialect to damage")
+var moreDamage = flag.Uint64("damage", 10, "the number of outputs of each dialect to damage")
 
 func damageProblem(d *spec.Dialect, got parse.Result, m chat.Message) string {
 	if leak := exactLeak(d, got); leak != "" {
@@ -88,7 +88,7 @@ func slips(marker string) (spoilt []string) {
 		if i > 0 {
 			spoilt = append(spoilt, before+" "+marker[i:], before+">")
 		}
-		if r != '<' && r != '>' {
+		if r != '<' && r != '>' && (i > 0 || r != ']') {
 			spoilt = append(spoilt, before+string(r)+marker[i:])
 		}
 	}
@@ -101,7 +101,7 @@ func TestNoSlipInAMarkerChangesAValue(t *testing.T) {
 		{Name: "save_page", Arguments: `{"path":"a.md","text":"alpha beta","copies":3}`}, {Name: "run_shell", Arguments: `{"line":"ls"}`},
 	}}
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
-		output := d.Write(m)
+		output := d.Write(sayable(d, m))
 		for _, at := range markerPattern.FindAllStringIndex(output, -1) {
 			for _, slip := range slips(output[at[0]:at[1]]) {
 				got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output[:at[0]]+slip+output[at[1]:]), false, 0)

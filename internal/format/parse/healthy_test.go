@@ -20,6 +20,10 @@ var placeholders = strings.NewReplacer("{name}", "run_shell", "{key}", "line", "
 func nearMisses(d *spec.Dialect) (misses []string) {
 	word := regexp.MustCompile(`[a-z]+`)
 	for _, other := range spec.All() {
+		// Only tags in angle brackets resemble those of other dialects.
+		if other != d && (!other.InTags() || !d.InTags()) {
+			continue
+		}
 		for _, marker := range other.Markers {
 			tag := placeholders.Replace(marker.Pattern)
 			title := word.ReplaceAllStringFunc(tag, func(w string) string { return strings.ToUpper(w[:1]) + w[1:] })
@@ -66,10 +70,10 @@ func TestNearMissesOfEveryMarkerArriveUnchanged(t *testing.T) {
 			if random.IntN(2) == 0 {
 				text += misses[random.IntN(len(misses))]
 			}
-			if holdsMarker(d, text) {
+			if holdsMarker(d, text+d.Sigil[:min(1, len(d.Sigil))]) {
 				continue
 			}
-			m := messageOf(text)
+			m := sayable(d, messageOf(text))
 			output := d.Write(m)
 			if got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output), false, random.IntN(8)); !isIdentity(got, m) {
 				t.Errorf("%q\ngives %+q", output, got)
@@ -97,7 +101,7 @@ func FuzzRead(f *testing.F) {
 			t.Skip()
 		}
 		// Code that is left open may quote the markers after it.
-		for _, m := range []chat.Message{{Content: text}, {Calls: messageOf(text).Calls}, messageOf(strings.NewReplacer("`", "'", "~", "'").Replace(text))} {
+		for _, m := range []chat.Message{{Content: text}, {Calls: messageOf(text).Calls}, sayable(d, messageOf(strings.NewReplacer("`", "'", "~", "'").Replace(text)))} {
 			output := d.Write(m)
 			if got := parse.Parse(parse.Options{Dialect: d, Tools: contractTools}, []byte(output), false, int(chunk)); !isIdentity(got, m) {
 				t.Fatalf("%q\ngives %+q", output, got)
@@ -158,6 +162,7 @@ func TestWhatAPrefillLeftOpenIsKnown(t *testing.T) {
 		if got := after("```\nx\n```\n", d.WriteCalls(dryRun)); len(got.Calls) != 1 {
 			t.Errorf("after a fence it gives %+q", got)
 		}
+		needsReasoning(t, d)
 		m := chat.Message{Reasoning: "so six.", Content: "Six."}
 		if got := after(d.Reasoning.Enter+"Two threes, ", strings.TrimPrefix(d.Write(m), d.Reasoning.Enter)); !isIdentity(got, m) {
 			t.Errorf("in reasoning it gives %+q", got)
@@ -167,6 +172,7 @@ func TestWhatAPrefillLeftOpenIsKnown(t *testing.T) {
 
 func TestNoWordsOfAnOldReplyAreLost(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d *spec.Dialect) {
+		needsReasoning(t, d)
 		open, closer := d.Reasoning.Enter, d.Reasoning.Close
 		for _, content := range []string{
 			"One" + closer + "two three", "One " + open + "two" + closer + " three", open + "One" + closer + "two" + closer + "three", open + "One two three",
@@ -186,7 +192,7 @@ func TestWordsThatOnlyNameAToolAreText(t *testing.T) {
 		for _, text := range []string{
 			"list_printers", "Set to=functions.list_printers", "to=functions.list_printers", "Write <function=run_shell><parameter=line> and so on.",
 		} {
-			m := chat.Message{Reasoning: text, Content: text}
+			m := sayable(d, chat.Message{Reasoning: text, Content: text})
 			if got := parseEveryWay(t, parse.Options{Dialect: d, Tools: contractTools}, d.Write(m), false); !isIdentity(got, m) {
 				t.Errorf("%q gives %+q", text, got)
 			}

@@ -40,7 +40,7 @@ func refuses(t *testing.T, d *spec.Dialect, output string, cut bool, keeps strin
 
 func eachOfStyle(t *testing.T, style spec.Style, test func(t *testing.T, d *spec.Dialect)) {
 	for _, d := range spec.All() {
-		if d.HasCalls() && d.Calls.Style == style {
+		if d.HasCalls() && d.Calls.Style == style && (d.InTags() || style == spec.JSONArguments) {
 			t.Run(d.Name, func(t *testing.T) { test(t, d) })
 		}
 	}
@@ -214,7 +214,7 @@ func TestADraftThatWouldBeRewoundIsNotDelivered(t *testing.T) {
 		}
 		for arguments, want := range map[string]int{dryRun.Arguments: 1, `{"line":"ls","dry_run":7}`: 0} {
 			call := d.WriteCalls(chat.Call{Name: dryRun.Name, Arguments: arguments})
-			for _, output := range []string{call, call[:strings.LastIndexByte(call, '<')]} {
+			for _, output := range []string{call, strings.TrimSuffix(call, lastMarker(d, call))} {
 				p, folder := parse.New(parse.Options{Dialect: d, Tools: contractTools, Start: chat.InReasoning, Strictness: parse.Parameter}), parse.Folder{}
 				p.Feed([]byte(output), false)
 				p.Finish(false)
@@ -224,6 +224,15 @@ func TestADraftThatWouldBeRewoundIsNotDelivered(t *testing.T) {
 			}
 		}
 	})
+}
+
+// lastMarker returns the marker that ends an output, or "".
+func lastMarker(d *spec.Dialect, output string) string {
+	tags := d.Tags(output)
+	if last := tags[len(tags)-1]; last[1] == len(output) {
+		return output[last[0]:]
+	}
+	return ""
 }
 
 func TestAPreviewNeverShowsACloser(t *testing.T) {

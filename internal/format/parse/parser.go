@@ -51,6 +51,8 @@ type state struct {
 	// delivered counts the calls so far, and inBlock is set while a block that holds one is open.
 	delivered int
 	inBlock   bool
+	// form is that of the latest call.
+	form *spec.Calls
 	// onlyCalls is set after a CallStop, and overran once something else has followed it or the turn's end.
 	onlyCalls, overran bool
 
@@ -83,8 +85,10 @@ func New(options Options) *Parser {
 		options: options, lexicon: lexiconOf(options.Dialect), output: scan.Output{IsControl: options.IsControl},
 		tools: reader.Tools{Declared: options.Tools, Limits: options.SchemaLimits}, resumed: -1,
 	}
+	p.form = &options.Dialect.Calls
 	p.findStops()
 	p.text = newText(options.Dialect, options.Start)
+	p.quotes.code = p.lexicon.Markdown(0)
 	p.quotes.open(options.OpenCode)
 	switch messages := options.Dialect.Messages; {
 	case messages != nil && options.Start == chat.BeforeHeader:

@@ -116,11 +116,11 @@ func (p *Parser) pauseAt(cause Cause, fault mend.Fault, tool *reader.Tool, good 
 		return
 	}
 	pause.Tool = tool.Tool
-	switch head := calls.HeadOf(tool.Name, pause.Index); {
-	case good > 0:
-		pause.Markup = calls.Parameter.Close
+	// A grammar can go on only from the form that it writes.
+	switch head := spec.FillAt(calls.Head, tool.Name, pause.Index, p.delivered+1); {
+	case good > 0 && c.reader.Call.Form == calls:
 		for _, a := range c.reader.Call.Arguments[:good] {
-			pause.At, pause.Written = a.End, append(pause.Written, a.Key)
+			pause.At, pause.Written, pause.Markup = a.End, append(pause.Written, a.Key), calls.Parameter.CloseOf(a.Key)
 		}
 	case c.follows:
 		pause.Markup = calls.Between + head
@@ -142,7 +142,7 @@ func (p *Parser) awaitAnswer() bool {
 		case hasHeaders && t.Certain:
 			p.takeMessageMarker(&t)
 			return true
-		case t.Certain && t.Role == spec.ThinkOpen:
+		case t.Certain && (t.Role == spec.ThinkOpen || t.Role == spec.ThinkClose && p.options.Dialect.Reasoning.LoneCloser):
 			p.takeMarker(c, &t)
 			return !c.Waits()
 		}

@@ -25,6 +25,10 @@ func (p *Parser) findStops() {
 	case len(p.options.Tools) == 0:
 	case d.Messages != nil && d.Messages.Recipient != "":
 		p.bare = []string{d.Messages.Recipient + d.Calls.NamePrefix}
+	case p.lexicon.Framed:
+		for _, form := range p.lexicon.Forms {
+			p.bare = append(p.bare, p.bareStarts(&form.Calls)...)
+		}
 	case !d.Calls.Unmarked:
 	case d.Calls.Enveloped:
 		p.bare = []string{"{"}
@@ -41,6 +45,25 @@ func (p *Parser) findStops() {
 			p.stops[b] |= markerStart
 		}
 	}
+}
+
+// bareStarts returns the ways in which a form's calls can begin if they have no marker.
+func (p *Parser) bareStarts(calls *spec.Calls) (starts []string) {
+	if !calls.Bare && !calls.Unmarked {
+		return nil
+	}
+	for _, written := range []string{calls.BlockOpen + calls.Head, calls.Head} {
+		written = strings.TrimSpace(written)
+		if tags := p.options.Dialect.Tags(written); len(tags) > 0 && tags[0][0] == 0 {
+			written = strings.TrimSpace(written[tags[0][1]:])
+		}
+		if strings.HasPrefix(written, "{name}") {
+			starts = append(starts, p.tools.Names()...)
+		} else {
+			starts = append(starts, written[:min(1, len(written))])
+		}
+	}
+	return slices.DeleteFunc(starts, func(start string) bool { return start == "" })
 }
 
 // passWords is the short way for most tokens: ASCII in the middle of prose, in which no markup can begin.
@@ -116,7 +139,7 @@ func (p *Parser) seesBareCall(c *scan.Cursor) bool {
 		start--
 	}
 	beginsLine := start == 0 || c.Text[start-1] == '\n' || p.text.framed && start <= p.pos
-	return (beginsLine || p.options.Dialect.Messages != nil) && slices.ContainsFunc(p.bare, c.Sees)
+	return (beginsLine || p.options.Dialect.Messages != nil || p.options.Dialect.Calls.AfterText) && slices.ContainsFunc(p.bare, c.Sees)
 }
 
 func (p *Parser) say(end int) {
@@ -145,15 +168,18 @@ func (p *Parser) takeMarkup(c *scan.Cursor) bool {
 	mayOpenCall := len(p.options.Tools) > 0 && p.longScans < maxLongScans &&
 		(t.Role.OpensCall() || t.Role.OpensHeader() && t.Exact || p.seesBareCall(c))
 	switch {
-	case c.Waits() || isVerbatim && (!t.Certain || !t.Role.EndsMessage()):
+	case c.Waits() || isVerbatim && (!t.Certain || !t.Role.EndsMessage() && t.Role != spec.AnswerClose):
 		return false
 	case p.stripped && !t.Certain && !mayOpenCall && !isCut:
 		return p.takeStrippedHeader(c)
 	case !t.Certain && !mayOpenCall && !isCut:
 		return false
 	}
+	if t.Certain && p.isCommonTag(c, &t) || c.Waits() {
+		return false
+	}
 	code := p.quotes.around(&p.output, c.At)
-	endsSection := t.Certain && (t.Role.EndsMessage() || t.Role == spec.ThinkClose && p.text.section == Reasoning)
+	endsSection := t.Certain && (t.Role.EndsMessage() || t.Role == spec.ThinkClose && p.text.section == Reasoning || t.Role == spec.AnswerClose || t.Role == spec.Joint)
 	if code.InFence() && !endsSection {
 		if mayOpenCall {
 			p.tryCall(true)
@@ -184,19 +210,40 @@ func (p *Parser) takeMarkup(c *scan.Cursor) bool {
 	return true
 }
 
+// isCommonTag reports whether a wrapper such as <answer> stands where it is only text: in the middle of the answer.
+func (p *Parser) isCommonTag(c *scan.Cursor, t *mend.Tag) bool {
+	isWrapper := t.Role == spec.AnswerOpen || t.Role == spec.AnswerClose || t.Role == spec.TurnEnd && p.options.Dialect.Messages == nil
+	if !isWrapper || !spec.IsCommonTag(t.Marker.Text) {
+		return false
+	}
+	if _, isControl := c.ControlIn(t.Span); isControl {
+		return false
+	}
+	if t.Role == spec.AnswerOpen {
+		return p.text.started[p.text.section]
+	}
+	rest := c.From(t.End)
+	rest.TakeSpace()
+	next := p.lexicon.Marker(&rest)
+	isLast := rest.AtEnd() || next != nil && next != t.Marker || next == nil && c.Cut && rest.RanOut || p.options.Dialect.Calls.Bare && slices.ContainsFunc(p.bare, rest.Sees)
+	c.RanOut = c.RanOut || rest.RanOut
+	return !isLast || p.text.section == Reasoning
+}
+
 // tagAt returns the exact marker at the cursor. It asks the mender only where that may find evidence of another.
 // isCut is set if the token limit fell inside a marker.
 func (p *Parser) tagAt(c *scan.Cursor) (t mend.Tag, isCut bool) {
 	marker, d := p.lexicon.Marker(c), p.options.Dialect
 	// Where ids are known, a marker is mostly one token, and a last < is more likely text.
-	isCut = marker == nil && c.Cut && c.RanOut && (c.IsControl == nil || len(c.Text)-c.At > len("</t"))
+	isCut = (marker == nil || marker.Part) && c.Cut && c.RanOut && (marker != nil || c.IsControl == nil && !scan.IsLetter(c.Peek()) || len(c.Text)-c.At > len("</t"))
 	_, isControl := c.ControlIn(scan.Span{Start: c.At, End: c.At + 1})
 	switch {
-	case marker != nil && !marker.Inner && marker.Text == marker.Pattern:
+	case marker != nil && !marker.Inner && !marker.Part && marker.Text == marker.Pattern:
 		t = mend.Tag{Span: scan.Span{Start: c.At, End: c.At + len(marker.Text)}, Marker: marker, Role: marker.Role, Exact: true, Certain: true}
-	case isControl || d.Sigil != "" || len(p.options.Tools) > 0:
+	case isControl || d.Sigil != "" || len(p.options.Tools) > 0 || marker != nil && !marker.Inner:
 		t = p.lexicon.Tag(c, p.tools.Names())
 	}
+	isCut = isCut || p.lexicon.Framed && marker != nil && !marker.Inner && !t.Exact && c.Cut && c.RanOut
 	isBorrowed := t.Marker != nil && t.Marker.Borrowed && p.text.section == Content
 	if isBorrowed && !isControl || t.Role.InCall() && p.options.callsAreText() {
 		return mend.Tag{}, false
@@ -222,7 +269,21 @@ func (p *Parser) takeMarker(c *scan.Cursor, t *mend.Tag) {
 		p.queue.repair(mend.StrayMarker)
 		p.dropUpTo(c.At)
 	case t.Role == spec.ThinkClose && p.text.section == Reasoning:
+		if !t.Exact {
+			p.queue.repair(mend.MisspelledMarker)
+		}
 		p.enter(Content, t.Span, reasoning.Leave)
+	case t.Role == spec.ThinkClose && (reasoning.LoneCloser || reasoning.Open == "") && !p.Answered() && len(p.thoughts) == 0:
+		p.enter(Content, t.Span, reasoning.Leave)
+	case t.Role == spec.AnswerOpen || t.Role == spec.AnswerClose:
+		p.takeWrapper(t)
+	case t.Role == spec.TurnEnd:
+		p.enter(Content, t.Span, p.options.Dialect.End)
+		if !p.options.Endless {
+			p.endTurn()
+		}
+	case t.Role == spec.Joint || t.Exact && strings.Contains(p.options.Dialect.Calls.Lead, t.Marker.Text):
+		p.dropUpTo(t.End)
 	case t.Role == spec.WrapClose && p.inBlock:
 		p.closeWrapper(t.End)
 	case t.Role.OpensCall() || t.Role.OpensArgument() || t.Role == spec.ArgumentsOpen:
@@ -233,6 +294,23 @@ func (p *Parser) takeMarker(c *scan.Cursor, t *mend.Tag) {
 	}
 }
 
+// takeWrapper acts on a marker of the answer's wrapper, which also ends any reasoning that is still open.
+func (p *Parser) takeWrapper(t *mend.Tag) {
+	written := p.options.Dialect.Answer.Close
+	if t.Role == spec.AnswerOpen {
+		written = p.options.Dialect.Answer.Open
+	}
+	switch {
+	case p.text.section == Reasoning && t.Role == spec.AnswerOpen:
+		p.queue.repair(mend.MissingCloser)
+	case p.text.section == Reasoning || t.Role == spec.AnswerOpen && p.text.started[Content] && p.delivered == 0:
+		p.queue.repair(mend.StrayMarker)
+		p.dropUpTo(t.End)
+		return
+	}
+	p.enter(Content, t.Span, written)
+}
+
 func (p *Parser) dropUpTo(end int) {
 	p.pos = end
 	p.text.mark()
@@ -240,8 +318,7 @@ func (p *Parser) dropUpTo(end int) {
 
 // label returns the word that follows the reasoning's marker in some dialects.
 func (p *Parser) label() string {
-	open := p.options.Dialect.Reasoning.Open
-	return open[strings.LastIndexByte(open, '>')+1:]
+	return p.options.Dialect.Reasoning.Label
 }
 
 // readLoneLabel reads an output that begins with that word, if the reasoning's closer or a call shows that the marker
@@ -285,7 +362,12 @@ func (p *Parser) endTurn() {
 }
 
 func (p *Parser) skipRest() bool {
-	if len(bytes.Trim(p.output.Text[p.pos:], " \t\r\n")) > 0 {
+	// The turn's own last markup may follow a block.
+	rest, end := bytes.Trim(p.output.Text[p.pos:], " \t\r\n"), strings.TrimSpace(p.options.Dialect.End)
+	if len(rest) > 0 && len(rest) <= len(end) && !p.overran && end[:len(rest)] == string(rest) {
+		return false
+	}
+	if len(rest) > 0 {
 		p.overrun()
 	}
 	p.pos = len(p.output.Text)

@@ -22,7 +22,7 @@ func (q *quotes) open(code string) {
 	q.code.At = 0
 }
 
-func (q *quotes) reset(at int) { *q = quotes{code: reader.Markdown{At: at}} }
+func (q *quotes) reset(at int) { *q = quotes{code: reader.Markdown{At: at, Markers: q.code.Markers}} }
 
 // around returns the state of the Markdown at a marker.
 func (q *quotes) around(output *scan.Output, at int) *reader.Markdown {
@@ -75,7 +75,7 @@ func (q *quotes) reasoningCloser(output *scan.Output, from int, marker string) i
 	if closed == 0 || !q.code.InFence() {
 		return closed
 	}
-	held, after := output.Text[:min(len(output.Text), closed+mend.MaxHeld)], reader.Markdown{At: closed}
+	held, after := output.Text[:min(len(output.Text), closed+mend.MaxHeld)], reader.Markdown{At: closed, Markers: q.code.Markers}
 	for {
 		n := bytes.Index(held[after.At:], []byte(marker))
 		if n < 0 {

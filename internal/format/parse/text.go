@@ -25,7 +25,9 @@ type text struct {
 
 func newText(d *spec.Dialect, start chat.Start) text {
 	beforeCloser, _ := reader.Padding(d.Reasoning.Leave)
-	t := text{mostNewlines: max(len(beforeCloser), len(d.Calls.Lead)), framed: start != chat.InAnswer}
+	beforeEnd, _ := reader.Padding(d.Answer.Close + d.End)
+	beforeCall, _ := reader.Padding(d.Calls.Lead)
+	t := text{mostNewlines: max(len(beforeCloser), len(beforeEnd), len(beforeCall)), framed: start != chat.InAnswer}
 	if t.started[Content] = start == chat.InAnswer; start == chat.InReasoning {
 		t.section = Reasoning
 	}

@@ -17,6 +17,8 @@ type Call struct {
 	Arguments []Argument
 	// Object holds the arguments as JSON in the model's own spacing, if it wrote an object.
 	Object []byte
+	// Form is the one in which the call is written. It is nil for the dialect's own.
+	Form *spec.Calls
 }
 
 // Argument is one of a call's arguments.
@@ -26,6 +28,11 @@ type Argument struct {
 	Form  Form
 	// End is the offset at which the value ends.
 	End int
+	// Children are the tags that the value is made of, if it is nested. Of these, IsItem marks those that can be an array's.
+	Children []Argument
+	IsItem   bool
+	// MayNest is set where an empty array or object is written as no text.
+	MayNest bool
 }
 
 // Form says what is known of a value from the way that it is written.
@@ -37,6 +44,9 @@ const (
 	// String and NonString are so by the word of their tag.
 	String
 	NonString
+	// Items and Members are nested values that their tag calls an array or an object.
+	Items
+	Members
 	JSON
 )
 
@@ -72,12 +82,14 @@ type CallReader struct {
 	// At is where the next element begins. When the call is Done, that is its end.
 	At     int
 	Status Status
+	// Continues is set if the call is Done, and the next of its list or their closer follows.
+	Continues bool
 
 	syntax *Syntax
 	tools  *Tools
-	// opensBlock is set for the first call of a block.
-	opensBlock bool
-	state      state
+	// inBlock is set for a later call of a list.
+	inBlock bool
+	state   state
 	// object is where the arguments' opening brace stands, and value is the one being read.
 	object int
 	value  value
@@ -94,7 +106,7 @@ const (
 
 // NewCallReader returns a reader of the call that begins at an offset.
 func NewCallReader(syntax *Syntax, tools *Tools, at int, inBlock bool) CallReader {
-	return CallReader{syntax: syntax, tools: tools, At: at, opensBlock: !inBlock && len(syntax.blockOpen) > 0}
+	return CallReader{syntax: syntax, tools: tools, At: at, inBlock: inBlock}
 }
 
 // Read goes on as far as the output allows.
@@ -103,12 +115,16 @@ func (r *CallReader) Read(output *scan.Output) Status {
 		c := output.From(r.At)
 		var next state
 		var ok bool
-		isTagged := r.syntax.Calls.Style == spec.TaggedArguments
+		isTagged, isPython := r.syntax.Calls.Style == spec.TaggedArguments, r.syntax.Calls.Style == spec.PythonArguments
 		switch {
 		case r.state == inHead:
 			next, ok = beforeArgument, r.readHead(&c)
 		case r.state == beforeArgument && isTagged:
 			next, ok = r.readOpener(&c)
+		case r.state == beforeArgument && isPython:
+			next, ok = r.readKeyword(&c)
+		case r.state == inValue && isPython:
+			next, ok = beforeArgument, r.readPython(&c)
 		case r.state == beforeArgument:
 			next, ok = r.readKey(&c)
 		case r.state == inValue && isTagged:
@@ -132,22 +148,30 @@ func (r *CallReader) Read(output *scan.Output) Status {
 	return r.Status
 }
 
+// readHead finds the form of the call.
 func (r *CallReader) readHead(c *scan.Cursor) bool {
-	if r.opensBlock {
-		if _, ok := r.syntax.blockOpen.Follows(c, nil); !ok {
+	for _, form := range r.syntax.Forms {
+		if c.At = r.At; r.inBlock {
+			form.between.Takes(c)
+		} else if len(form.blockOpen) > 0 && !form.blockOpen.Takes(c) {
+			continue
+		}
+		name, ok := form.head(c, r.tools)
+		if ok = ok && form.seesBody(c); c.Waits() {
 			return false
 		}
+		if !ok {
+			continue
+		}
+		if r.syntax, r.Call.Form, r.object = form, &form.Calls, c.At; form.Calls.Style != spec.TaggedArguments {
+			c.At++
+		}
+		return name == "" || r.setName(name)
 	}
-	name, ok := r.syntax.head(c, r.tools)
-	c.TakeSpace()
-	if r.object = c.At; r.syntax.Calls.Style == spec.TaggedArguments {
-		ok = ok && (sees(c, r.syntax.parameter.start()) || sees(c, r.syntax.tail))
-	} else {
-		ok = ok && c.Take("{")
-	}
-	if !ok || c.Waits() {
-		return false
-	}
+	return false
+}
+
+func (r *CallReader) setName(name string) bool {
 	// A name with a declared one inside it may be that one, decorated.
 	tool := r.tools.Find(name)
 	if tool == nil && slices.ContainsFunc(r.tools.Names(), func(declared string) bool { return strings.Contains(name, declared) }) {
@@ -168,12 +192,24 @@ func (r *CallReader) GoodArguments() int {
 // readTail demands a marker after a call that ends in none, and after one that stands in a block.
 func (r *CallReader) readTail(c *scan.Cursor) bool {
 	s := r.syntax
-	if _, ok := s.tail.Follows(c, nil); !ok && len(s.tail) > 0 {
+	m, ok := s.tail.Follows(c, r.tools.Names())
+	if name := string(c.Bytes(m.Word)); !ok && len(s.tail) > 0 || c.Waits() || name != "" && name != r.Call.Name && (r.Call.Name != "" || !r.setName(name)) {
 		return false
 	}
+	if end := c.At; s.Calls.Listed {
+		r.Continues = s.BlockEnd(c) || s.SeesCall(c, r.tools)
+		c.At = end
+	}
 	switch {
-	case len(s.blockClose) > 0:
-		return sees(c, s.blockClose) || s.SeesCall(c)
+	case r.Continues || len(s.blockClose) > 0:
+		return r.Continues
+	case s.Framed:
+		// The call may have ended too early: {"a": 1}, "b": 2}
+		rest := c.From(c.At)
+		rest.TakeSpace()
+		isOver := rest.AtEnd() || s.Marker(&rest) != nil
+		c.RanOut = c.RanOut || rest.RanOut
+		return isOver || !SeesCode(&rest) && !rest.Sees(":") && (s.Calls.Style != spec.TaggedArguments || s.HasCloser())
 	case s.Messages != nil:
 		marker := s.Marker(c)
 		return marker != nil && marker.Role.EndsMessage() || c.AtEnd()
@@ -191,6 +227,6 @@ func (r *CallReader) add(text []byte, end int) bool {
 	if !utf8.Valid(text) || !utf8.ValidString(r.value.key) || r.Call.Has(r.value.key) || len(r.Call.Arguments) == maxArguments {
 		return false
 	}
-	r.Call.Arguments = append(r.Call.Arguments, Argument{Key: r.value.key, Value: text, Form: r.value.form, End: end})
+	r.Call.Arguments = append(r.Call.Arguments, Argument{Key: r.value.key, Value: text, Form: r.value.form, End: end, MayNest: r.syntax.Calls.Parameter.Nested()})
 	return true
 }

@@ -11,7 +11,10 @@ const minFence = 3
 // Markdown follows the code spans and fences of a text. It is plain data, so a copy can look ahead.
 type Markdown struct {
 	// At is the offset of the next byte.
-	At       int
+	At int
+	// Markers, if set, marks the bytes besides < with which a marker can begin.
+	Markers *[256]bool
+
 	previous byte
 	line     lineStart
 	margin   margin
@@ -183,7 +186,7 @@ func (m *Markdown) closedBy(run int, mark, next byte) CodeEnd {
 // closeFence judges a closing run by the first byte after it that is no blank. A marker may follow it as a line break does.
 func (m *Markdown) closeFence(next byte) CodeEnd {
 	switch m.closing = false; {
-	case next != '\n' && next != '<':
+	case next != '\n' && next != '<' && (m.Markers == nil || !m.Markers[next] || scan.IsLetter(next)):
 	case m.nested > 0:
 		m.nested--
 	default:

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"gasket/internal/format/scan"
 	"gasket/internal/format/spec"
@@ -18,6 +19,8 @@ type element struct {
 	text string
 	// token is the control token that the text must hold, if the model has one.
 	token string
+	// forms has what each word for {type} says of a value.
+	forms map[string]Form
 }
 
 type elementKind uint8
@@ -29,11 +32,13 @@ const (
 	key
 	index
 	isString
+	typeWord
+	id
 )
 
 var (
-	placeholders = map[string]elementKind{"{name}": name, "{key}": key, "{index}": index, "{string}": isString}
-	separators   = regexp.MustCompile(`\{(name|key|index|string)\}|\s+`)
+	placeholders = map[string]elementKind{"{name}": name, "{key}": key, "{index}": index, "{number}": index, "{string}": isString, "{type}": typeWord, "{id}": id}
+	separators   = regexp.MustCompile(`\{(name|key|index|number|string|type|id)\}|\s+`)
 )
 
 // Compile returns the pattern of one of the dialect's strings, without the white space at its ends.
@@ -56,9 +61,24 @@ func (p Pattern) extend(d *spec.Dialect, written string) Pattern {
 		}
 		if done = at[1]; at[0] < at[1] {
 			p = append(p, element{kind: max(space, placeholders[written[at[0]:at[1]]])})
+			if e := &p[len(p)-1]; e.kind == typeWord {
+				e.forms = typeForms(&d.Calls.Parameter)
+			}
 		}
 	}
 	return p
+}
+
+func typeForms(tags *spec.Parameter) map[string]Form {
+	forms := map[string]Form{}
+	for _, name := range spec.TypeNames {
+		form, isOwn := map[string]Form{"string": String, "array": Items, "object": Members}[name]
+		if _, isShared := forms[tags.TypeWord(name)]; !isOwn || isShared || !tags.Nested() && form != String {
+			form = NonString
+		}
+		forms[tags.TypeWord(name)] = form
+	}
+	return forms
 }
 
 // Match is what a pattern's placeholders stood for.
@@ -77,6 +97,22 @@ func (p Pattern) Take(c *scan.Cursor, declared []string) (m Match, ok bool) {
 		c.At = start
 	}
 	return m, ok
+}
+
+// TakeWord is Take for a pattern whose name or key, if it has one, must be word.
+func (p Pattern) TakeWord(c *scan.Cursor, word string) (Match, bool) {
+	start := c.At
+	m, ok := p.Take(c, []string{word})
+	if ok && m.Word.End > 0 && string(c.Bytes(m.Word)) != word {
+		c.At, ok = start, false
+	}
+	return m, ok
+}
+
+// Takes is Follows for a pattern with no placeholders.
+func (p Pattern) Takes(c *scan.Cursor) bool {
+	_, ok := p.Follows(c, nil)
+	return ok
 }
 
 // Follows steps over white space and then the pattern, if its control tokens are real.
@@ -107,6 +143,16 @@ func (p Pattern) take(c *scan.Cursor, declared []string, m *Match) bool {
 			if len(c.TakeWhile(scan.MaxName, scan.IsDigit)) == 0 {
 				return false
 			}
+		case id:
+			// An id may hold a name, so it ends at the last place from which the rest matches.
+			for end := start + len(c.TakeWhile(scan.MaxName, scan.IsNameByte)); end > start; end-- {
+				if c.At = end; p[i+1:].take(c, declared, m) {
+					return true
+				}
+			}
+			return false
+		case typeWord:
+			m.Form = e.forms[string(c.TakeWhile(scan.MaxName, scan.IsNameByte))]
 		case isString:
 			if m.Form = String; !c.Take("true") {
 				if m.Form = NonString; !c.Take("false") {
@@ -140,7 +186,18 @@ func (p Pattern) takeWord(c *scan.Cursor, kind elementKind, declared []string, m
 	if kind == name {
 		word = c.TakeWhile(scan.MaxName, scan.IsNameByte)
 	} else {
-		word = c.TakeUntil("<>\"'=\n")
+		stops := "<>\"'=\n"
+		if i := slices.IndexFunc(p, func(e element) bool { return e.kind == literal }); i >= 0 && p[i].text[0] < utf8.RuneSelf && !scan.IsNameByte(p[i].text[0]) {
+			stops += p[i].text[:1]
+		} else if i >= 0 {
+			word = untilText(c, p[i].text)
+		}
+		if word == nil {
+			word = c.TakeUntil(stops)
+		}
+		if len(word) > 0 && word[0] == '/' { // a closer
+			return false
+		}
 	}
 	for end := len(word); end > 0 && !scan.IsSpace(word[0]) && !scan.IsSpace(word[len(word)-1]); end-- {
 		if c.At = start + end; fits() {
@@ -148,6 +205,11 @@ func (p Pattern) takeWord(c *scan.Cursor, kind elementKind, declared []string, m
 		}
 	}
 	return false
+}
+
+// untilText steps over a key that ends at text, which no one byte can stand for.
+func untilText(c *scan.Cursor, text string) []byte {
+	return c.TakeWhile(scan.MaxName, func(b byte) bool { return b != '\n' && !c.Sees(text) })
 }
 
 // start returns the pattern up to its first placeholder.

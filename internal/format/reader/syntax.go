@@ -16,9 +16,13 @@ type Syntax struct {
 	*spec.Dialect
 	// Starts marks the first byte of every marker.
 	Starts [256]bool
+	// Forms are the dialect's ways to write calls, this one among them. Framed is set unless the dialect is InTags.
+	Forms  []*Syntax
+	Framed bool
 
-	blockOpen, blockClose, tail, parameter Pattern
-	heads                                  []Pattern
+	between, parameterBetween, itemOpen, itemClose Pattern
+	blockOpen, blockClose, tail, parameter         Pattern
+	heads                                          []Pattern
 	// valueClose is the closer of a tagged value, and valuePadding what stands between it and the value.
 	valueClose   Pattern
 	valuePadding string
@@ -29,10 +33,25 @@ type Syntax struct {
 
 // NewSyntax compiles a dialect.
 func NewSyntax(d *spec.Dialect) *Syntax {
+	var forms []*Syntax
+	for _, form := range d.EachForm() {
+		forms = append(forms, compileForm(form))
+	}
+	for _, form := range forms {
+		form.Forms, form.Framed = forms, !d.InTags()
+	}
+	return forms[0]
+}
+
+func compileForm(d *spec.Dialect) *Syntax {
 	calls := &d.Calls
 	s := &Syntax{
 		Dialect: d, blockOpen: Compile(d, calls.BlockOpen), blockClose: Compile(d, calls.BlockClose), tail: Compile(d, calls.Tail),
 		parameter: Compile(d, calls.Parameter.Open), valueClose: Compile(d, calls.Parameter.Close),
+		parameterBetween: Compile(d, calls.Parameter.Between), itemOpen: Compile(d, calls.Parameter.ItemOpen), itemClose: Compile(d, calls.Parameter.ItemClose),
+	}
+	if calls.Listed {
+		s.between = Compile(d, calls.Between)
 	}
 	s.valuePadding, _ = Padding(calls.Parameter.Close)
 	for _, head := range append([]string{calls.Head}, calls.OtherHeads...) {
@@ -53,6 +72,14 @@ func NewSyntax(d *spec.Dialect) *Syntax {
 		}
 	}
 	return s
+}
+
+// Markdown returns the state of prose that begins at an offset.
+func (s *Syntax) Markdown(at int) Markdown {
+	if len(s.Spellings) == 0 {
+		return Markdown{At: at}
+	}
+	return Markdown{At: at, Markers: &s.Starts}
 }
 
 // Padding returns the white space at the two ends of one of a dialect's strings.
@@ -112,24 +139,68 @@ func (s *Syntax) Header(c *scan.Cursor, opened bool, tools *Tools) (section Sect
 	return ToolCall, ok
 }
 
-// BlockEnd steps over the closer of a block of calls.
+// BlockEnd steps over the closer of a block of calls, in whichever form has the longest.
 func (s *Syntax) BlockEnd(c *scan.Cursor) bool {
-	_, ok := s.blockClose.Follows(c, nil)
-	return ok
-}
-
-// head steps over a call's head, and returns the name in it.
-func (s *Syntax) head(c *scan.Cursor, tools *Tools) (string, bool) {
-	for _, head := range s.heads {
-		if m, ok := head.Follows(c, tools.Names()); ok {
-			return string(c.Bytes(m.Word)), true
+	start, end := c.At, c.At
+	for _, form := range s.Forms {
+		if c.At = start; form.blockClose.Takes(c) {
+			end = max(end, c.At)
 		}
 	}
-	return "", false
+	c.At = end
+	return end > start
+}
+
+// HasCloser reports whether a tagged value has a closer of its own.
+func (s *Syntax) HasCloser() bool { return len(s.valueClose) > 0 }
+
+// head steps over a call's head, and returns the name in it.
+func (s *Syntax) head(c *scan.Cursor, tools *Tools) (name string, found bool) {
+	start, end := c.At, c.At
+	for _, head := range s.heads {
+		c.At = start
+		// A head that has a declared name wins: f.call( is no call of "f.call".
+		if m, ok := head.Follows(c, tools.Names()); ok {
+			word := string(c.Bytes(m.Word))
+			if tools.Find(word) != nil {
+				return word, true
+			}
+			if !found {
+				name, found, end = word, true, c.At
+			}
+		}
+	}
+	c.At = end
+	return name, found
 }
 
 // SeesCall reports whether the next call of a block begins after the cursor.
-func (s *Syntax) SeesCall(c *scan.Cursor) bool { return sees(c, s.heads[0].start()) }
+func (s *Syntax) SeesCall(c *scan.Cursor, tools *Tools) bool {
+	start := c.At
+	defer func() { c.At = start }()
+	isSeparated := s.between.Takes(c)
+	first := s.heads[0].start()
+	switch {
+	case s.Calls.Bare && s.Calls.Enveloped, s.Calls.Enveloped && isSeparated, s.Calls.Enveloped && len(s.blockClose) > 0 && s.Framed:
+		return sees(c, Pattern{{text: "{"}}) || sees(c, first)
+	case len(first) > 0:
+		return sees(c, first)
+	}
+	// The call begins with its name, and so may prose.
+	name, ok := s.head(c, tools)
+	return ok && (s.seesBody(c) || c.AtEnd()) && (isSeparated || len(s.blockClose) > 0 || tools.Find(name) != nil)
+}
+
+// seesBody steps over white space, and reports whether the arguments can begin there.
+func (s *Syntax) seesBody(c *scan.Cursor) bool {
+	switch c.TakeSpace(); s.Calls.Style {
+	case spec.TaggedArguments:
+		return sees(c, s.parameter.start()) || sees(c, s.tail.start())
+	case spec.PythonArguments:
+		return c.Sees("(")
+	}
+	return c.Sees("{")
+}
 
 func sees(c *scan.Cursor, p Pattern) bool {
 	start := c.At

@@ -19,47 +19,12 @@ type value struct {
 	scanned, marker int
 	depth           int
 	inString        bool
-}
-
-// readOpener reads a tagged argument's opener, or finds that there are no more.
-func (r *CallReader) readOpener(c *scan.Cursor) (state, bool) {
-	m, ok := r.syntax.parameter.Follows(c, r.Call.Tool.Keys())
-	if !ok {
-		return inTail, true
-	}
-	_, padding := Padding(r.syntax.Calls.Parameter.Open)
-	ok = c.Take(padding)
-	r.value = value{key: string(c.Bytes(m.Word)), form: m.Form, scanned: c.At}
-	return inValue, ok
-}
-
-// readTagged reads up to the exact closer that the next opener or the tail follows.
-// Any other marker of the call's is a fault, since a lost closer can make a wrong reading look exact.
-func (r *CallReader) readTagged(c *scan.Cursor) bool {
-	s, v := r.syntax, &r.value
-	for ; ; v.scanned++ {
-		for v.scanned < len(c.Text) && !s.Starts[c.Text[v.scanned]] {
-			v.scanned++
-		}
-		c.At = v.scanned
-		switch marker := s.Marker(c); {
-		case c.AtEnd() || marker == nil && r.seesSigil(c) || c.RanOut:
-			return false
-		case marker == nil || !marker.Role.InCall():
-		case marker.Role != spec.ValueClose:
-			return false
-		default:
-			if text, ok := bytes.CutSuffix(c.Text[r.At:v.scanned], []byte(s.valuePadding)); ok {
-				s.valueClose.Take(c, nil)
-				return (sees(c, s.parameter.start()) || sees(c, s.tail)) && !c.Waits() && r.add(text, r.At+len(text))
-			}
-		}
-	}
-}
-
-func (r *CallReader) seesSigil(c *scan.Cursor) bool {
-	sigil := r.syntax.Sigil
-	return sigil != "" && c.Sees(sigil) && !c.IsPlainText(sigil, scan.Span{Start: c.At, End: c.At + len(sigil)})
+	// quote has opened the Python string that is being read.
+	quote   string
+	isCDATA bool
+	// open has the nested tags that await their closers, and textFrom is where the last tag ended.
+	open     []Argument
+	textFrom int
 }
 
 // maxKey bounds a key in JSON, which is read again as each token comes. The mender takes a longer one.
@@ -165,7 +130,7 @@ const maxCloser = 64
 // Open returns the start of the raw text that is being read, as far as no later byte or repair can take it back.
 func (r *CallReader) Open(output *scan.Output) (a Argument, ok bool) {
 	v, quote := &r.value, r.syntax.Calls.Quote
-	if r.state != inValue || v.form == JSON && (quote == "" || !v.inString || v.depth > 0) {
+	if r.state != inValue || v.isCDATA || len(v.open) > 1 || len(v.open) == 1 && v.textFrom > r.At || v.form == JSON && (quote == "" || !v.inString || v.depth > 0) {
 		return a, false
 	}
 	a = Argument{Key: v.key, Value: output.Text[r.At+len(quote) : r.settled(output, r.At+len(quote))], Form: v.form}

@@ -47,6 +47,8 @@ type Calls struct {
 	NameKey, ArgumentsKey string `yaml:"-"`
 	// Bare is set where no marker opens the calls.
 	Bare bool `yaml:"-"`
+	// Listed is set where the calls of a turn form one list, in which a later call is written otherwise than the first.
+	Listed bool `yaml:"-"`
 }
 
 // CallText is what the model writes around its calls' names and arguments, with the padding.
@@ -86,6 +88,7 @@ func (c *Calls) derive(d *Dialect) {
 		c.Style, c.Literals = PythonArguments, cmp.Or(c.Literals, Python)
 	}
 	c.Bare = d.Messages == nil && c.Head != "" && !d.beginsWithTag(c.BlockOpen+c.Head)
+	c.Listed = d.Messages == nil && (c.BlockOpen != "" || c.Bare || strings.TrimSpace(c.Between) != "")
 	if match := nameKey.FindStringSubmatch(c.Head + c.Tail); match != nil {
 		c.NameKey = match[1]
 	}
@@ -150,11 +153,6 @@ func (p *Parameter) TypeWord(name string) string {
 
 // Nested reports whether arrays and objects are written as tags.
 func (p *Parameter) Nested() bool { return p.ItemOpen != "" }
-
-// Listed reports whether the calls of a turn form one list, in which a later call is written otherwise than the first.
-func (c *Calls) Listed() bool {
-	return c.BlockOpen != "" || c.Bare || strings.TrimSpace(c.Between) != ""
-}
 
 // EndsTurn reports whether nothing counts after the calls.
 func (c *Calls) EndsTurn() bool { return c.BlockClose != "" && !c.TextMayFollow }

@@ -86,6 +86,8 @@ type Reasoning struct {
 	// Open and Close are the markers, without padding.
 	Open  string `yaml:"-"`
 	Close string `yaml:"-"`
+	// Label is the word that follows the last marker of Open in some dialects.
+	Label string `yaml:"-"`
 }
 
 // ReasoningText is what the model writes around its thoughts, with the padding.
@@ -153,9 +155,9 @@ func (d *Dialect) For(evidence Evidence) *Dialect {
 // EachForm returns the dialect, and then a copy for each of its Forms with that as its Calls. All have the same markers.
 func (d *Dialect) EachForm() []*Dialect {
 	all := []*Dialect{d}
-	for _, form := range d.Forms {
+	for i, form := range d.Forms {
 		other := *d
-		other.Calls, other.Forms, other.compiled = form, nil, &compiled{}
+		other.Calls, other.Forms, other.compiled = form, slices.Concat([]Calls{d.Calls}, d.Forms[:i], d.Forms[i+1:]), &compiled{}
 		all = append(all, &other)
 	}
 	return all

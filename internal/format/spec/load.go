@@ -60,6 +60,9 @@ func (d *Dialect) Errorf(key, format string, args ...any) error {
 func (d *Dialect) derive() {
 	r := &d.Reasoning
 	r.Open, r.Close = strings.TrimSpace(r.Enter), strings.TrimSpace(r.Leave)
+	if tags := d.Tags(r.Open); len(tags) > 0 {
+		r.Label = r.Open[tags[len(tags)-1][1]:]
+	}
 	if m := d.Messages; m != nil {
 		r.Close, r.Leave, d.Calls.Single = m.Close, m.Close+m.Open, m.CallStop != ""
 	}

@@ -16,7 +16,7 @@ type Marker struct {
 	Inner bool
 	// Variant markers belong to one of the dialect's Variants, and Borrowed ones to its OtherClosers.
 	Variant, Borrowed bool
-	// Part is set for a control token with which longer markers begin.
+	// Part is set for a control token that stands inside longer markers.
 	Part bool
 }
 
@@ -174,7 +174,9 @@ func (d *Dialect) findMarkers() {
 	}
 	d.Markers = slices.SortedStableFunc(slices.Values(d.Markers), func(a, b Marker) int { return longer(a) - longer(b) })
 	for i, m := range d.Markers {
-		d.Markers[i].Part = m.Role == Noise && longer(m) > 0
+		d.Markers[i].Part = m.Role == Noise && slices.ContainsFunc(d.Markers, func(other Marker) bool {
+			return other.Role != Noise && strings.Contains(other.Pattern, m.Text)
+		})
 	}
 }
 
@@ -189,7 +191,7 @@ func (d *Dialect) addCallMarkers(calls *Calls, variant bool) {
 		d.addTags(beforeName, WrapOpen)
 		d.addTags(calls.Tail, WrapClose)
 	case named >= 0:
-		d.addTags(beforeName, WrapOpen)
+		d.addTags(calls.Head[:d.Tags(calls.Head)[named][0]], WrapOpen)
 		d.addTags(calls.Head[:d.Tags(calls.Head)[named][1]], NamedCallOpen)
 		d.addTags(calls.Head, ArgumentsOpen)
 	default:

@@ -3,7 +3,6 @@ package turn
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"gasket/chat"
 	"gasket/internal/format/grammar"
@@ -191,7 +190,7 @@ func (t *turn) restAfter(pause *parse.Pause) (keep int, rest grammar.Rest) {
 	rest = t.wanted(pause)
 	markup := pause.Markup
 	if pause.Cause == parse.CallBegins && pause.Tool == nil && rest.Want == grammar.Call {
-		markup += t.opener()
+		markup += t.model.Dialect.Calls.Opener()
 	}
 	// What the model wrote is kept as far as it is the markup that belongs there.
 	text, good := t.parser.Output(), pause.At
@@ -209,13 +208,6 @@ func (t *turn) restAfter(pause *parse.Pause) (keep int, rest grammar.Rest) {
 		rest.Opened = markup[len(pause.Markup):written]
 	}
 	return keep, rest
-}
-
-// opener returns the markup of a first call, up to its name.
-func (t *turn) opener() string {
-	calls := &t.model.Dialect.Calls
-	head, _, _ := strings.Cut(calls.Head, "{name}")
-	return calls.BlockOpen + head
 }
 
 // wanted says what the request allows from the pause on.
@@ -254,7 +246,7 @@ func (t *turn) prefillFor(rest grammar.Rest) string {
 	case rest.Want == grammar.Call && len(rest.Tools) == 1:
 		return rest.Lead + d.Calls.BlockOpen + d.Calls.HeadOf(rest.Tools[0].Name, rest.Index)
 	case rest.Want == grammar.Call:
-		return rest.Lead + t.opener()
+		return rest.Lead + d.Calls.Opener()
 	case d.Messages != nil && len(rest.Tools) == 0:
 		return rest.Lead + d.Messages.Answer
 	}

@@ -114,7 +114,7 @@ var families = map[string]family{
 func familyOf(d *spec.Dialect) family {
 	controls := append([]string{"<|im_start|>"}, d.Signs[0].Tokens...)
 	for _, marker := range d.OwnMarkers() {
-		if !marker.Inner && (marker.Text == marker.Pattern || d.Sigil != "") {
+		if !marker.Inner && (marker.Text == marker.Pattern || d.Sigil != "") && !strings.Contains(marker.Text, " ") {
 			controls = append(controls, d.TokenOf(marker.Text))
 		}
 	}
@@ -164,6 +164,9 @@ func (f *family) smallTemplate(d *spec.Dialect) string {
 		{"block_open", strconv.Quote(calls.BlockOpen)}, {"block_close", strconv.Quote(calls.BlockClose)},
 		{"head", strconv.Quote(calls.Head)}, {"tail", strconv.Quote(calls.Tail)}, {"quote", strconv.Quote(calls.Quote)},
 		{"parameter_open", strconv.Quote(tags.Open)}, {"parameter_close", strconv.Quote(tags.Close)},
+		{"item_open", strconv.Quote(tags.ItemOpen)}, {"item_close", strconv.Quote(tags.ItemClose)},
+		{"python", strconv.FormatBool(calls.Style == spec.PythonArguments)},
+		{"answer_open", strconv.Quote(d.Answer.Open)}, {"answer_close", strconv.Quote(d.Answer.Close)}, {"end", strconv.Quote(d.End)},
 	} {
 		fmt.Fprintf(&source, "{%%- set %s = %s -%%}\n", variable[0], variable[1])
 	}

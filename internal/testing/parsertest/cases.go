@@ -138,13 +138,30 @@ func Leak(dialect string, got parse.Result) string {
 // A family that has no pattern here gets Markers.
 func Markup(dialect string) *regexp.Regexp { return cmp.Or(markup[dialect], Markers) }
 
+//go:embed shapes/*.yaml
+var shapes embed.FS
+
+// Shapes returns made-up dialects, for the frames and bodies that the built-in ones lack.
+func Shapes() (all []*spec.Dialect) {
+	paths, _ := fs.Glob(shapes, "shapes/*")
+	for _, path := range paths {
+		source, _ := shapes.ReadFile(path)
+		d, err := spec.Load(source)
+		if err != nil {
+			panic(path + ": " + err.Error())
+		}
+		all = append(all, d)
+	}
+	return all
+}
+
 // Markers matches the whole tags of any family's calls and reasoning.
 var Markers = func() *regexp.Regexp {
 	var patterns []string
 	for _, d := range spec.All() {
 		for _, m := range d.OwnMarkers() {
 			if pattern := regexp.QuoteMeta(m.Text); m.Text != m.Pattern {
-				patterns = append(patterns, pattern+`[^>]*>`)
+				patterns = append(patterns, regexp.MustCompile(`\\\{\w+\\\}`).ReplaceAllString(regexp.QuoteMeta(m.Pattern), `[^<>]*`))
 			} else if m.Role != spec.Noise || m.Text == d.Calls.Quote {
 				patterns = append(patterns, pattern)
 			}
