@@ -3,6 +3,7 @@ package api
 import (
 	"math"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -84,11 +85,16 @@ func (b *Buffer) Notes(notes *backend.Notes, leftOut []string) *Buffer {
 // Logprobs appends an array of tokens in OpenAI's shape.
 func (b *Buffer) Logprobs(tokens []backend.Token) *Buffer {
 	b.Raw("[")
-	for i := range tokens {
-		if tokens[i].Unscored {
+	var begun string
+	for i, token := range tokens {
+		// llama.cpp scores a character that spans tokens once, with its last one.
+		if token.Text, begun = begun+token.Text, ""; token.Unscored {
+			if !utf8.ValidString(token.Text) {
+				begun = token.Text
+			}
 			continue
 		}
-		b.openToken(&tokens[i]).Raw(`,"top_logprobs":[`)
+		b.openToken(&token).Raw(`,"top_logprobs":[`)
 		for j := range tokens[i].Top {
 			b.openToken(&tokens[i].Top[j]).Raw("}")
 		}

@@ -54,7 +54,9 @@ func (e *exchange) relay(ctx context.Context, m *mender, choice int, emit backen
 			}
 		}
 	}
-	m.end()
+	if err := m.end(); err != nil {
+		return err
+	}
 	return m.flush(emit)
 }
 

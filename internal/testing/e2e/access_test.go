@@ -68,7 +68,7 @@ func TestKeysAndPromptsStayWhereTheyBelong(t *testing.T) {
 			private, strings.TrimSuffix(anyBody(private), "}"), anyBody(private, `"temperature":`+quoted),
 			`{"messages":[{"role":` + quoted + `}],"input":[{"role":` + quoted + `}]}`,
 			`{"messages":[{"role":"user","content":"He said ",` + quoted + `:!"}],"input":"He said ",` + quoted + `:!"}`,
-			anyBody(private, `"logit_bias":{`+quoted+`:1}`),
+			anyBody(private, `"logit_bias":{`+quoted+`:"a"}`),
 			anyBody(private, `"tool_choice":{"type":"tool","name":`+quoted+`}`),
 			anyBody(private, `"structured_outputs":{"regex":"(`+private+`"}`),
 			anyBody(private, `"structured_outputs":{"grammar":"root ::= \"`+private+`"}`),

@@ -160,7 +160,7 @@ func TestChatModePassesTheRequestOn(t *testing.T) {
 }
 
 func TestChatModeTellsOfFailures(t *testing.T) {
-	g, u := serveChat(t, "--stall-timeout", "200ms")
+	g, u := serveChat(t)
 	for _, c := range []struct {
 		script chatScript
 		status int
@@ -182,7 +182,8 @@ func TestChatModeTellsOfFailures(t *testing.T) {
 		if got := g.Chat(Body("Go", Streamed)); got.Status != c.status || !strings.Contains(got.Error, c.words) {
 			t.Errorf("got %d %q, want %d %q", got.Status, got.Error, c.status, c.words)
 		}
-		apitest.Equal(t, len(u.requests()), 1)
+		// Only a failure that may pass is tried once more.
+		apitest.Equal(t, len(u.requests()) == 2, c.status == 502 && c.words != "--engine-key")
 	}
 	apitest.Lacks(t, g.Log(), "private")
 
@@ -191,15 +192,12 @@ func TestChatModeTellsOfFailures(t *testing.T) {
 		"closed the connection": streams(begun),
 		"out of memory":         streams(begun, []string{`{"error":{"message":"out of memory"}}`, "[DONE]"}),
 		"abort":                 streams(begun, ending("abort")),
-		"--stall-timeout":       runsAway(begun),
 	} {
 		u.play(script)
 		if got := g.Chat(Body("Go", runTool, Streamed)); summary(got) != "|Well.||engine_error" || !strings.Contains(got.Error, words) {
 			t.Errorf("%s: got %q, %q", words, summary(got), got.Error)
 		}
-		if words != "--stall-timeout" {
-			apitest.Equal(t, g.Chat(Body("Go", runTool)).Status, http.StatusBadGateway)
-		}
+		apitest.Equal(t, g.Chat(Body("Go", runTool)).Status, http.StatusBadGateway)
 	}
 }
 

@@ -47,6 +47,7 @@ type Choice struct {
 type Logprob struct {
 	Token   string  `json:"token"`
 	Logprob float64 `json:"logprob"`
+	Bytes   []int   `json:"bytes"`
 }
 
 // Usage is a reply's count of tokens.

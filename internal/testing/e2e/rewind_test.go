@@ -35,7 +35,7 @@ func longText(bytes int) string {
 }
 
 func TestRewind(t *testing.T) {
-	onEveryEngine(t, Setup{}, func(t *testing.T, r *Rig) {
+	onEveryEngine(t, Setup{Flags: []string{"--strict", "function"}}, func(t *testing.T, r *Rig) {
 		tools := []string{noteTools}
 		one := chat.Message{Reasoning: "Save it.", Calls: []chat.Call{saveNote}}
 		good := outputOf(r, one)
@@ -235,7 +235,12 @@ func TestUsageAndIDsAreThoseOfTheReply(t *testing.T) {
 			t.Errorf("the second leg resumes from %v with a limit of %d", kept, legs[1].MaxTokens)
 		}
 		ids := slices.Concat(kept, legs[1].Sent)
-		if !slices.Equal(got.IDs, ids) || len(got.Logprobs) != len(ids) || got.Usage.Completion != len(ids) || got.Usage.Prompt != len(legs[0].Prompt) {
+		// A token that llama.cpp does not report shares an entry with the rest of its character.
+		spelt := 0
+		for _, entry := range got.Logprobs {
+			spelt += len(entry.Bytes)
+		}
+		if !slices.Equal(got.IDs, ids) || spelt != len(r.Model.Tokenizer.Decode(ids)) || got.Usage.Completion != len(ids) || got.Usage.Prompt != len(legs[0].Prompt) {
 			t.Errorf("got %d ids, %d log-probabilities and %+v, for a reply of %d tokens", len(got.IDs), len(got.Logprobs), got.Usage, len(ids))
 		}
 		Eventually(t, "the discarded tokens", func() bool { return r.Metric("gasket_discarded_tokens_total") > 0 })
