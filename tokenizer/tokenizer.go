@@ -16,6 +16,7 @@ func FromJSON(data []byte) (*Tokenizer, error) {
 }
 
 // Encode returns the ids of text, in which a control token's spelling becomes that token. It adds no token of its own.
+// If an unusual split pattern backtracks for seconds, the rest of the text is merged without it.
 func (t *Tokenizer) Encode(text string) []int32 { return t.inner().EncodeString(text) }
 
 // EncodePlain is Encode for text that cannot be trusted: it gives no control token.

@@ -109,6 +109,17 @@ func TestTiktoken(t *testing.T) {
 	equal(t, source.Added, []AddedToken{{ID: 9, Text: "[EOS]", Special: true}, {ID: 10, Text: "<think>"}})
 }
 
+func TestOnlyTheTokenizerThatIsReadIsNeeded(t *testing.T) {
+	equal(t, Needed([]string{modelFile, addedTokensFile, tekkenFile, tokenizerFile, configFile, "README.md"}), []string{configFile, tokenizerFile})
+	equal(t, Needed([]string{modelFile, addedTokensFile, modelFile + ".v3"}), []string{addedTokensFile, modelFile})
+}
+
+func TestAGGUFComesBeforeAStrayTokenizer(t *testing.T) {
+	equal(t, HasTokenizer(files{modelFile: "\n"}.folder(t)), true)
+	equal(t, HasTokenizer(files{modelFile: "\n", "model.gguf": ""}.folder(t)), false)
+	equal(t, HasTokenizer(files{modelFile: "\n", "model.gguf": "", tokenizerConfigFile: "{}"}.folder(t)), true)
+}
+
 func TestErrorsNameTheFileAndTheCause(t *testing.T) {
 	for content, cause := range map[string]string{
 		"version https://git-lfs.github.com/spec/v1\noid sha256:0\n": "LFS pointer",
