@@ -108,6 +108,9 @@ func (t *Tokenizer) Spell(text origin.Text) []int32 {
 	return e.encodeAround(nil, text, e.segment)
 }
 
+// SpellString is Spell for trusted text.
+func (t *Tokenizer) SpellString(s string) []int32 { return t.Spell(origin.Text{String: s}) }
+
 // SpellPlain is Spell for text in which no control token counts.
 func (t *Tokenizer) SpellPlain(s string) []int32 { return t.Spell(plain(s)) }
 

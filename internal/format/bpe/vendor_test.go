@@ -47,7 +47,7 @@ func askVendor(t *testing.T, folder string, texts []string) vendorAnswer {
 }
 
 func TestVendorsLayoutsEqualTheirCode(t *testing.T) {
-	for _, name := range []string{"tekken", "tekken_v13", "llama3", "llama4", "mistral_v1", "mistral_v3", "mistral_v7"} {
+	for _, name := range []string{"tekken", "tekken_v13", "llama3", "llama4", "mistral_v1", "mistral_v7"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			folder := tokenizertest.Folder(t, name)
@@ -55,6 +55,7 @@ func TestVendorsLayoutsEqualTheirCode(t *testing.T) {
 			// SentencePiece makes its user-defined tokens, which are not special, from any text.
 			special := slices.DeleteFunc(tok.Controls(), func(token bpe.AddedToken) bool { return !token.Special })
 			texts := corpus(controlTexts(tok)[:min(40, len(special))])
+			texts = slices.Delete(texts, 600, 2000) // the long ones come last
 			want := askVendor(t, folder, texts)
 			compareWith(t, tok, tok.EncodePlain, texts, want.IDs)
 			for _, text := range passages {

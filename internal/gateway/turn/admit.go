@@ -12,7 +12,6 @@ import (
 
 	"gasket/internal/format/grammar"
 	"gasket/internal/format/identity"
-	"gasket/internal/format/origin"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/pool"
 )
@@ -170,7 +169,7 @@ func (s *Source) resumePrompts() (resumes []resumePrompt) {
 			endings = append(endings, markup+d.Calls.BlockOpen+d.Calls.HeadOf("check", 0))
 		}
 		for i, ending := range endings {
-			ids := slices.Concat(prompt, s.model.Tokenizer.Spell(origin.Text{String: ending}))
+			ids := slices.Concat(prompt, s.model.Tokenizer.SpellString(ending))
 			if !slices.ContainsFunc(resumes, func(r resumePrompt) bool { return slices.Equal(r.prompt, ids) }) {
 				resumes = append(resumes, resumePrompt{resumeKind{reasoned, i > 0}, ids})
 			}

@@ -87,7 +87,7 @@ func (t *turn) closer() string {
 	return d.Reasoning.Leave
 }
 
-func (t *turn) tokensOf(markup string) int { return len(t.model.Tokenizer.EncodeString(markup)) }
+func (t *turn) tokensOf(markup string) int { return len(t.model.Tokenizer.SpellString(markup)) }
 
 // handOver closes the reasoning and asks for the answer. It does so once, and only if the limit leaves room for one.
 func (t *turn) handOver(guard string) bool {

@@ -20,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"gasket/chat"
+	"gasket/internal/format/bundle"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/spec"
 	"gasket/internal/gateway/backend"
@@ -42,7 +43,11 @@ type rig struct {
 }
 
 func newRig(t *testing.T, dialectName string, kind engine.Kind) *rig {
-	m, r := modeltest.Small(t, dialectName), &rig{}
+	return rigOf(t, modeltest.Small(t, dialectName), kind)
+}
+
+func rigOf(t *testing.T, m *bundle.Model, kind engine.Kind) *rig {
+	r := &rig{}
 	config := enginetest.Config{Kind: kind, Tokenizer: m.Tokenizer, Stops: []string{m.Tokenizer.Decode(m.StopIDs[:1])}}
 	config.Script = func(request enginetest.Request) enginetest.Output { return (*r.script.Load())(request) }
 	r.engines = []*enginetest.Server{enginetest.New(t, config), enginetest.New(t, config)}

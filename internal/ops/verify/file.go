@@ -41,8 +41,8 @@ func roleOf(name string) role {
 		return textFile
 	case slices.Contains([]string{".bin", ".pt", ".pth", ".onnx", ".model"}, extension):
 		return opaque
-	case slices.Contains(checkpoint.Files(), base), strings.HasSuffix(base, "_config.json"), isIndex(base),
-		base == "vocab.json", base == "added_tokens.json":
+	case extension == ".json" && slices.Contains(checkpoint.Files(), base), strings.HasSuffix(base, "_config.json"), isIndex(base),
+		base == "vocab.json":
 		return jsonFile
 	}
 	return other

@@ -219,3 +219,11 @@ func FuzzWalkJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestASentencePieceModelIsNotReadAsText(t *testing.T) {
+	for _, name := range []string{"tokenizer.model", "tokenizer.model.v3"} {
+		if role := roleOf(name); role == jsonFile || role == textFile || isWeights(name) {
+			t.Errorf("%s has the role %d", name, role)
+		}
+	}
+}

@@ -32,6 +32,8 @@ func (t byteTokenizer) Bytes(id int32) []byte {
 
 func (t byteTokenizer) SpellPlain(text string) []int32 { return byteTokenizer(nil).EncodeString(text) }
 
+func (t byteTokenizer) SpellString(text string) []int32 { return t.EncodeString(text) }
+
 func (t byteTokenizer) EncodeString(text string) (ids []int32) {
 	for text != "" {
 		id, length := int32(text[0]), 1

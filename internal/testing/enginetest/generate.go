@@ -169,7 +169,7 @@ type sequence struct {
 }
 
 func (s *Server) plan(request *Request, output Output) (sequence, error) {
-	encode := s.config.Tokenizer.EncodeString
+	encode := s.config.Tokenizer.SpellString
 	t := sequence{request: request, once: slices.Concat(output.IDs, encode(output.Text)), loop: encode(output.Repeat), stop: s.stops[0]}
 	if output.Mistake != nil {
 		return t, output.Mistake

@@ -166,7 +166,7 @@ func (s Script) OrShortest() Script {
 
 // Accepts reports whether the model may write text, up to its first stop token, and then stop.
 func (r Request) Accepts(text string) bool {
-	return r.acceptsIDs(r.server.config.Tokenizer.EncodeString(text))
+	return r.acceptsIDs(r.server.config.Tokenizer.SpellString(text))
 }
 
 func (r Request) acceptsIDs(ids []int32) bool {

@@ -22,6 +22,8 @@ type Tokenizer interface {
 	engine.Vocabulary
 	// EncodeString matches control tokens.
 	EncodeString(text string) []int32
+	// SpellString does too, and adds no prefix space.
+	SpellString(text string) []int32
 	IsControl(id int32) bool
 }
 
