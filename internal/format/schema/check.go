@@ -198,6 +198,8 @@ func (c *checker) fillScalar(out *jsonschema.Schema, node *Node) {
 	}
 	if format := validators()[own.Format]; format != nil && c.formats {
 		out.Extensions = append(out.Extensions, formatted{format})
+	} else if hint := hints()[own.Format]; hint != nil {
+		out.Extensions = append(out.Extensions, formatted{hint})
 	}
 	out.Minimum, out.ExclusiveMinimum = own.Min.keywords()
 	out.Maximum, out.ExclusiveMaximum = own.Max.keywords()

@@ -90,6 +90,21 @@ var validators = sync.OnceValue(func() map[string]*jsonschema.Format {
 	return formats
 })
 
+// hints check the formats that llama-server holds every call to. They pass all that the grammar can write.
+var hints = sync.OnceValue(func() map[string]*jsonschema.Format {
+	formats := map[string]*jsonschema.Format{}
+	for name, source := range hintPatterns {
+		pattern := regexp.MustCompile("^(" + source + ")$")
+		formats[name] = &jsonschema.Format{Name: name, Validate: func(value any) error {
+			if text, ok := value.(string); ok && pattern.MatchString(text) {
+				return nil
+			}
+			return validators()[name].Validate(value)
+		}}
+	}
+	return formats
+})
+
 var pairedBraces = regexp.MustCompile(`^([^{}]|\{[^{}]+\})*$`)
 
 // formatted checks a format beside the checker's meter, which has the place of one.
