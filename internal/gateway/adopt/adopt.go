@@ -125,14 +125,16 @@ func candidatesFor(m *bundle.Model, engines string) ([]candidate, error) {
 		return []candidate{c}, nil
 	}
 	isOther := engines != "" && strings.TrimSpace(engines) != strings.TrimSpace(m.Template()) && options.ChatTemplate == ""
-	if isOther && !m.HasOwnRenderer() {
-		// Two templates may differ only in what longer conversations show, so the model's own will not do.
-		return with(engines, candidate{adopted: engines, excusesTools: true})
-	}
 	excusesTools := !isOther && (engines != "" || m.HasOwnRenderer())
 	all, err := with(options.ChatTemplate, candidate{excusesTools: excusesTools})
 	if err != nil {
 		all = []candidate{{model: m, excusesTools: excusesTools}}
+	}
+	if isOther && !m.HasOwnRenderer() {
+		// Two templates may differ only in what longer conversations show, so the engine's comes first.
+		// The model's own stays, since vLLM reports its tokenizer's template even where it uses its processor's.
+		adopted, err := with(engines, candidate{adopted: engines, excusesTools: true})
+		return append(adopted, all...), err
 	}
 	// The vendor's renderer may still fit where these cannot be loaded.
 	if m.HasOwnRenderer() && m.Template() != "" {

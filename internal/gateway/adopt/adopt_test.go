@@ -116,6 +116,7 @@ func TestPrompts(t *testing.T) {
 		"a template for a bare file": {
 			dialect: "harmony", bare: true, engines: options(plain, ""), told: engine.Settings{Template: plain}, serves: "user: Hi",
 		},
+		"revealed, and not in use": {told: engine.Settings{Template: pirate}},
 		"a template beyond gasket": {told: engine.Settings{Template: beyond}, want: Other},
 		"other words on tools there": {
 			dialect: "harmony", engines: options(otherTools, ""), told: engine.Settings{Template: otherTools}, serves: "Today",
