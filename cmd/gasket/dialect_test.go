@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -47,5 +48,26 @@ func TestParseKnowsAFileByItsName(t *testing.T) {
 	code, out, complaints := runParse(t, `{"dialect": "mine", `+output+`{`+output+`{"dialect": "plain", `+output, "--dialect", file)
 	if code != 0 || strings.Count(out, `"content":"<think>Yes.</think>","reasoning":"Hm."`) != 2 || !strings.Contains(out, `"content":"<plan>`) {
 		t.Errorf("exit %d: %s%s", code, out, complaints)
+	}
+}
+
+func TestParseTakesATemplateInPlaceOfADialect(t *testing.T) {
+	const elm = `"template": "../../internal/format/derive/testdata/elm_lookalike_pairs.jinja"`
+	wrapping := `"template": ` + strconv.Quote(fileHolding(t,
+		`{% for m in messages %}{{ '<say>' ~ m.content ~ '</say>' if wrap and m.role != 'user' else m.content }}<|end|>{% endfor %}`))
+	for line, want := range map[string]string{
+		elm + `, "tools": [{"function": {"name": "f"}}], "output": "<tool_call>f<|key|>a<|value|>b</tool_call>"`: `"calls":[{"name":"f","arguments":"{\"a\": \"b\"}"}],"finish":"tool_calls","repairs":[]`,
+
+		wrapping + `, "output": "<say>Hi</say>"`:                                         `"content":"<say>Hi</say>"`,
+		wrapping + `, "output": "<say>Hi</say>", "chat_template_kwargs": {"wrap": true}`: `"content":"Hi"`,
+		wrapping + `, "output": "", "chat_template_kwargs": 3`:                           "must be a JSON object",
+		elm + `, "dialect": "hermes", "output": ""`:                                      "not both",
+		`"template": "missing.jinja", "output": ""`:                                      `"error":"line 1: template: `,
+
+		`"output": "", "template": ` + strconv.Quote(fileHolding(t, "{{ tools }}{{ messages }}")): `"unsupported":true`,
+	} {
+		if _, out, complaints := runParse(t, "{"+line+"}\n"); !strings.Contains(out, want) {
+			t.Errorf("%s: want %s in %s%s", line, want, out, complaints)
+		}
 	}
 }

@@ -47,7 +47,9 @@ func (d *draft) findCalls() error {
 	c := &d.Calls
 	padding := s.close[len(trimRight(s.close)):]
 	c.BlockOpen, c.Head, c.Tail, c.Between = s.before, s.open, trimRight(s.close), padding+s.between
-	if !blank(s.after) {
+	if marker := strings.TrimSpace(s.after); c.BlockOpen == "" && marker == d.firstMarker(marker) {
+		d.lastStop = marker
+	} else if marker != "" {
 		c.BlockClose = padding + s.after
 	}
 	d.findLead()
@@ -119,7 +121,7 @@ func (d *draft) findBody(one string) string {
 		}
 		return body
 	}
-	if match := bareBody.FindStringSubmatch(one); match != nil && match[1] == match[2] {
+	if match := bareBody.FindStringSubmatch(one); match != nil && match[1] == match[2] && len(match[1]) > 1 {
 		c.Quote = match[1]
 		return match[0]
 	}

@@ -46,7 +46,8 @@ func Choose(source Source, evidence spec.Evidence) (Choice, error) {
 		return Choice{Dialect: known}, nil //nolint:nilerr // It reads every turn rightly.
 	}
 	// The family's file knows how its models go wrong, which no template shows.
-	if padded := known.PaddedAs(derived); t.Prove(padded).Worst().Verdict < min(worst.Verdict, Mended) {
+	padded := known.PaddedAs(derived)
+	if padded.Calls.AfterText = known.Calls.AfterText || derived.Calls.AfterText; t.Prove(padded).Worst().Verdict < min(worst.Verdict, Mended) {
 		return Choice{Dialect: padded}, nil
 	}
 	if worst.Verdict == Spaced || worst.Verdict == Mended && t.Prove(derived).Worst().Verdict == Mended {
@@ -70,7 +71,7 @@ func Prove(d *spec.Dialect, source Source) (report Report) {
 	if err == nil {
 		return t.Prove(d)
 	}
-	for _, sample := range samples() {
+	for _, sample := range samples(d) {
 		report = append(report, Result{Sample: sample, Reasons: []string{err.Error()}})
 	}
 	return report

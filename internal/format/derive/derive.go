@@ -31,6 +31,9 @@ func (t *Template) Derive() (*spec.Dialect, error) {
 	case t.listsTools:
 		return nil, errors.New("the chat template lists tools, but does not show how a call is written")
 	}
+	if err := d.crossCheck(); err != nil {
+		return nil, err
+	}
 	d.findTokens()
 	d.findPrompt()
 

@@ -23,6 +23,9 @@ func (d *draft) strings() []string {
 // phrase is the start of a string that has no brackets to show where its marker ends.
 var phrase = regexp.MustCompile(`^[^\n{\["]+`)
 
+// plainWord could stand in any answer, so it is no marker.
+var plainWord = regexp.MustCompile(`^\pL+$`)
+
 // spell lists the markers that are not one tag in angle brackets. Text with no brackets at the start of the calls
 // counts as one only if opensCalls is set, since it may as well begin an answer.
 func (d *draft) spell(opensCalls bool) {
@@ -31,7 +34,7 @@ func (d *draft) spell(opensCalls bool) {
 	add := func(marker string) {
 		fixed := placeholder.ReplaceAllString(marker, "{words}")
 		for _, spelling := range d.spellings {
-			if start, _, _ := strings.Cut(spelling, "{words}"); strings.HasPrefix(marker, start) {
+			if start, _, _ := strings.Cut(spelling, "{words}"); strings.HasPrefix(marker, start) && d.firstMarker(marker) == marker {
 				fixed = spelling
 			}
 		}
@@ -46,8 +49,10 @@ func (d *draft) spell(opensCalls bool) {
 		}
 		if at := d.marker.FindStringIndex(written); at != nil && !strings.ContainsAny(placeholder.ReplaceAllString(written[:at[0]], ""), "\n{[") {
 			add(written[:at[1]])
-		} else {
-			add(strings.TrimSpace(phrase.FindString(written)))
+		} else if marker := strings.TrimSpace(phrase.FindString(written)); !plainWord.MatchString(marker) {
+			add(marker)
+		} else if strings.HasPrefix(written, marker+"[") {
+			add(marker + "[")
 		}
 	}
 	for _, written := range d.strings() {
@@ -57,6 +62,12 @@ func (d *draft) spell(opensCalls bool) {
 	}
 	for _, written := range []string{d.Reasoning.Enter, d.Reasoning.Leave, d.Answer.Open, d.Answer.Close, c.Lead, c.Quote, p.Open, p.Close, p.ItemOpen, p.ItemClose} {
 		start(written)
+	}
+	// A header between two messages acts as one marker, although it has several, and words.
+	for _, written := range []string{d.Reasoning.Enter, d.Reasoning.Leave, d.Answer.Open, d.Answer.Close, d.End} {
+		if len(d.markers(written)) > 1 {
+			add(strings.TrimSpace(written))
+		}
 	}
 	if p.Open != "" && blank(p.Close) {
 		start(c.Tail)
@@ -69,7 +80,7 @@ func (d *draft) spell(opensCalls bool) {
 // findTokens sorts the template's other markers, and says whether those inside a call are control tokens.
 func (d *draft) findTokens() {
 	own := strings.Join(d.strings(), "\n")
-	d.StopTokens = slices.DeleteFunc(slices.Clone(d.stops), func(stop string) bool { return strings.Contains(own, stop) })
+	d.StopTokens = slices.DeleteFunc(append(slices.Clone(d.stops), d.lastStop), func(stop string) bool { return strings.Contains(own, stop) })
 	for _, marker := range d.others {
 		isToken := slices.Contains(d.Template.Tokens, marker) || d.Template.Tokens == nil
 		if isToken && !spec.IsCommonTag(marker) && !strings.Contains(own, marker) && !slices.Contains(slices.Concat(d.StopTokens, d.Dialect.Tokens), marker) {

@@ -16,6 +16,8 @@ type draft struct {
 	spec.Dialect
 	// header is what follows the question in every prompt, up to the markup of reasoning.
 	header string
+	// lastStop follows the last call where no block is open, so it ends the turn.
+	lastStop string
 }
 
 // written returns the model's turn from the header on, with the stop token and what follows it.
@@ -41,7 +43,7 @@ func (d *draft) findFrame() error {
 		return fmt.Errorf("the chat template leaves out the assistant's answer")
 	}
 	d.header = d.commonStart(in.prompt, plain)
-	if !d.findReasoning() {
+	if !d.findReasoning() && !d.seedReasoning() {
 		d.findUnwrittenReasoning()
 	}
 	r := &d.Reasoning

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"gasket/chat"
-	"gasket/internal/format/jinja"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/proof"
+	"gasket/internal/format/scan"
 	"gasket/internal/format/spec"
 )
 
@@ -69,9 +69,14 @@ func (r Report) refusal(hasCalls bool) error {
 }
 
 // samples adds turns that show whether a dialect takes too much for markup.
-func samples() []proof.Sample {
+func samples(d *spec.Dialect) []proof.Sample {
 	padded := chat.Call{ID: "sample000", Name: "save_note", Arguments: `{"body": "` + paddedText + `\n\n"}`}
-	const code = "Try this:\n```json\n{\"a\": [1, {\"b\": \"<c>\"}]}\n```\nThen [see](it), and call f(x=1) - or not."
+	code := "Try this:\n```json\n{\"a\": [1, {\"b\": \"<c>\"}]}\n```\nThen [see](it), and call f(x=1) - or not."
+	for _, marker := range d.OwnMarkers() {
+		if marker.Text != marker.Pattern && scan.IsLetter(marker.Text[0]) {
+			code += " Set " + marker.Text + "5 first."
+		}
+	}
 	return append(proof.Samples(),
 		proof.Sample{Name: "space around a string", Message: chat.Message{Calls: []chat.Call{padded}}},
 		proof.Sample{Name: "an answer with code", Message: chat.Message{Content: code}, Literal: true})
@@ -81,10 +86,10 @@ const paddedText = "  indented"
 
 // Prove writes each sample with the template, with reasoning on and off, and reads it back with the dialect.
 func (t *Template) Prove(d *spec.Dialect) (report Report) {
-	for _, sample := range samples() {
+	for _, sample := range samples(d) {
 		worst := Result{Sample: sample, Reasons: []string{"the template does not write such a turn"}}
 		for _, written := range t.write(d, sample.Message) {
-			if result := judge(d, sample, written); result.Verdict > worst.Verdict || worst.Verdict == Skipped {
+			if result := t.judge(d, sample, written); result.Verdict > worst.Verdict || worst.Verdict == Skipped {
 				worst = result
 			}
 		}
@@ -170,9 +175,9 @@ func Start(d *spec.Dialect, ending string) chat.Start {
 	return chat.Fresh
 }
 
-func judge(d *spec.Dialect, sample proof.Sample, written turn) Result {
+func (t *Template) judge(d *spec.Dialect, sample proof.Sample, written turn) Result {
 	result := Result{Sample: sample, Output: written.output}
-	if lost := loss(d, sample.Message, written.output); lost != "" {
+	if lost := t.loss(d, sample.Message, written.output); lost != "" {
 		result.Reasons = []string{lost}
 		return result
 	}
@@ -194,33 +199,6 @@ func judge(d *spec.Dialect, sample proof.Sample, written turn) Result {
 	return result
 }
 
-// loss says what a template has done to a turn, so that no reader could get it back.
-func loss(d *spec.Dialect, m chat.Message, output string) string {
-	switch {
-	case !strings.Contains(output, m.Reasoning):
-		return "the template leaves this reasoning out"
-	case (len(m.Calls) > 0 || blank(output)) && !strings.Contains(output, m.Content):
-		return "the template leaves this text out"
-	}
-	escapes := d.Calls.Style == spec.JSONArguments || d.Calls.Style == spec.PythonArguments
-	for _, call := range m.Calls {
-		arguments, _ := fromJSON(call.Arguments).(*jinja.Dict)
-		for _, value := range arguments.All() {
-			text, isText := jinja.AsString(value)
-			switch {
-			case !isText:
-			case len(m.Calls) > 1 && !strings.Contains(output, text):
-				return "the template leaves a call out"
-			case strings.HasPrefix(text, paddedText) && !strings.Contains(output, paddedText):
-				return "the template trims strings"
-			case escapes && strings.Contains(text, "\n") && strings.Contains(output, text):
-				return "the template does not escape strings"
-			}
-		}
-	}
-	return ""
-}
-
 // jsonSpace is left to the model by a grammar.
 var jsonSpace = regexp.MustCompile(`([{\[,:])\s+|\s+([}\]])`)
 
@@ -235,9 +213,8 @@ func spacing(d *spec.Dialect, m chat.Message, output string) []string {
 		parts = []string{d.Reasoning.Enter + m.Reasoning, m.Reasoning + d.Reasoning.Leave + m.Content}
 	}
 	m.Reasoning = ""
-	squeeze := func(text string) string { return strings.Join(strings.Fields(text), "") }
 	for _, part := range append(parts, d.Write(m), d.WriteCalls(m.Calls...)) {
-		if strings.Contains(squeeze(output), squeeze(part)) && !strings.Contains(jsonSpace.ReplaceAllString(output, "$1$2"), jsonSpace.ReplaceAllString(part, "$1$2")) {
+		if strings.Contains(withoutSpace(output), withoutSpace(part)) && !strings.Contains(jsonSpace.ReplaceAllString(output, "$1$2"), jsonSpace.ReplaceAllString(part, "$1$2")) {
 			return []string{fmt.Sprintf("the dialect has other white space: %q", part)}
 		}
 	}

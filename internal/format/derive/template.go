@@ -37,6 +37,8 @@ type Source struct {
 	SpecialTokens map[string]string
 	// Tokens are the vocabulary's control tokens, and Stops those of them that the files say end a turn.
 	Tokens, Stops []string
+	// ResponseTemplate is the JSON under that key of tokenizer_config.json, or empty.
+	ResponseTemplate []byte
 }
 
 // Template is a chat template that has been tried: it is known what input it wants, and where its turns end.

@@ -126,6 +126,8 @@ func blank(text string) bool       { return strings.TrimSpace(text) == "" }
 func trimLeft(text string) string  { return strings.TrimLeftFunc(text, unicode.IsSpace) }
 func trimRight(text string) string { return strings.TrimRightFunc(text, unicode.IsSpace) }
 
+func withoutSpace(text string) string { return strings.Join(strings.Fields(text), "") }
+
 // leadingSpace returns the white space with which the text begins.
 func leadingSpace(text string) string { return text[:len(text)-len(trimLeft(text))] }
 

@@ -56,6 +56,8 @@ func dataWords(d *spec.Dialect) []string {
 		switch namespace, _, isQualified := strings.Cut(word, ":"); {
 		case marker.Role >= spec.TurnEnd && d.Messages == nil && spec.IsCommonTag(marker.Text):
 			// <answer> is markup only at the ends of the answer.
+		case marker.IsLoose():
+			// It is a part of too many values.
 		case marker.Text[0] != '<':
 			// The few letters before a placeholder are no marker by themselves.
 			if marker.Text == marker.Pattern || !unicode.IsLetter(rune(marker.Text[0])) {

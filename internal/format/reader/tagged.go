@@ -3,6 +3,7 @@ package reader
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"gasket/internal/format/scan"
@@ -84,6 +85,9 @@ func (r *CallReader) readTagged(c *scan.Cursor) bool {
 	}
 	for ; s.nextMarker(c, &v.scanned); v.scanned++ {
 		text := c.Text[r.At:v.scanned]
+		if r.seesData(c, v.key) {
+			continue
+		}
 		if len(s.valueClose) == 0 {
 			text = s.Unpadded(c, text)
 			return s.seesStructure(c) && r.add(text, r.At+len(text))
@@ -96,6 +100,18 @@ func (r *CallReader) readTagged(c *scan.Cursor) bool {
 		}
 	}
 	return false
+}
+
+// seesData reports whether the marker at the cursor is a loose one that names nothing in this call, and so is a part of the value.
+func (r *CallReader) seesData(c *scan.Cursor, key string) bool {
+	marker := r.syntax.Marker(c)
+	if marker == nil || !marker.IsLoose() {
+		return false
+	}
+	ahead := c.From(c.At + len(marker.Text))
+	_, isNamed := ahead.TakeLongest(slices.Concat(r.Call.Tool.Keys(), r.tools.Names(), []string{key}), func() bool { return !scan.IsNameByte(ahead.Peek()) })
+	c.RanOut = c.RanOut || ahead.RanOut
+	return !isNamed && !c.Waits()
 }
 
 // Unpadded takes the padding off a value that has no closer, and ends at the cursor.
@@ -153,6 +169,14 @@ func (r *CallReader) readNested(c *scan.Cursor) bool {
 	for s.nextMarker(c, &v.scanned) {
 		last, text := &v.open[len(v.open)-1], c.Text[v.textFrom:v.scanned]
 		isBlank := len(bytes.TrimSpace(text)) == 0
+		name := last.Key
+		if last.IsItem {
+			name = strings.Trim(s.Calls.Parameter.ItemClose, "</> \n")
+		}
+		if !isBlank && last.Children == nil && r.seesData(c, name) {
+			v.scanned++
+			continue
+		}
 		child, opens := s.child(c)
 		switch closes := !opens && (last.IsItem && s.itemClose.Takes(c) || s.Closer(c, last.Key)); {
 		case c.Waits():

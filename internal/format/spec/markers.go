@@ -20,6 +20,9 @@ type Marker struct {
 	Part bool
 }
 
+// IsLoose reports whether only a name or a key makes the marker, as in <{key}>, so that it looks like any tag in a value.
+func (m *Marker) IsLoose() bool { return m.Text == "<" || m.Text == "</" }
+
 // Role is what a marker does.
 type Role uint8
 

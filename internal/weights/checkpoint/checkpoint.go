@@ -19,6 +19,8 @@ type Checkpoint struct {
 	// Template is the chat template. ToolTemplate takes its place for requests with
 	// tools, in the few models that have a template named "tool_use".
 	Template, ToolTemplate string
+	// ResponseTemplate is the JSON in which transformers describes the model's output, or empty.
+	ResponseTemplate []byte
 	// SpecialTokens maps the names that templates use, such as "bos_token", to their text.
 	SpecialTokens map[string]string
 	// EOS lists every id that ends a generation.

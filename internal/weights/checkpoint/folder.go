@@ -138,6 +138,7 @@ func (c *Checkpoint) readTokenizerConfig() error {
 	c.addSpecialTokens(older)
 	c.addSpecialTokens(newer)
 	c.Template, c.ToolTemplate = config.Template.plain, config.Template.tools
+	c.ResponseTemplate = newer["response_template"]
 
 	source := TokenizerSource{Legacy: config.Legacy, NoPrefixSpace: config.PrefixSpace != nil && !*config.PrefixSpace}
 	for id, t := range config.Added {
