@@ -25,6 +25,7 @@ var schemas = []struct{ schema, allowed, refused string }{
 	{`{"type":"string"}`, `"" "\u00e9\ud83d\ude00\n\/"`, `"\x" "\ud83d" "a`},
 	{`{"type":"string","minLength":2,"maxLength":3}`, `"ab" "日\n本"`, `"a" "abcd"`},
 	{`{"type":"string","pattern":"^(?i)a\"[\\d\\n]+$"}`, `"A\"1\n"`, `"a"1" "a\"" "a\"1b"`},
+	{`{"type":"string","pattern":"^\\p{Lu}{2}$"}`, `"AŽ"`, `"Až" "A"`},
 	{`{"type":"string","pattern":"b+"}`, `"abc" "b"`, `"ac"`},
 	{`{"type":"string","pattern":"^(a*)*$"}`, `"" "aa"`, `"b"`},
 	{`{"type":"string","format":"date"}`, `"2024-02-29"`, `"2024-13-01"`},

@@ -48,40 +48,42 @@ func (x *exchange) readBody(copies int64) ([]byte, error) {
 	}
 	// A read that waits for a slow client must not hold up a shutdown.
 	defer context.AfterFunc(x.r.Context(), func() { _ = x.control.SetReadDeadline(time.Now()) })()
-	reader, longest := http.MaxBytesReader(x.w, x.r.Body, limit), limit
+	reader, length := http.MaxBytesReader(x.w, x.r.Body, limit), x.r.ContentLength
 	switch strings.ToLower(x.r.Header.Get("Content-Encoding")) {
 	case "", "identity":
-		if x.r.ContentLength >= 0 {
-			longest = x.r.ContentLength
-		}
 	case "gzip", "x-gzip":
 		unpacked, err := gzip.NewReader(reader)
 		if err != nil {
 			return nil, x.bodyError(err)
 		}
-		reader = http.MaxBytesReader(x.w, unpacked, limit)
+		reader, length = http.MaxBytesReader(x.w, unpacked, limit), -1
 	default:
 		x.w.Header().Set("Accept-Encoding", "gzip")
 		return nil, statusError{http.StatusUnsupportedMediaType, chat.BadRequest("", "The Content-Encoding must be gzip, or none.")}
 	}
-	body, err := x.readAll(reader, int(longest))
+	body, err := x.readAll(reader, length, copies)
 	// net/http lifts the read deadline at the body's end, when it starts to watch for the client leaving.
 	x.bodyRead = err == nil
 	return body, err
 }
 
-// readAll takes a reader that gives at most longest bytes.
-func (x *exchange) readAll(reader io.Reader, longest int) (body []byte, err error) {
+// readAll takes a negative length if that is not known.
+func (x *exchange) readAll(reader io.Reader, length, copies int64) (body []byte, err error) {
 	for err == nil {
 		if len(body) == cap(body) {
-			size := max(bodySizes[0], 4*len(body))
-			if size > bodySizes[len(bodySizes)-1] {
-				size = min(size, longest+1) // one more, to see the end
+			size, later := int64(max(bodySizes[0], 4*len(body))), int64(0)
+			switch {
+			case len(body) < bodySizes[len(bodySizes)-1]:
+			case length < 0:
+				size = min(size, x.config.MaxBodyMiB<<20+1) // one more, to see the end
+			default:
+				// It claims all that it will need, or several such bodies would fill the budget and none could be decoded.
+				size, later = length+1, copies*length
 			}
-			if err := x.memory.Resize(requestBytes + int64(len(body)+size)); err != nil {
+			if err := x.memory.Resize(requestBytes + max(int64(len(body))+size, later)); err != nil {
 				return nil, x.noRoom(err)
 			}
-			larger := append(newBuffer(size), body...)
+			larger := append(newBuffer(int(size)), body...)
 			recycle(body)
 			body = larger
 		}

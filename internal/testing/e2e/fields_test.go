@@ -201,6 +201,7 @@ func TestAnEnginesOwnFields(t *testing.T) {
 			}
 			apitest.Equal(t, strings.Contains(r.Chat(Body("When?", `"logit_bias":[`+biases+"]")).Error, "1024"), c.engine.Kind == engine.VLLM)
 
+			apitest.Contains(t, r.Chat(Body("When?", `"stop_regex":"(?:abcdefgh){1000}"`)).Error, "stop_regex", "too large")
 			r.Play(enginetest.Say("It is 12 or 6 o'clock."))
 			for pattern, want := range map[string]string{`"\\d o'"`: "It is 12 or 6 o'", `["or","x+"]`: "It is 12 ", `"\\d{3}"`: "It is 12 or 6 o'clock."} {
 				got := r.Chat(Body("When?", Streamed, `"stop_regex":`+pattern))

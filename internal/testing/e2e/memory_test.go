@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -111,6 +112,17 @@ func TestRepliesShareTheBudget(t *testing.T) {
 		t.Errorf("a held call: %d %s, %d calls", held.Status, held.Error, len(held.Calls))
 	}
 	r.waitForMemory(t)
+}
+
+func TestChatModeSharesTheBudget(t *testing.T) {
+	g, u := serveChat(t, smallBudget...)
+	u.play(streams(saying("Blue."), ending("stop")))
+	long := strings.Repeat("word ", 200_000)
+	g.request(t, chatAPI.path, Body(long, `"n":2`)).want(http.StatusOK, "Blue.")
+	g.request(t, chatAPI.path, Body(long, `"n":20`)).refused(http.StatusRequestEntityTooLarge, "--max-memory-mib")
+	apitest.Equal(t, len(u.requests()), 2)
+	u.play(runsAway(callDelta(0, "a", "run", `{"cmd":"`), slices.Repeat(callDelta(0, "", "", long), 8)))
+	apitest.Equal(t, g.Chat(Body("Go", runTool)).Code, "request_too_large")
 }
 
 func TestAPromptThatCannotFitIsNotAllEncoded(t *testing.T) {

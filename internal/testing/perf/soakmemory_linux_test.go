@@ -70,11 +70,28 @@ func (s *soak) judgeRefusal(what string, status int, response *http.Response, er
 	s.count(fmt.Sprintf("%s: %d", what, response.StatusCode))
 }
 
+// askForPatterns asks for a costly grammar that no cache has.
+func (s *soak) askForPatterns() {
+	properties := make([]string, 60)
+	for i := range properties {
+		properties[i] = fmt.Sprintf(`"p%d":{"type":"string","pattern":"\\pL{1,%d}"}`, i, 800+rand.N(100))
+	}
+	format := `"response_format":{"type":"json_schema","json_schema":{"name":"costly","schema":{"properties":{` + strings.Join(properties, ",") + `}}}}`
+	response, err := post(s.URL+chatRoute, []byte(e2e.Body("Fill it in.", format, `"max_tokens":20`)))
+	s.judgeRefusal("60 costly patterns", http.StatusOK, response, err)
+}
+
 // BenchmarkSoakMemory fails if huge requests and replies take gasket beyond its limit, or cost any other client its reply.
 func BenchmarkSoakMemory(b *testing.B) {
 	s, m := &soak{b: b, counts: map[string]int{}}, modeltest.Real(b, families[0].dialect)
 	scripted := enginetest.New(b, enginetest.Config{Tokenizer: m.Tokenizer, Stops: m.Dialect.StopTokens, Unrecorded: true,
 		Script: func(request enginetest.Request) enginetest.Output {
+			if request.Bound {
+				return enginetest.Shortest(request)
+			}
+			if strings.Contains(request.Text, "Fill it in.") {
+				return enginetest.Output{Text: "<|channel|>final<|message|>{}"}
+			}
 			output := tell(request)
 			output.Delay /= 10
 			return output
@@ -112,6 +129,13 @@ func BenchmarkSoakMemory(b *testing.B) {
 			s.judgeRefusal("128 endless choices with log-probabilities", http.StatusRequestEntityTooLarge, response, err)
 		}
 	})
+	for range 4 {
+		group.Go(func() {
+			for s.pause(500 * time.Millisecond) {
+				s.askForPatterns()
+			}
+		})
+	}
 	group.Wait()
 	for _, huge := range requests {
 		e2e.Eventually(b, "all memory to be given back", func() bool { return s.Metric("gasket_memory_claimed_bytes") == 0 })
