@@ -9,6 +9,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/gateway/api"
 	"gasket/internal/gateway/api/messages"
+	"gasket/internal/gateway/api/responses"
 	"gasket/internal/gateway/backend"
 	"gasket/internal/gateway/budget"
 )
@@ -41,7 +42,11 @@ func (s *Server) countTokens(x *exchange) error {
 		return err
 	}
 	var b api.Buffer
-	messages.TokenCount(&b, tokens)
+	if x.route.api == &responses.API {
+		responses.TokenCount(&b, tokens)
+	} else {
+		messages.TokenCount(&b, tokens)
+	}
 	return x.respond(http.StatusOK, b.Bytes)
 }
 

@@ -33,16 +33,17 @@ const (
 
 // routes is also the whole list of what may reach the engine, whose other routes can load weights or stop it.
 var routes = map[string]route{
-	"/v1/chat/completions":      {method: http.MethodPost, handle: (*Server).generate, api: &completions.API},
-	"/v1/responses":             {method: http.MethodPost, handle: (*Server).generate, api: &responses.API},
-	"/v1/messages":              {method: http.MethodPost, handle: (*Server).generate, api: &messages.API},
-	"/v1/messages/count_tokens": {method: http.MethodPost, handle: (*Server).countTokens, api: &messages.API},
-	"/v1/completions":           {method: http.MethodPost, handle: (*Server).forward},
-	"/v1/embeddings":            {method: http.MethodPost, handle: (*Server).forward},
-	"/v1/models":                {method: http.MethodGet, handle: (*Server).listModels},
-	modelPath:                   {method: http.MethodGet, handle: (*Server).getModel},
-	healthPath:                  {method: http.MethodGet, handle: (*Server).health, polled: true},
-	"/metrics":                  {method: http.MethodGet, handle: (*Server).metrics, polled: true},
+	"/v1/chat/completions":       {method: http.MethodPost, handle: (*Server).generate, api: &completions.API},
+	"/v1/responses":              {method: http.MethodPost, handle: (*Server).generate, api: &responses.API},
+	"/v1/responses/input_tokens": {method: http.MethodPost, handle: (*Server).countTokens, api: &responses.API},
+	"/v1/messages":               {method: http.MethodPost, handle: (*Server).generate, api: &messages.API},
+	"/v1/messages/count_tokens":  {method: http.MethodPost, handle: (*Server).countTokens, api: &messages.API},
+	"/v1/completions":            {method: http.MethodPost, handle: (*Server).forward},
+	"/v1/embeddings":             {method: http.MethodPost, handle: (*Server).forward},
+	"/v1/models":                 {method: http.MethodGet, handle: (*Server).listModels},
+	modelPath:                    {method: http.MethodGet, handle: (*Server).getModel},
+	healthPath:                   {method: http.MethodGet, handle: (*Server).health, polled: true},
+	"/metrics":                   {method: http.MethodGet, handle: (*Server).metrics, polled: true},
 }
 
 // noRedirect escapes what ServeMux would clean away by a redirect. A model's id may be a path, as in /v1/models//data/model.

@@ -30,6 +30,7 @@ func TestRoutes(t *testing.T) {
 		"data.0.dialect", `"harmony"`, "data.0.max_model_len", "4096", "data.0.type", `"model"`)
 	apitest.Equal(t, r.send("GET /v1/models/org/served", "").json(http.StatusOK), list.At("data.0"))
 	apitest.Equal(t, r.send("POST /v1/messages/count_tokens", whole).text(http.StatusOK), `{"input_tokens":1}`)
+	apitest.Equal(t, r.send("POST /v1/responses/input_tokens", `{"input":"Hi"}`).text(http.StatusOK), `{"object":"response.input_tokens","input_tokens":1}`)
 	apitest.Equal(t, r.send("GET /metrics", "").text(http.StatusOK), "up 1")
 	r.send("HEAD /health", "").text(http.StatusOK)
 	r.send("GET /v1/chat/completions", "").json(http.StatusMethodNotAllowed)

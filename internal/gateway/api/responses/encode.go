@@ -216,3 +216,8 @@ func callMembers(b *api.Buffer, it *item) {
 		b.Raw(`,"namespace":`).String(it.tool.Namespace)
 	}
 }
+
+// TokenCount writes the reply of /v1/responses/input_tokens.
+func TokenCount(b *api.Buffer, tokens int) {
+	b.Raw(`{"object":"response.input_tokens","input_tokens":`).Int(tokens).Raw("}")
+}
