@@ -137,19 +137,29 @@ func BenchmarkSoakMemory(b *testing.B) {
 		})
 	}
 	group.Wait()
+	spent := cpuTime(s.Process)
+	tellCPU := func(what string) {
+		now := cpuTime(s.Process)
+		fmt.Printf("%6.2f s of CPU for %s\n", (now - spent).Seconds(), what)
+		spent = now
+	}
 	for _, huge := range requests {
 		e2e.Eventually(b, "all memory to be given back", func() bool { return s.Metric("gasket_memory_claimed_bytes") == 0 })
 		response, err := huge.send(s.URL)
 		if s.judgeRefusal("60 MiB alone, "+huge.name, huge.status, response, err); err == nil && response.StatusCode != huge.status {
 			b.Errorf("%s got %d from an idle gasket", huge.name, response.StatusCode)
 		}
+		tellCPU("60 MiB alone, " + huge.name)
 	}
+	s.askForPatterns()
+	tellCPU("60 costly patterns alone")
 
 	peak := memoryBytes(s.Process, peakResident) / (1 << 20)
 	if peak > soakLimitMiB || s.counts[intactReplies] == 0 {
 		b.Errorf("gasket took %.0f MiB, and gave %d intact replies", peak, s.counts[intactReplies])
 	}
-	fmt.Printf("%d clients beside %d that send 60 MiB, for %v; at most %.0f MiB resident, of %d\n", bystanders, hugeSenders, *soakLength/5, peak, soakLimitMiB)
+	fmt.Printf("%d clients beside %d that send 60 MiB, for %v; at most %.0f MiB resident, of %d; %.0f s of CPU\n",
+		bystanders, hugeSenders, *soakLength/5, peak, soakLimitMiB, spent.Seconds())
 	for _, what := range slices.Sorted(maps.Keys(s.counts)) {
 		fmt.Printf("%7d %s\n", s.counts[what], what)
 	}
