@@ -103,7 +103,7 @@ func (d *draft) findLead() {
 var (
 	jsonBody   = regexp.MustCompile(`\{\s*"\{key\}"\s*:\s*"` + firstValue + `"\s*\}`)
 	pythonBody = regexp.MustCompile(`\(\s*\{key\}\s*=\s*["']?` + firstValue + `["']?,?\s*\)`)
-	bareBody   = regexp.MustCompile(`\{\{key\}:\s*(\S+)` + firstValue + `(\S+?)\}`)
+	bareBody   = regexp.MustCompile(`\{\s*\{key\}:\s*(\S+)` + firstValue + `(\S+?)\s*\}`)
 )
 
 // findBody finds the syntax of the arguments, and returns the part of a call with one argument that it covers.
@@ -121,8 +121,10 @@ func (d *draft) findBody(one string) string {
 		}
 		return body
 	}
-	if match := bareBody.FindStringSubmatch(one); match != nil && match[1] == match[2] && len(match[1]) > 1 {
-		c.Quote = match[1]
+	if match := bareBody.FindStringSubmatch(one); match != nil && len(match[1]) > 1 && len(match[2]) > 1 {
+		if c.Quote = match[1]; match[2] != c.Quote {
+			c.QuoteClose = match[2]
+		}
 		return match[0]
 	}
 	return d.findParameter()

@@ -49,8 +49,8 @@ func (f format) source() derive.Source {
 {%- macro elements(v) %}{% if v is mapping %}{% for k, x in v.items() %}¤<{{ k }}>{{ elements(x) }}¤</{{ k }}>{% endfor %}` +
 		`{% elif v is string %}{{ v }}{% elif v is sequence %}{% for x in v %}¤<one>{{ elements(x) }}¤</one>{% endfor %}` +
 		`{% else %}{{ v | tojson }}{% endif %}{% endmacro %}
-{%- macro bare(v) %}{% if v is mapping %}{ {%- for k, x in v.items() %}{{ k }}:{{ bare(x) }}{{ '' if loop.last else ',' }}{% endfor %}}` +
-		`{% elif v is string %}<|q|>{{ v }}<|q|>{% elif v is sequence %}[{% for x in v %}{{ bare(x) }}{{ '' if loop.last else ',' }}{% endfor %}]` +
+{%- macro bare(v, end='<|q|>') %}{% if v is mapping %}{ {%- for k, x in v.items() %}{{ k }}:{{ bare(x, end) }}{{ '' if loop.last else ',' }}{% endfor %}}` +
+		`{% elif v is string %}<|q|>{{ v }}{{ end }}{% elif v is sequence %}[{% for x in v %}{{ bare(x, end) }}{{ '' if loop.last else ',' }}{% endfor %}]` +
 		`{% else %}{{ v | tojson }}{% endif %}{% endmacro %}
 {%- macro raw(v) %}{{ v if v is string else v | tojson }}{% endmacro %}
 {{- tools | tojson }}{% for m in messages %}<|from|>{{ m.role }}{{ '\n' }}{% if m.role != 'assistant' %}{{ m.content }}{% else %}` +
@@ -96,6 +96,7 @@ var invented = map[string]format{
 	"Python":                {before: "<|py|>", call: `{{ n }}` + keywords, between: "; ", after: "<|/py|>"},
 	"Python with no marker": {before: "[", call: `{{ n }}` + keywords, between: ", ", after: "]"},
 	"bare keys":             {call: `<|go|>run:{{ n }}{{ bare(a) }}<|done|>`},
+	"two quote tokens":      {call: `<|go|>{{ n }}{{ bare(a, '</q>') }}<|done|>`},
 	"wrapped answer":        {reasoning: musing, answer: `<answer>{{ m.content }}</answer>`, call: `<go>` + envelope + `</go>`},
 	"opened by the prompt":  {reasoning: `◁hm▷{{ m.reasoning_content }}◁/hm▷`, opening: `{{ '◁hm▷' if think }}`, call: `<go>` + envelope + `</go>`},
 	"routed messages": {

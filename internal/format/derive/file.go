@@ -15,7 +15,7 @@ import (
 func (d *draft) strings() []string {
 	c, p := &d.Calls, &d.Calls.Parameter
 	return []string{
-		d.Reasoning.Enter, d.Reasoning.Leave, d.Answer.Open, d.Answer.Close, d.End, c.Lead, c.Quote,
+		d.Reasoning.Enter, d.Reasoning.Leave, d.Answer.Open, d.Answer.Close, d.End, c.Lead, c.Quote, c.QuoteClose,
 		c.BlockOpen, c.Head, c.Tail, c.Between, c.BlockClose, p.Open, p.Close, p.Between, p.ItemOpen, p.ItemClose,
 	}
 }
@@ -60,7 +60,7 @@ func (d *draft) spell(opensCalls bool) {
 			add(marker)
 		}
 	}
-	for _, written := range []string{d.Reasoning.Enter, d.Reasoning.Leave, d.Answer.Open, d.Answer.Close, c.Lead, c.Quote, p.Open, p.Close, p.ItemOpen, p.ItemClose} {
+	for _, written := range []string{d.Reasoning.Enter, d.Reasoning.Leave, d.Answer.Open, d.Answer.Close, c.Lead, c.Quote, c.QuoteClose, p.Open, p.Close, p.ItemOpen, p.ItemClose} {
 		start(written)
 	}
 	// A header between two messages acts as one marker, although it has several, and words.

@@ -29,7 +29,7 @@ var keyChars = gbnf.Chars("_-.$@").Union([]gbnf.Range{
 // arguments returns a call's arguments after those that are written.
 func (b *builder) arguments(tool *chat.Tool, written []string) gbnf.Expr {
 	calls := &b.dialect.Calls
-	v := b.values(b.read([]byte(tool.Parameters), tool.Strict), syntax{quote: calls.Quote, python: calls.Literals == spec.Python}, maxUnorderedMembers)
+	v := b.values(b.read([]byte(tool.Parameters), tool.Strict), syntax{quote: calls.Quote, quoteClose: calls.QuoteClose, python: calls.Literals == spec.Python}, maxUnorderedMembers)
 	var options []gbnf.Expr
 	for _, shape := range v.objectsWith(written) {
 		switch calls.Style {

@@ -24,8 +24,8 @@ const (
 
 // syntax is a way to write values.
 type syntax struct {
-	// quote stands around raw strings, where keys are bare and there is no whitespace. It is empty for JSON.
-	quote string
+	// quote and quoteClose stand around raw strings, where keys are bare and there is no whitespace. It is empty for JSON.
+	quote, quoteClose string
 	// python is set for True, False and None.
 	python bool
 }
@@ -167,7 +167,7 @@ func (v *values) number(shape *schema.Shape, fractions bool) gbnf.Expr {
 
 func (v *values) quoted(shape *schema.Shape) gbnf.Expr {
 	if v.quote != "" {
-		return gbnf.Seq(v.markup(v.quote), v.stringRest(shape, false, v.quote))
+		return gbnf.Seq(v.markup(v.quote), v.stringRest(shape, false, v.quoteClose))
 	}
 	return gbnf.Seq(gbnf.Text(`"`), v.stringRest(shape, true, `"`))
 }
@@ -175,9 +175,9 @@ func (v *values) quoted(shape *schema.Shape) gbnf.Expr {
 // constants returns the shape's enum, or nothing if it has none that can be written.
 func (v *values) constants(shape *schema.Shape, types schema.Types) []gbnf.Expr {
 	var options []gbnf.Expr
-	if words := v.words(shape, v.quote); types&schema.String != 0 && words != nil {
+	if words := v.words(shape, v.quoteClose); types&schema.String != 0 && words != nil {
 		if v.quote != "" {
-			options = append(options, gbnf.Seq(v.markup(v.quote), closed(words, v.markup(v.quote))))
+			options = append(options, gbnf.Seq(v.markup(v.quote), closed(words, v.markup(v.quoteClose))))
 		} else {
 			for i, word := range words {
 				words[i] = jsonString(word)
@@ -224,7 +224,7 @@ func closed(words []string, closer gbnf.Expr) gbnf.Expr {
 func (v *values) constant(value *jsontree.Value) gbnf.Expr {
 	switch {
 	case value.Is(jsontree.String) && v.quote != "":
-		return gbnf.Seq(v.markup(v.quote), gbnf.Text(value.Text), v.markup(v.quote))
+		return gbnf.Seq(v.markup(v.quote), gbnf.Text(value.Text), v.markup(v.quoteClose))
 	case value.Is(jsontree.String):
 		return gbnf.Text(jsonString(value.Text))
 	case !value.Is(jsontree.Array | jsontree.Object):

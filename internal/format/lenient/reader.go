@@ -15,8 +15,8 @@ const maxDepth = 128
 // Reader reads values at a cursor. Its methods return false where the input cannot go on.
 type Reader struct {
 	*scan.Cursor
-	// Quote, if set, delimits strings that have no escapes. Keys are then bare.
-	Quote string
+	// Quote, if set, and QuoteClose delimit strings that have no escapes. Keys are then bare.
+	Quote, QuoteClose string
 	// DoubledBraces reads {{...}} as one object: Qwen2.5's template shows a call so.
 	DoubledBraces bool
 	// Python reads strings by that language's rules, and tuples. Mended then means nothing.

@@ -11,17 +11,17 @@ import (
 
 // delimited reads a string between two Quotes. One that a control token opens, only a control token closes.
 func (r *Reader) delimited() bool {
-	isPlainText := func() bool { return r.IsPlainText(r.Quote, scan.Span{Start: r.At - len(r.Quote), End: r.At}) }
+	isPlainText := func(quote string) bool { return r.IsPlainText(quote, scan.Span{Start: r.At - len(quote), End: r.At}) }
 	r.Take(r.Quote)
-	start, plainText := r.At, isPlainText()
+	start, plainText := r.At, isPlainText(r.Quote)
 	for {
-		n := bytes.Index(r.Text[r.At:], []byte(r.Quote))
+		n := bytes.Index(r.Text[r.At:], []byte(r.QuoteClose))
 		if n < 0 {
 			r.At, r.RanOut = len(r.Text), true
 			return false
 		}
-		if r.At += n + len(r.Quote); plainText || !isPlainText() {
-			r.Out = AppendString(r.Out, r.Text[start:r.At-len(r.Quote)])
+		if r.At += n + len(r.QuoteClose); plainText || !isPlainText(r.QuoteClose) {
+			r.Out = AppendString(r.Out, r.Text[start:r.At-len(r.QuoteClose)])
 			return true
 		}
 	}
@@ -90,7 +90,7 @@ func (r *Reader) Word() []byte {
 
 func (r *Reader) word() bool {
 	word := r.Word()
-	if r.Quote != "" && !bytes.Contains(word, []byte(r.Quote[len(r.Quote)-2:])) && r.Take(r.Quote) { // port:Saint Malo<|"|>
+	if r.Quote != "" && !bytes.Contains(word, []byte(r.Quote[len(r.Quote)-2:])) && r.Take(r.QuoteClose) { // port:Saint Malo<|"|>
 		r.Out, r.Mended = AppendString(r.Out, word), true
 		return true
 	}

@@ -299,7 +299,7 @@ func (m *mender) seesBody() bool {
 
 func (m *mender) readBody() (fault Fault) {
 	c, start := m.c, m.c.At
-	r := lenient.Reader{Cursor: c, Quote: m.Calls.Quote, DoubledBraces: true}
+	r := lenient.Reader{Cursor: c, Quote: m.Calls.Quote, QuoteClose: m.Calls.QuoteClose, DoubledBraces: true}
 	switch c.TakeSpace(); {
 	case m.Calls.Style == spec.TaggedArguments:
 		return m.readParameters()

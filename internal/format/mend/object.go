@@ -22,7 +22,7 @@ func (m *mender) readObject() Fault {
 	if m.Calls.Enveloped && (m.Messages != nil || m.Name == "") || m.Name == "" {
 		fault = m.readEnvelope(&r)
 	} else {
-		r.Quote = m.Calls.Quote
+		r.Quote, r.QuoteClose = m.Calls.Quote, m.Calls.QuoteClose
 		fault = m.readMembers(&r)
 	}
 	// {'public': False,} and a JSON body in a format of tags
@@ -138,7 +138,7 @@ func (m *mender) readBareString(r *lenient.Reader, key string, at, from int) boo
 	var ok bool
 	if r.At = at; r.Take(r.Quote) { // line:<|"|>echo ${HOME}}<tool_call|>
 		text, ok = bytes.CutSuffix(bytes.TrimRight(r.Text[r.At:], "\n"), []byte("}"+m.Calls.Tail))
-		ok = ok && !namesKey(text) && !bytes.Contains(text, []byte(m.Calls.Tail)) && !bytes.Contains(text, []byte(r.Quote[:2]))
+		ok = ok && !namesKey(text) && !bytes.Contains(text, []byte(m.Calls.Tail)) && !bytes.Contains(text, []byte(r.Quote[:2])) && !bytes.Contains(text, []byte(r.QuoteClose[:2]))
 		r.At += len(text)
 	} else { // line:ls -l,dry_run:true
 		text = r.Word()

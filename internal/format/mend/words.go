@@ -32,7 +32,7 @@ func (l *Lexicon) Words(c *scan.Cursor, inReasoning bool, limit int) (words []by
 			values++
 		case t.Role == spec.ValueClose:
 			values = max(0, values-1)
-		case t.Exact && t.Marker.Text == l.Calls.Quote:
+		case t.Exact && (t.Marker.Text == l.Calls.Quote || t.Marker.Text == l.Calls.QuoteClose):
 			quoted = !quoted
 		case !inValue && t.Role.ClosesCall() && (isOutermost || l.Calls.BlockOpen != ""):
 			c.At = t.End

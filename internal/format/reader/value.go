@@ -71,7 +71,7 @@ func (r *CallReader) readMember(c *scan.Cursor) bool {
 	text := bytes.TrimRight(c.Text[r.At:c.At], " \t\r\n")
 	end := r.At + len(text)
 	if quote != "" {
-		bare := lenient.Reader{Cursor: new(c.From(r.At)), Quote: quote}
+		bare := lenient.Reader{Cursor: new(c.From(r.At)), Quote: quote, QuoteClose: r.syntax.Calls.QuoteClose}
 		if !bare.Value() || bare.Mended || bare.At != end {
 			return false
 		}
@@ -88,13 +88,16 @@ func (r *CallReader) skim(c *scan.Cursor, quote string) bool {
 			c.At++
 		}
 		v.scanned = c.At
-		b, marker := c.Peek(), r.syntax.Marker(c)
+		b, marker, awaited := c.Peek(), r.syntax.Marker(c), quote
+		if v.inString {
+			awaited = r.syntax.Calls.QuoteClose
+		}
 		switch {
 		case c.RanOut:
 			return false
-		case quote == "" && b == '"' || marker != nil && marker.Text == quote:
+		case quote == "" && b == '"' || marker != nil && marker.Text == awaited:
 			v.inString = !v.inString
-			c.At += max(1, len(quote))
+			c.At += max(1, len(awaited))
 			continue
 		case v.inString && quote == "" && b == '\\':
 			if c.At++; c.AtEnd() {

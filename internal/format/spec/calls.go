@@ -29,6 +29,8 @@ type Calls struct {
 	OtherHeads []string `yaml:"other_heads"`
 	// Quote belongs to BareKeyArguments: it stands on both sides of a string, which has no escapes.
 	Quote string `yaml:"quote"`
+	// QuoteClose takes its place at the end of the string. It is Quote unless it is given.
+	QuoteClose string `yaml:"quote_close"`
 	// Unmarked is set where the model is known to write a call with no opener.
 	Unmarked bool `yaml:"may_lack_opener"`
 	// InnerTokens is set where the markers inside a call are control tokens, as the outermost are.
@@ -83,7 +85,7 @@ func (c *Calls) derive(d *Dialect) {
 	case c.Parameter.Open != "":
 		c.Style = TaggedArguments
 	case c.Quote != "":
-		c.Style = BareKeyArguments
+		c.Style, c.QuoteClose = BareKeyArguments, cmp.Or(c.QuoteClose, c.Quote)
 	case c.Arguments == Python:
 		c.Style, c.Literals = PythonArguments, cmp.Or(c.Literals, Python)
 	}

@@ -165,7 +165,7 @@ func (d *Dialect) findMarkers() {
 	for _, token := range slices.Concat(d.Tokens, slices.DeleteFunc(slices.Clone(d.StopTokens), bracketedWord.MatchString)) {
 		d.add(Marker{Pattern: token})
 	}
-	d.addTags(d.Calls.Quote, Noise)
+	d.addTags(d.Calls.Quote+d.Calls.QuoteClose, Noise)
 	// The first marker that fits is taken, so one that begins another must come after it.
 	longer := func(m Marker) (n int) {
 		for _, other := range d.Markers {

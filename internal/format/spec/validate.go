@@ -175,6 +175,7 @@ func (v *validator) calls(c *Calls, key string) {
 	v.require(c.Quote == "" || p.Open == "", key+".quote", "contradicts %s.parameter: arguments are written in one way", key)
 	v.require(c.Arguments == "" || c.Quote+p.Open == "", key+".arguments", "contradicts quote and parameter: arguments are written in one way")
 	v.require(c.Quote == "" || v.beginsWithTag(c.Quote), key+".quote", needsTag)
+	v.require(c.QuoteClose == "" || c.Quote != "" && v.beginsWithTag(c.QuoteClose), key+".quote_close", "needs quote, and "+needsTag)
 }
 
 func (v *validator) oneOf(key, value string, choices []string) {

@@ -136,7 +136,7 @@ func (c *Calls) appendBare(out *origin.Builder, value jsontext.Value) {
 	case '"':
 		out.Trusted(c.Quote)
 		out.Untrusted(unquoted(value))
-		out.Trusted(c.Quote)
+		out.Trusted(c.QuoteClose)
 	case '{', '[':
 		out.Untrusted(kind.String())
 		keys, values := members(value)

@@ -35,7 +35,7 @@ type formatted struct {
 func silentTokens(m *bundle.Model) map[int32]bool {
 	silent, markers := map[int32]bool{}, m.Dialect.OwnMarkers()
 	for _, token := range m.Tokenizer.Controls() {
-		isMarkup := token.Text == m.Dialect.Calls.Quote || slices.ContainsFunc(markers, func(marker spec.Marker) bool {
+		isMarkup := token.Text == m.Dialect.Calls.Quote || token.Text == m.Dialect.Calls.QuoteClose || slices.ContainsFunc(markers, func(marker spec.Marker) bool {
 			return marker.Role != spec.Noise && strings.Contains(marker.Text, token.Text)
 		})
 		if (token.Special || strings.HasPrefix(token.Text, "<|")) && !isMarkup {
