@@ -61,7 +61,7 @@ func newBuilder(ctx context.Context, d *spec.Dialect, vocabulary Vocabulary, res
 		work: regex.NewMeter(ctx, maxWork), classes: map[string]gbnf.Expr{},
 		byBody: map[string]string{}, markups: map[string]gbnf.Expr{},
 		texts: map[textKey]gbnf.Expr{}, anyValues: map[syntax]gbnf.Expr{},
-		dataGuard: newGuard(dataWords(d), target),
+		dataGuard: newGuard(append(dataWords(d), looseWords(d, rest.Tools)...), target),
 	}
 }
 

@@ -1,10 +1,12 @@
 package grammar
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"gasket/chat"
 	"gasket/internal/format/grammar/gbnf"
 	"gasket/internal/format/spec"
 )
@@ -57,7 +59,7 @@ func dataWords(d *spec.Dialect) []string {
 		case marker.Role >= spec.TurnEnd && d.Messages == nil && spec.IsCommonTag(marker.Text):
 			// <answer> is markup only at the ends of the answer.
 		case marker.IsLoose():
-			// It is a part of too many values.
+			// It is a part of too many values. See looseWords.
 		case marker.Text[0] != '<':
 			// The few letters before a placeholder are no marker by themselves.
 			if marker.Text == marker.Pattern || !unicode.IsLetter(rune(marker.Text[0])) {
@@ -86,6 +88,22 @@ func dataWords(d *spec.Dialect) []string {
 	} else if core != "" {
 		// A sigil means nothing else, and models misspell its bars.
 		words = append(words, "｜"+core, "</｜", "<"+core, "</"+core, "<|"+core, "</|"+core)
+	}
+	return words
+}
+
+var schemaKey = regexp.MustCompile(`"([\w.-]+)"\s*:\s*\{`)
+
+// looseWords are the tags that the tools' own names and keys make, in a dialect where nothing else sets a tag apart.
+func looseWords(d *spec.Dialect, tools []chat.Tool) (words []string) {
+	if !slices.ContainsFunc(d.Markers, func(m spec.Marker) bool { return m.IsLoose() }) {
+		return nil
+	}
+	for _, tool := range tools {
+		words = append(words, "<"+tool.Name+">", "</"+tool.Name+">")
+		for _, key := range schemaKey.FindAllStringSubmatch(string(tool.Parameters), -1) {
+			words = append(words, "<"+key[1]+">", "</"+key[1]+">")
+		}
 	}
 	return words
 }

@@ -103,7 +103,7 @@ func named(t *testing.T, name string) model {
 func eachDialect(t *testing.T, test func(*testing.T, model)) {
 	for _, d := range append(spec.All(), parsertest.Shapes()...) {
 		// No grammar can tell prose from calls that begin as prose may.
-		if d.HasCalls() && !d.Calls.Bare && !unicode.IsLetter(rune(strings.TrimSpace(d.Calls.Opener())[0])) {
+		if d.HasCalls() && !d.Calls.Bare && strings.IndexFunc(strings.TrimSpace(d.Calls.Opener()), unicode.IsLetter) != 0 {
 			t.Run(d.Name, func(t *testing.T) { test(t, madeUp(d)) })
 		}
 	}

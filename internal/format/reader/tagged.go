@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"gasket/internal/format/scan"
+	"gasket/internal/format/schema"
 	"gasket/internal/format/spec"
 )
 
@@ -105,7 +106,7 @@ func (r *CallReader) readTagged(c *scan.Cursor) bool {
 // seesData reports whether the marker at the cursor is a loose one that names nothing in this call, and so is a part of the value.
 func (r *CallReader) seesData(c *scan.Cursor, key string) bool {
 	marker := r.syntax.Marker(c)
-	if marker == nil || !marker.IsLoose() {
+	if marker == nil || !marker.IsLoose() || r.tools == nil {
 		return false
 	}
 	ahead := c.From(c.At + len(marker.Text))
@@ -173,7 +174,8 @@ func (r *CallReader) readNested(c *scan.Cursor) bool {
 		if last.IsItem {
 			name = strings.Trim(s.Calls.Parameter.ItemClose, "</> \n")
 		}
-		if !isBlank && last.Children == nil && r.seesData(c, name) {
+		isText := !isBlank || len(v.open) == 1 && r.Call.Tool.Types(v.key) == schema.String
+		if isText && last.Children == nil && r.seesData(c, name) {
 			v.scanned++
 			continue
 		}
