@@ -81,7 +81,7 @@ func TestRestOfCall(t *testing.T) {
 	eachDialect(t, func(t *testing.T, m model) {
 		// after returns what follows the first argument.
 		after := func(calls ...string) string {
-			whole, end := m.write(calls...), cmp.Or(m.Calls.Quote, `"`)
+			whole, end := m.write(calls...), cmp.Or(m.Calls.QuoteClose, `"`)
 			if m.Calls.Style == spec.TaggedArguments {
 				end = m.Calls.Parameter.CloseOf("text")
 			}

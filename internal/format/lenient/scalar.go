@@ -21,8 +21,10 @@ func (r *Reader) delimited() bool {
 			return false
 		}
 		if r.At += n + len(r.QuoteClose); plainText || !isPlainText(r.QuoteClose) {
-			r.Out = AppendString(r.Out, r.Text[start:r.At-len(r.QuoteClose)])
-			return true
+			text := r.Text[start : r.At-len(r.QuoteClose)]
+			r.Out = AppendString(r.Out, text)
+			// A second opener shows that a closer was lost, or the first doubled.
+			return r.Quote == r.QuoteClose || !bytes.Contains(text, []byte(r.Quote))
 		}
 	}
 }

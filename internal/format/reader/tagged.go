@@ -174,12 +174,15 @@ func (r *CallReader) readNested(c *scan.Cursor) bool {
 		if last.IsItem {
 			name = strings.Trim(s.Calls.Parameter.ItemClose, "</> \n")
 		}
-		isText := !isBlank || len(v.open) == 1 && r.Call.Tool.Types(v.key) == schema.String
+		child, opens := s.child(c)
+		afterChild := c.At
+		c.At = v.scanned
+		isText := !isBlank || !opens || len(v.open) == 1 && r.Call.Tool.Types(v.key) == schema.String
 		if isText && last.Children == nil && r.seesData(c, name) {
 			v.scanned++
 			continue
 		}
-		child, opens := s.child(c)
+		c.At = afterChild
 		switch closes := !opens && (last.IsItem && s.itemClose.Takes(c) || s.Closer(c, last.Key)); {
 		case c.Waits():
 			return false
