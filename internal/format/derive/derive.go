@@ -28,8 +28,8 @@ func (t *Template) Derive() (*spec.Dialect, error) {
 		if err := d.findCalls(); err != nil {
 			return nil, err
 		}
-	case t.listsTools:
-		return nil, errors.New("the chat template lists tools, but does not show how a call is written")
+	case t.parsed.Mentions("tools"):
+		return nil, errors.New("the chat template takes tools, but does not show how a call is written")
 	}
 	if err := d.crossCheck(); err != nil {
 		return nil, err

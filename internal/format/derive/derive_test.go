@@ -230,3 +230,13 @@ func TestAResponseTemplateSeedsAndChecks(t *testing.T) {
 		t.Errorf("got %+v, %v", d, err)
 	}
 }
+
+func TestACloserAtWhichTheEngineStopsIsAStopToken(t *testing.T) {
+	source := installed(t, "llama.cpp/Apertus-8B-Instruct")
+	for closer, stops := range map[string][]string{"]<|tools_suffix|>": nil, "]": {"<|tools_suffix|>"}} {
+		source.Stops = stops
+		if d, err := derive.Derive(source); err != nil || d.Calls.BlockClose != closer {
+			t.Errorf("with the stops %q, got %+v, %v", stops, d, err)
+		}
+	}
+}

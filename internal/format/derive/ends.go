@@ -88,7 +88,8 @@ func (t *Template) findEnds() {
 	calls, _ = cutStart(calls, t.commonStart(in.prompt, calls))
 	marker := t.lastMarker(last)
 	_, isLast := cutEnd(last, marker)
-	isMarkup := strings.Count(calls, marker) > 1 || slices.ContainsFunc(t.markers(calls), func(opener string) bool { return closes(opener, marker) })
+	isMarkup := strings.Count(calls, marker) > 1 ||
+		!slices.Contains(t.Stops, marker) && slices.ContainsFunc(t.markers(calls), func(opener string) bool { return closes(opener, marker) })
 	if isLast && !isMarkup {
 		t.addStop(marker)
 		return

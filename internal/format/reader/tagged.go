@@ -110,7 +110,7 @@ func (r *CallReader) seesData(c *scan.Cursor, key string) bool {
 		return false
 	}
 	ahead := c.From(c.At + len(marker.Text))
-	_, isNamed := ahead.TakeLongest(slices.Concat(r.Call.Tool.Keys(), r.tools.Names(), []string{key}), func() bool { return !scan.IsNameByte(ahead.Peek()) })
+	_, isNamed := ahead.TakeLongest(slices.Concat(r.Call.Tool.Keys(), r.tools.Names(), []string{key}), func() bool { return ahead.Peek() == '>' })
 	c.RanOut = c.RanOut || ahead.RanOut
 	return !isNamed && !c.Waits()
 }
