@@ -50,7 +50,7 @@ var samples = map[string]sample{
 	"add_generation_prompt": {value: "false"}, "continue_final_message": {value: "true"},
 	"truncate_prompt_tokens": {value: "20"}, "truncation_side": {`"right"`, `"truncate_prompt_tokens":20`}, "truncation": {value: `"auto"`},
 	"grammar": {value: `"root ::= \"Six.\""`}, "ebnf": {value: `"root ::= \"Six.\""`}, "regex": {value: `"Six."`}, "json_schema": {value: oneAnswer},
-	"response_format": {value: `{"type":"json_object","schema":` + oneAnswer + `}`}, "structured_outputs": {value: `{"choice":["Six."]}`},
+	"response_format": {value: `{"type":"json_object","schema":` + oneAnswer + `}`}, "structured_outputs": {value: `{"choice":["Six.","Ten."]}`},
 	"text": {value: `{"format":{"type":"json_schema","name":"a","schema":` + oneAnswer + `}}`},
 
 	"functions": {value: "[" + function + "]"}, "function_call": {`{"name":"f"}`, `"functions":[` + function + "]"},
