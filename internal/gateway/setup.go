@@ -164,14 +164,15 @@ func (g *Gateway) modelFor(ctx context.Context, info engine.Info) (*bundle.Model
 	if g.dialectOf(g.named.model) == nil {
 		cost += ", and mends markup only with --dialect"
 	}
+	why := cmp.Or(info.WhyNoIDs, "it is not vLLM, SGLang or llama.cpp; if a proxy hides one of those, name it with --engine-kind")
 	switch {
 	case g.config.Mode == backend.ModeChat:
 		g.log.Info("serving in chat mode: " + cost)
 		return nil, nil
 	case info.Kind == engine.ChatOnly && g.config.Mode == backend.ModeRaw:
-		return nil, fmt.Errorf("the engine is not vLLM, SGLang or llama.cpp, and takes no token ids: use --mode chat; %s", idsHint(info))
+		return nil, fmt.Errorf("the engine takes no token ids: use --mode chat (%s)", why)
 	case info.Kind == engine.ChatOnly:
-		g.log.Warn("serving in chat mode, since the engine takes no token ids: "+cost, "hint", idsHint(info))
+		g.log.Warn("serving in chat mode, since the engine takes no token ids: "+cost, "reason", why)
 		return nil, nil
 	}
 	loaded := g.named
@@ -183,13 +184,6 @@ func (g *Gateway) modelFor(ctx context.Context, info engine.Info) (*bundle.Model
 		return nil, nil
 	}
 	return loaded.model, loaded.err
-}
-
-func idsHint(info engine.Info) string {
-	if info.Router {
-		return "SGLang's router carries ids only to SGLang's HTTP workers, all of one model"
-	}
-	return "if a proxy hides vLLM, SGLang or llama.cpp, name it with --engine-kind"
 }
 
 // discover loads the root that the engine reports or, if that cannot be read here, its served name as a Hub id.

@@ -37,6 +37,8 @@ type Info struct {
 	ContextLength int
 	// Router says that the address is the engine's router, with workers behind it.
 	Router bool
+	// WhyNoIDs is set for a ChatOnly server that is known, and might be expected to take them.
+	WhyNoIDs string
 	// TakesMedia says that the engine's chat route takes images or audio. vLLM does not tell.
 	TakesMedia bool
 }

@@ -20,12 +20,11 @@ import (
 // exchange is one request.
 type exchange struct {
 	*Source
-	request  *chat.Request
-	model    string
-	profile  *profile
-	opened   time.Time
-	placed   *pool.Request
-	affinity uint64
+	request *chat.Request
+	model   string
+	profile *profile
+	opened  time.Time
+	placed  *pool.Request
 }
 
 // run asks for each choice apart, since few upstreams stream several.

@@ -134,8 +134,7 @@ func (s *Source) Open(_ context.Context, req *chat.Request, served backend.Model
 	name := s.modelFor(req, served)
 	e := &exchange{Source: s, request: s.config.Defaults(req), model: name, profile: s.profileOf(name), opened: time.Now()}
 	var err error
-	e.affinity = pool.Affinity(req)
-	if e.placed, err = s.pool.NewRequest(e.affinity, s.config.Setup, func() uint64 { return pool.Fingerprint(req, nil) }); err != nil {
+	if e.placed, err = s.pool.NewRequest(pool.Affinity(req), s.config.Setup, func() uint64 { return pool.Fingerprint(req, nil) }); err != nil {
 		return nil, err
 	}
 	return &backend.Reply{Model: name, Mode: backend.ModeChat, LeftOut: lacking(req, kind), Run: e.run}, nil

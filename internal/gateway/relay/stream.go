@@ -19,8 +19,9 @@ import (
 
 // relay runs one request to an upstream. It can move to another replica only until its output has begun.
 func (e *exchange) relay(ctx context.Context, m *mender, choice int, emit backend.Emit) error {
+	conversation := m.ticket.Conversation()
 	open := func(ctx context.Context, replica *pool.Replica) (pool.Stream[batch], error) {
-		return e.start(ctx, replica, e.body(replica.Info.Kind, choice, m.applied))
+		return e.start(ctx, replica, conversation, e.body(replica.Info.Kind, choice, m.applied))
 	}
 	leg := pool.NewLeg(ctx, m.ticket, e.config.StallTimeout, open, func() pool.Opener[batch] {
 		if m.deltas > 0 || m.finish != "" {
@@ -77,10 +78,10 @@ type stream struct {
 }
 
 // start reads the first event too, since that is where an engine refuses a rank that it no longer has.
-func (e *exchange) start(ctx context.Context, replica *pool.Replica, body []byte) (*stream, error) {
+func (e *exchange) start(ctx context.Context, replica *pool.Replica, conversation uint64, body []byte) (*stream, error) {
 	replica.NoteSalt(e.request.CacheSalt)
 	server := e.serverOf(replica)
-	s := &stream{ctx: ctx, place: wire.PlacerOf(replica.Engine).Take(&engine.Affinity{Conversation: e.affinity}, []byte(e.request.Extra))}
+	s := &stream{ctx: ctx, place: wire.PlacerOf(replica.Engine).Take(&engine.Affinity{Conversation: conversation}, []byte(e.request.Extra))}
 	var first batch
 	var err error
 	if s.ChatStream, err = server.client.StartChat(ctx, server.api.Base, s.place.Header, body); err == nil {
@@ -90,7 +91,7 @@ func (e *exchange) start(ctx context.Context, replica *pool.Replica, body []byte
 		return s, nil
 	}
 	if s.Close(); s.place.IsGone(err) {
-		return e.start(ctx, replica, body)
+		return e.start(ctx, replica, conversation, body)
 	}
 	return nil, err
 }

@@ -94,6 +94,10 @@ func (s *Source) compareTokenizers(ctx context.Context, replica *pool.Replica) e
 	if !ok {
 		return identity.CompareTokenizers(ctx, replica.Engine.Tokenize, s.model.Tokenizer.EncodeString, s.formatTokens())
 	}
+	// No other check shows a wrong tokenizer, so this one is waited for.
+	defer time.AfterFunc(checkPatience, func() {
+		s.config.Log.Info("the check of the tokenizer waits in a worker's queue", "engine", replica.Address)
+	}).Stop()
 	switch theirs, ids, err := speller.Spell(ctx); {
 	case err != nil:
 		return err

@@ -49,6 +49,7 @@ func (t *turn) recoverFrom(ctx context.Context, failure *engine.Error, progress 
 	default:
 		return err
 	}
+	t.place.Conversation = t.ticket.Conversation()
 	t.report.Failovers.Add(telemetry.FailoverReason(failure, progress.ids > 0))
 	t.resumeLeg(telemetry.FailoverLeg)
 	return nil

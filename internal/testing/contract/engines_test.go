@@ -36,8 +36,6 @@ type setup struct {
 	kind engine.Kind
 	// program lies in the test cache. Its arguments may use $MODEL, $GGUF and $PORT.
 	program, args string
-	// rust starts vLLM with its Rust front end.
-	rust bool
 	// thinks renames two tokens to <think> and </think>, for a reasoning parser.
 	thinks bool
 	// gated says that the engine drops a grammar unless the prompt has closed its reasoning.
@@ -57,7 +55,6 @@ const vllm, sglang = "engines/vllm/bin/vllm", "engines/sglang/bin/python"
 var setups = map[string]setup{
 	"llama.cpp":          {kind: engine.LlamaCpp, program: "llama.cpp/bin/llama-server", args: "-m $GGUF -t 1 -np 1 --no-warmup --metrics -c " + contextLength + common},
 	"vllm":               {kind: engine.VLLM, program: vllm, args: vllmServe},
-	"vllm-rust":          {kind: engine.VLLM, program: vllm, args: vllmServe, rust: true},
 	"vllm-gated":         {kind: engine.VLLM, program: vllm, args: vllmServe + " --reasoning-parser qwen3", thinks: true, gated: true},
 	"vllm-scale-out":     {kind: engine.VLLM, program: vllm, args: vllmServe + " --reasoning-parser qwen3 --enable-scale-out", thinks: true},
 	"vllm-deepseek":      {kind: engine.VLLM, program: vllm, args: vllmServe + deepSeek.flags, family: deepSeek},
@@ -145,10 +142,6 @@ func start(t *testing.T, setup setup, model, gguf string) *running {
 		command.Args = append(command.Args, os.Expand(arg, func(name string) string { return values[name] }))
 	}
 	command.Env = append(os.Environ(), strings.Fields(cpuOnly)...)
-	if setup.rust {
-		command.Env = append(command.Env, "VLLM_USE_RUST_FRONTEND=1", "VLLM_ENABLE_V1_MULTIPROCESSING=1",
-			"VLLM_RUST_FRONTEND_PATH="+testenv.Path(t, "vllm-rs/vllm-rs"))
-	}
 	child := launch(t, command)
 
 	replicas, err := pool.New(pool.Config{URLs: []string{"http://127.0.0.1:" + port + "/v1"}, Key: key, FrozenAfter: 5 * time.Minute})

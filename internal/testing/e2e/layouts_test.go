@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"gasket/chat"
 	"gasket/internal/gateway/engine"
@@ -92,6 +94,29 @@ func likeSGLangsRouter(t *testing.T, worker string) *chatUpstream {
 	return newChatUpstream(t, "/v1/chat/completions", mux)
 }
 
+func TestTheRustFrontEnd(t *testing.T) {
+	listed := map[string]string{"/v1/models": `{"data":[{"id":"scripted","owned_by":"vllm-frontend-rs","parent":null,"max_model_len":1024}]}`}
+	r := NewRig(t, Setup{Dialect: "hermes", Engine: enginetest.Config{Replies: listed, Script: enginetest.Say("Low tide.")}})
+	got := r.Chat(Body("Hi", noThinking))
+	apitest.Equal(t, got.Header.Get("X-Gasket-Mode")+": "+got.Content, "raw: Low tide.")
+
+	withLLGuidance := func(enginetest.Request) enginetest.Output { return enginetest.Output{Fault: enginetest.Unexplained} }
+	r = NewRig(t, Setup{Dialect: "hermes", Engine: enginetest.Config{Replies: listed, Script: withLLGuidance}})
+	apitest.Contains(t, r.Log(), "serving in chat mode", "does not use xgrammar")
+}
+
+func breaksOnce(text string, fault enginetest.Fault) enginetest.Script {
+	var broken atomic.Bool
+	script := enginetest.Prefer(text)
+	return func(request enginetest.Request) enginetest.Output {
+		output := script(request)
+		if !broken.Swap(true) {
+			output.Fault, output.FaultAfter, output.Delay = fault, 5, time.Millisecond
+		}
+		return output
+	}
+}
+
 func TestBehindSGLangsRouter(t *testing.T) {
 	var router *chatUpstream
 	r := NewRig(t, Setup{
@@ -104,6 +129,12 @@ func TestBehindSGLangsRouter(t *testing.T) {
 	apitest.Equal(t, r.Chat(Body("Hi", noThinking)).Content, "Low tide.")
 	leg := r.Legs()[0]
 	apitest.Equal(t, len(leg.Prompt)+leg.MaxTokens, 994)
+
+	r.Play(breaksOnce("Low tide at noon.", enginetest.Break))
+	apitest.Equal(t, r.Chat(Body("Hi", noThinking)).Content, "Low tide at noon.")
+	if legs := r.Legs(); legs[0].Header.Get("X-Smg-Routing-Key") == legs[1].Header.Get("X-Smg-Routing-Key") {
+		t.Error("the leg after a failure has the key that leads to the same worker")
+	}
 
 	router.play(streams(deltas(`"content":"Biased"`), ending("stop")))
 	apitest.Equal(t, r.Chat(Body("Hi", noThinking, `"logit_bias":{"70":5}`)).Content, "Biased")

@@ -36,6 +36,8 @@ type Rig struct {
 	*Gasket
 	Model   *bundle.Model
 	Engines []*enginetest.Server
+	// Front is the URL that Setup.Front returned.
+	Front string
 
 	script atomic.Pointer[enginetest.Script]
 	// seen counts each engine's requests before the last Play.
@@ -82,7 +84,8 @@ func NewRig(tb testing.TB, setup Setup) *Rig {
 		r.Engines, r.seen, urls = append(r.Engines, engine), append(r.seen, 0), append(urls, engine.URL)
 	}
 	if setup.Front != nil {
-		urls = []string{setup.Front(tb, r.Engines)}
+		r.Front = setup.Front(tb, r.Engines)
+		urls = []string{r.Front}
 	}
 	for _, url := range urls {
 		flags = append(flags, "--engine", url)

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,17 +38,14 @@ func realRouter(name string, args ...string) func(testing.TB, []*enginetest.Serv
 		command.Env = append(os.Environ(), "PYTHONPATH="+testenv.Path(tb, "routers"), "HF_HUB_OFFLINE=1", "HF_ENDPOINT="+workers[0].URL, "no_proxy=*")
 		runUntilCleanup(tb, command)
 		url := "http://127.0.0.1:" + port
-		Eventually(tb, "the router to have every worker", func() bool {
-			return apitest.JSON(routerReadiness(url)).At("healthy_workers") == apitest.JSON(fmt.Sprint(len(workers))) ||
-				workers[0].Role() != "" && apitest.JSON(routerReadiness(url)).Text("status") == "ready"
-		})
+		Eventually(tb, "the router to have every worker", func() bool { return healthyWorkers(url) == len(workers) })
 		return url
 	}
 }
 
-func routerReadiness(url string) string {
-	_, body := (&Gasket{URL: url}).Get("/readiness")
-	return body
+func healthyWorkers(router string) int {
+	_, listed := (&Gasket{URL: router}).Get("/workers")
+	return strings.Count(listed, `"is_healthy":true`)
 }
 
 func workerArgs(workers []*enginetest.Server) (args []string) {
@@ -170,10 +168,18 @@ func stopsAWorker(t *testing.T, r *Rig) {
 }
 
 func outlivesAWorker(t *testing.T, r *Rig) {
-	r.Play(enginetest.Say("Low tide."))
+	text := longText(200) + "Done."
+	r.Play(breaksOnce(text, enginetest.Break))
+	got := r.Chat(Body("Hi", noThinking, Streamed))
+	apitest.Equal(t, got.Error+got.Content, text)
+	apitest.Equal(t, legKinds(r.Legs()), "ff")
+
+	// Until the router has noticed, it may choose the dead worker for every try.
 	r.Engines[len(r.Engines)-1].Kill()
+	Eventually(t, "the router to miss a worker", func() bool { return healthyWorkers(r.Front) < len(r.Engines) })
 	for conversation := range 8 {
-		Eventually(t, "a reply", func() bool { return r.Chat(Body(fmt.Sprint(conversation), noThinking)).Content == "Low tide." })
+		got := r.Chat(Body(fmt.Sprint(conversation), noThinking))
+		apitest.Equal(t, got.Error+got.Content, text)
 	}
 	if status, _ := r.Get("/health"); status != http.StatusOK {
 		t.Errorf("/health is %d", status)

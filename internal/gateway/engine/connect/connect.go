@@ -73,11 +73,19 @@ func (e *Endpoint) discover(ctx context.Context, chatSuffices bool) (engine.Engi
 	kind, router, err := e.kindOf(ctx, model)
 	// A router of several models leaves the choice to the client, which only chat mode can.
 	hasSeveral := e.assumed == "" && model.OwnedBy == sglangRouterOwner && len(list.Models) > 1
+	chat := engine.Info{Kind: engine.ChatOnly, Name: model.ID, Root: model.Root, Router: router}
+	if router {
+		chat.WhyNoIDs = "SGLang's router carries ids only to SGLang's HTTP workers, all of one model"
+	}
 	switch {
 	case err != nil:
 		return nil, engine.Info{}, err
 	case kind == engine.VLLM:
-		return vllm.Connect(ctx, e.client, model, router)
+		found, info, err := vllm.Connect(ctx, e.client, model, router)
+		if !errors.Is(err, vllm.ErrNoXGrammar) {
+			return found, info, err
+		}
+		chat.WhyNoIDs = err.Error()
 	case kind == engine.SGLang && !router:
 		return sglang.Connect(ctx, e.client, model)
 	case kind == engine.SGLang && !chatSuffices && !hasSeveral:
@@ -85,5 +93,5 @@ func (e *Endpoint) discover(ctx context.Context, chatSuffices bool) (engine.Engi
 	case kind == engine.LlamaCpp:
 		return llamacpp.Connect(ctx, e.client, model)
 	}
-	return &chatOnly{client: e.client, router: router}, engine.Info{Kind: engine.ChatOnly, Name: model.ID, Root: model.Root, Router: router}, nil
+	return &chatOnly{client: e.client, router: router}, chat, nil
 }

@@ -1,12 +1,14 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/wire"
 )
 
@@ -39,7 +41,7 @@ func (e *Endpoint) Identity(ctx context.Context) (string, error) {
 		// Marker is random for each process.
 		Marker string `json:"media_marker"`
 	}
-	if route := map[string]string{"llamacpp": "/props", "sglang": "/model_info"}[owner]; route != "" {
+	if route := map[engine.Kind]string{engine.LlamaCpp: "/props", engine.SGLang: "/model_info"}[cmp.Or(e.assumed, owners[owner])]; route != "" {
 		if err := e.client.Get(ctx, route, &own); err != nil && !wire.NoRoute(err) {
 			return "", err
 		}

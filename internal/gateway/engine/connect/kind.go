@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gasket/internal/gateway/engine"
+	"gasket/internal/gateway/engine/vllm"
 	"gasket/internal/gateway/engine/wire"
 )
 
@@ -15,7 +16,7 @@ const (
 	sglangRouterOwner = "local"
 )
 
-var owners = map[string]engine.Kind{"vllm": engine.VLLM, "vllm-frontend-rs": engine.VLLM, "sglang": engine.SGLang, "llamacpp": engine.LlamaCpp}
+var owners = map[string]engine.Kind{"vllm": engine.VLLM, vllm.RustOwner: engine.VLLM, "sglang": engine.SGLang, "llamacpp": engine.LlamaCpp}
 
 // Assume takes the server for a kind of engine, such as "vllm", or for its router, such as "vllm-router", whatever it calls itself.
 // It must come before Connect. An empty name, or "auto", leaves the kind to be found.

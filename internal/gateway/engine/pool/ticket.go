@@ -88,6 +88,14 @@ func (r *Request) Ticket() (*Ticket, error) {
 // Replica is where the next leg runs.
 func (t *Ticket) Replica() *Replica { return t.seat.Replica }
 
+// Conversation is the next leg's [engine.Affinity]. For a router it changes with each failure, to reach another worker.
+func (t *Ticket) Conversation() uint64 {
+	if t.seat.Info.Router {
+		return t.request.affinity + uint64(t.moves)
+	}
+	return t.request.affinity
+}
+
 // Crowdings counts the legs that a shared context has had no room for.
 func (t *Ticket) Crowdings() int { return t.crowdings }
 
@@ -242,7 +250,8 @@ func (t *Ticket) moveOn(ctx context.Context) bool {
 	}
 	t.request.pool.Settle(ctx)
 	// A leg that never began may have met a stale connection, so even the same replica gets one more.
-	if !t.leg.begun && t.moves == 1 {
+	// So does a router, which has other workers.
+	if !t.leg.begun && t.moves == 1 || t.seat.Info.Router {
 		return t.move(avoided)
 	}
 	return t.move(doubted)

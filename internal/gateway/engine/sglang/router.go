@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -102,7 +103,7 @@ func (r router) Spell(ctx context.Context) (string, []int32, error) {
 		Prompt []int32 `json:"input_ids"`
 		Params params  `json:"sampling_params"`
 	}{[]int32{0}, params{checkGrammar, len(engine.CheckLiteral) + 1}}, &reply)
-	if wire.Status(err)/100 == 4 {
+	if wire.Status(err) == http.StatusBadRequest { // It has no grammars.
 		err = nil
 	}
 	return reply.Text, reply.IDs, err

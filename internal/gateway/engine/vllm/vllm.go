@@ -34,6 +34,11 @@ func Connect(ctx context.Context, client *wire.Client, model wire.Model, router 
 		return nil, info, err
 	}
 	s := &server{client: client, info: info, hasGenerate: status == http.StatusBadRequest || status == http.StatusUnprocessableEntity}
+	if model.OwnedBy == RustOwner {
+		if err := s.checkXGrammar(ctx); err != nil {
+			return nil, info, err
+		}
+	}
 	if router {
 		s.placer = wire.ForRouter()
 		return s, info, nil
