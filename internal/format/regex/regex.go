@@ -23,7 +23,7 @@ type Program struct {
 // maxInstructions bounds one program, whatever the meter allows.
 const maxInstructions = 100_000
 
-// Compile's error quotes nothing of the expression. A program from the cache costs the meter as much as a new one.
+// Compile returns an error that quotes nothing of the expression. A program from the cache costs the meter as much as a new one.
 func Compile(text string, meter *Meter) (*Program, error) {
 	reading := stepsToParse(text)
 	if reading > meter.Left() {

@@ -84,13 +84,16 @@ func (r *reader) stopPatterns() {
 		pattern := r.String()
 		if room -= len(pattern) + 1; room < 0 {
 			r.Failf("is beyond the limit of %d bytes of patterns", maxPatternBytes)
-		} else if program, err := regex.Compile(pattern, work); err != nil && !errors.Is(err, regex.ErrTooLarge) {
+			return
+		}
+		switch program, err := regex.Compile(pattern, work); {
+		case err != nil && !errors.Is(err, regex.ErrTooLarge):
 			r.Failf("is not a regular expression in RE2's syntax, which has no look-around and no back-references")
-		} else if err != nil || size+len(program.Inst) > maxPatternInstructions {
+		case err != nil || size+len(program.Inst) > maxPatternInstructions:
 			r.Failf("is too large once its repetitions are written out")
-		} else if regexp.QuoteMeta(pattern) != pattern {
+		case regexp.QuoteMeta(pattern) != pattern:
 			patterns, size = append(patterns, "(?:"+pattern+")"), size+len(program.Inst)
-		} else if pattern != "" {
+		case pattern != "":
 			r.request.Stop = append(r.request.Stop, pattern)
 		}
 	}
