@@ -57,13 +57,10 @@ type values struct {
 // read returns nil, which allows anything, once the budget is spent.
 func (b *builder) read(raw jsontext.Value, isStrict bool) *schema.Schema {
 	limits := b.rest.Limits.Schema
-	switch limits.Work = b.work; {
-	case !b.affords(0):
+	if limits.Work = b.work; !b.affords(0) {
 		return nil
-	case isStrict:
-		return schema.New(raw, limits).Strict()
 	}
-	return schema.New(raw, limits)
+	return schema.OfTool(raw, isStrict, limits)
 }
 
 func (b *builder) values(s *schema.Schema, syntax syntax, maxUnordered int) *values {

@@ -40,10 +40,7 @@ func (t *Tools) Find(name string) *Tool {
 	if i < 0 {
 		return nil
 	}
-	tool := &Tool{Tool: &t.Declared[i], Schema: schema.New(t.Declared[i].Parameters, t.Limits)}
-	if tool.Strict {
-		tool.Schema = tool.Schema.Strict()
-	}
+	tool := &Tool{Tool: &t.Declared[i], Schema: schema.OfTool(t.Declared[i].Parameters, t.Declared[i].Strict, t.Limits)}
 	tool.keys, t.used = tool.Schema.Keys(), append(t.used, tool)
 	return tool
 }

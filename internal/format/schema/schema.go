@@ -37,7 +37,8 @@ func (l Limits) expansion() int {
 type Schema struct {
 	raw    jsontext.Value
 	limits Limits
-	strict bool
+	// loose marks the parameters of a tool that is not strict.
+	strict, loose bool
 
 	mu      sync.Mutex
 	graph   *graph
@@ -54,6 +55,12 @@ func (s *Schema) Strict() *Schema {
 	return &Schema{raw: s.raw, limits: s.limits, strict: true}
 }
 
+// OfTool returns the schema of a tool's arguments. Unless the tool is strict, it demands no key that it does not describe:
+// that is a slip of the tool's author, and a model that is made to write the key has to invent its value.
+func OfTool(raw []byte, strict bool, limits Limits) *Schema {
+	return &Schema{raw: raw, limits: limits, strict: strict, loose: !strict}
+}
+
 // IsStrict reports whether the schema came from Strict.
 func (s *Schema) IsStrict() bool { return s != nil && s.strict }
 
@@ -61,6 +68,9 @@ func (s *Schema) IsStrict() bool { return s != nil && s.strict }
 func (s *Schema) load() *graph {
 	if s.graph == nil {
 		s.graph = newGraph(s.raw, s.limits, true)
+		if root := s.graph.root; s.loose && root != nil && len(root.own.Keys) > 0 && len(root.all)+len(root.anyOf)+len(root.oneOf)+len(root.own.Patterns) == 0 {
+			root.own.Required = intersection(root.own.Required, root.own.Keys)
+		}
 	}
 	return s.graph
 }

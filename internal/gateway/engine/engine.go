@@ -65,6 +65,8 @@ type Leg struct {
 	// MaxTokens is at least 1, and fits the context.
 	MaxTokens int
 	MinTokens int
+	// DefaultLimit asks llama.cpp for its own limit in place of MaxTokens.
+	DefaultLimit bool
 	// Sampling has every value set, except perhaps Seed and LogitBias.
 	Sampling chat.Sampling
 	// StopIDs end the leg, and so do the engine's own end tokens.

@@ -75,8 +75,9 @@ func (s *Source) checkByGenerating(ctx context.Context, replica *pool.Replica) (
 	for {
 		if err = s.checkGrammars(ctx, replica); err == nil && replica.Settings.FindMaxTokens != nil {
 			var limit int
-			limit, err = replica.Settings.FindMaxTokens(ctx)
-			replica.DefaultLimit.Store(int64(limit))
+			if limit, err = replica.Settings.FindMaxTokens(ctx); err == nil {
+				replica.DefaultLimit.Store(&limit)
+			}
 		}
 		if failure, ok := errors.AsType[*engine.Error](err); !ok || !failure.LacksRoom() {
 			return err

@@ -23,10 +23,12 @@ type job struct {
 	// mayReason is false if the answer begins at once.
 	mayReason bool
 	// limit is the most tokens that a reply may have.
-	limit    int
-	stopIDs  []int32
-	affinity uint64
-	placed   *pool.Request
+	limit int
+	// limitUnknown says that the engine's default limit is to hold, and has not been learnt yet.
+	limitUnknown bool
+	stopIDs      []int32
+	affinity     uint64
+	placed       *pool.Request
 	// isNew is set for the first request of a conversation, which no cache can hold much of.
 	isNew   bool
 	parsing parse.Options

@@ -46,6 +46,7 @@ func (t *turn) legFor(next plan, kept int) *engine.Leg {
 		StopIDs: t.stopIDs, IgnoreEOS: req.IgnoreEOS, Affinity: &t.place,
 		Logprobs: req.Logprobs, TopLogprobs: req.TopLogprobs, CacheSalt: req.CacheSalt, Priority: req.Priority, Extra: []byte(req.Extra),
 	}
+	leg.DefaultLimit = t.limitUnknown && kept == 0 && req.MinTokens == 0 && !next.mustWrite
 	if kept > 0 {
 		leg.Prompt, leg.Resumed = slices.Concat(t.prompt, t.output.ids[:kept]), kept
 	}

@@ -200,9 +200,12 @@ func TestFailedHealthChecksFailNoQueuedRequest(t *testing.T) {
 func TestReadinessDoesNotWaitInTheEnginesQueue(t *testing.T) {
 	t.Parallel()
 	queue := make(chan struct{})
-	r := NewRig(t, Setup{Dialect: "hermes", Engine: enginetest.Config{CheckStep: queue, Script: saySix}})
+	props := map[string]string{"/props": `{"default_generation_settings":{"n_ctx":4096,"params":{"n_predict":-1}}}`}
+	r := NewRig(t, Setup{Dialect: "hermes", Engine: enginetest.Config{Kind: engine.LlamaCpp, Replies: props, CheckStep: queue, Script: saySix}})
 	r.awaitLogLine(t, "waits in the engine's queue")
 	r.wantSix(t, "When?")
+	// The engine's own limit is not known yet, so it is left to apply it.
+	apitest.Lacks(t, r.Engines[0].Requests()[0].Body, "n_predict")
 	close(queue)
 	r.awaitLogLine(t, "msg=defaults")
 }

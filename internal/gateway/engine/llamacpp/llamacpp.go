@@ -74,7 +74,7 @@ type settings struct {
 	ReturnProgress bool `json:"return_progress"`
 	// Without Fields, the last event would repeat the whole prompt.
 	Fields        []string       `json:"response_fields"`
-	MaxTokens     int            `json:"n_predict"`
+	MaxTokens     int            `json:"n_predict,omitzero"`
 	IgnoreEOS     *bool          `json:"ignore_eos,omitzero"`
 	CachePrompt   jsontext.Value `json:"cache_prompt,omitzero"`
 	RepeatPenalty float64        `json:"repeat_penalty"`
@@ -102,6 +102,9 @@ func settingsOf(leg *engine.Leg) settings {
 	if seed := leg.Sampling.Seed; seed != nil {
 		// The server too keeps a seed's low 32 bits, and takes those of -1 for a random seed.
 		s.Seed = new(uint32(*seed))
+	}
+	if leg.DefaultLimit {
+		s.MaxTokens = 0
 	}
 	if leg.Logprobs {
 		s.TopLogprobs = max(1, leg.TopLogprobs)

@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -27,7 +26,7 @@ type Replica struct {
 	// NoGrammars holds the kinds of resume on which the engine follows no grammar, and DefaultLimit replaces
 	// Settings.MaxTokens. Both take a generation to find, so on a busy engine they come after the admission.
 	NoGrammars   Resumes
-	DefaultLimit atomic.Int64
+	DefaultLimit atomic.Pointer[int]
 
 	member *member
 	log    *slog.Logger
@@ -54,7 +53,9 @@ func (r *Resumes) Has(kind int) bool { return r.bits.Load()&(1<<kind) != 0 }
 // Told returns the engine's settings as far as they are known by now.
 func (r *Replica) Told() *engine.Settings {
 	told := r.Settings
-	told.MaxTokens = cmp.Or(int(r.DefaultLimit.Load()), told.MaxTokens)
+	if limit := r.DefaultLimit.Load(); limit != nil {
+		told.MaxTokens, told.FindMaxTokens = *limit, nil
+	}
 	return &told
 }
 
