@@ -19,7 +19,7 @@ func TestDialectCommands(t *testing.T) {
 		code       int
 	}{
 		{"dialect list", "harmony       gpt-oss\n", 0},
-		{"dialect show qwen", `unknown dialect "qwen": choose from deepseek_v32`, exitUsage},
+		{"dialect show qwen", `unknown dialect "qwen": choose from deepseek_v3`, exitUsage},
 		{"dialect check", "needs --model", exitUsage},
 		{check, "qwen3_xml fits this model: 12 sample turns", 0},
 		{edited("qwen3_xml", "mine"), "mine fits", 0},

@@ -42,6 +42,8 @@ need cargo rust
 tar -xzf "$work"/cargo/registry/cache/*/llm-tokenizer-1.10.0.crate -C "$work"
 cp "$work/llm-tokenizer-1.10.0/tests/fixtures/kimi_k25/chat_template.jinja" "$DEST/kimi_k2_5.jinja"
 cp "$work/llm-tokenizer-1.10.0/tests/fixtures/minimax_m2/chat_template.jinja" "$DEST/minimax_m2_7.jinja"
+cp "$work/llm-tokenizer-1.10.0/tests/fixtures/kimi_k3/k3_render_ids_fixtures.json" "$DEST/kimi_k3_prompts.json"
+cp "$work/llm-tokenizer-1.10.0/tests/fixtures/minimax_m3/render_fixtures.json" "$DEST/minimax_m3_prompts.json"
 
 # A port of the code that writes Kimi's tools as TypeScript.
 wheel_unpack renderers==0.1.12 "$work/renderers"

@@ -60,8 +60,8 @@ func TestOtherFamiliesAreUnsupported(t *testing.T) {
 		"Qwen-QwQ-32B": "hermes", "Qwen-Qwen2.5-7B-Instruct": "hermes", "Qwen3-Coder": "qwen3_xml", "GLM-4.6": "glm47",
 		"MiniMax-M2": "minimax_m2", "NVIDIA-Nemotron-3-Nano-30B-A3B-BF16": "nemotron_v3", "deepseek-ai-DeepSeek-V3.2": "deepseek_v32",
 		"google-gemma-2-2b-it": "plain", "microsoft-Phi-3.5-mini-instruct": "plain",
-		"meta-llama-Llama-3.1-8B-Instruct": "", "mistralai-Mistral-Nemo-Instruct-2407": "", "mistralai-Ministral-3-14B-Reasoning-2512": "",
-		"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B": "", "deepseek-ai-DeepSeek-V3.1": "", "Kimi-K3": "", "MiniMax-M3": "", "MiniMax-M1": "",
+		"meta-llama-Llama-3.1-8B-Instruct": "llama3_json", "mistralai-Mistral-Nemo-Instruct-2407": "mistral", "mistralai-Ministral-3-14B-Reasoning-2512": "mistral",
+		"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B": "deepseek_v3", "deepseek-ai-DeepSeek-V3.1": "deepseek_v31", "Kimi-K3": "kimi_k3", "MiniMax-M3": "minimax_m3", "MiniMax-M1": "",
 		"muse-glimmer": "", "NVIDIA-Nemotron-Nano-v2": "", "Cohere2MoE": "", "LFM2-8B-A1B": "", "tencent-Hy3": "",
 		"unsloth-Apriel-1.5": "",
 	} {

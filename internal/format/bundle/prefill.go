@@ -33,7 +33,7 @@ func (m *Model) render(req *chat.Request) (origin.Text, error) {
 	case last.Content == "":
 		return m.prefill(req, markers.Enter, last.Reasoning)
 	}
-	return m.prefill(req, markers.Enter, last.Reasoning, markers.Leave, last.Content)
+	return m.prefill(req, markers.Enter, last.Reasoning, markers.Leave+m.Dialect.Answer.Open, last.Content)
 }
 
 // endsWithReasoning reports whether the message's reasoning, if it has any, is in the part of a prompt that the message fills.
@@ -52,7 +52,7 @@ func (m *Model) prefill(req *chat.Request, pieces ...string) (origin.Text, error
 		return text, err
 	}
 	var out origin.Builder
-	out.Append(withoutReasoning(text, &m.Dialect.Reasoning))
+	out.Append(withoutReasoning(text, m.Dialect))
 	for i, piece := range pieces {
 		if i%2 == 0 || strings.Trim(piece, " \n") == "" {
 			out.Trusted(piece)
@@ -64,9 +64,13 @@ func (m *Model) prefill(req *chat.Request, pieces ...string) (origin.Text, error
 }
 
 // withoutReasoning takes off the end of a prompt that opens or skips the reasoning.
-func withoutReasoning(text origin.Text, markers *spec.Reasoning) origin.Text {
-	ending := trustedBefore(text, len(text.Untrusted))
+func withoutReasoning(text origin.Text, d *spec.Dialect) origin.Text {
+	markers, ending := &d.Reasoning, trustedBefore(text, len(text.Untrusted))
 	start := strings.LastIndex(text.String, ending)
+	if wrapper := strings.TrimSpace(d.Answer.Open); endsWith(ending, wrapper) {
+		ending = strings.TrimSuffix(ending, wrapper)
+		text, ending = text.Prefix(start+len(ending)), strings.TrimRight(ending, " \n")
+	}
 	header, closed := strings.CutSuffix(ending, markers.Close)
 	if at := strings.LastIndex(header, markers.Open); at >= 0 && !strings.Contains(header[at:], markers.Close) && (closed || endsWith(header, markers.Open)) {
 		return text.Prefix(start + at)

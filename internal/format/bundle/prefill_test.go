@@ -25,7 +25,7 @@ func TestAPrefillThatReasonsStandsAsItWasTyped(t *testing.T) {
 				{"", thought + markers.Close + "\n", thought + markers.Close + "\n", chat.AfterReasoning},
 				{"", thought + markers.Close + "At", thought + markers.Close + "At", chat.InAnswer},
 				{"I should check", "", markers.Enter + "I should check", chat.InReasoning},
-				{"I should check", "At", markers.Enter + "I should check" + markers.Leave + "At", chat.InAnswer},
+				{"I should check", "At", markers.Enter + "I should check" + markers.Leave + m.Dialect.Answer.Open + "At", chat.InAnswer},
 			} {
 				req := asking("When?", chat.Message{Role: chat.Assistant, Reasoning: c.reasoning, Content: c.content})
 				req.Ending, req.Thinking = chat.ContinueMessage, &on

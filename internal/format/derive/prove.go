@@ -165,10 +165,8 @@ func Start(d *spec.Dialect, ending string) chat.Start {
 		return chat.BeforeHeader
 	case m != nil:
 		return chat.Fresh
-	case endsWith(d.Reasoning.Close):
+	case endsWith(d.Reasoning.Close) || endsWith(d.Answer.Open):
 		return chat.AfterReasoning
-	case endsWith(d.Answer.Open):
-		return chat.InAnswer
 	case d.HasReasoning() && d.Reasoning.Open == "":
 		return chat.InReasoning
 	}

@@ -179,9 +179,13 @@ func (b *builder) namedCalls() (first, later gbnf.Expr) {
 // prose returns text that is not blank.
 func (b *builder) prose() gbnf.Expr {
 	const free = maxPadding + 1
-	states := make([]gbnf.State, free+1)
+	states, first := make([]gbnf.State, free+1), gbnf.AnyChar.Minus(gbnf.Set{{Low: 0, High: ' '}})
+	// Where no marker opens a call, only its first bracket can keep it out of the prose.
+	if opener := strings.TrimSpace(b.dialect.Calls.Opener()); b.dialect.Calls.Bare && b.rest.Want == Prose && strings.IndexAny(opener, "{[") == 0 {
+		first = first.Minus(gbnf.Chars(opener[:1]))
+	}
 	for i := range free {
-		states[i].Edges = []gbnf.Edge{{Chars: gbnf.AnyChar.Minus(gbnf.Set{{Low: 0, High: ' '}}), To: free}}
+		states[i].Edges = []gbnf.Edge{{Chars: first, To: free}}
 		if i < maxPadding {
 			states[i].Edges = append(states[i].Edges, gbnf.Edge{Chars: whitespace, To: i + 1})
 		}

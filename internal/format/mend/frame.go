@@ -203,7 +203,11 @@ func (m *mender) takePiece(p *piece) bool {
 			m.Repairs.Note(StrayMarker, true)
 		}
 	default:
-		if t = m.Lexicon.Tag(c, m.tools.Names()); t.Exact && !t.respelled || t.Marker == nil || t.Marker.Pattern != p.text || c.Cut && t.End == len(c.Text) {
+		// Where keys name the tags, a misspelled opener looks like an argument's.
+		if t = m.Lexicon.Tag(c, m.tools.Names()); m.Name == "" && t.Role == spec.ParameterOpen && isNear(c.Bytes(t.Span), p.text) {
+			t.Marker, t.Role, t.Exact = &spec.Marker{Pattern: p.text}, spec.WrapOpen, false
+		}
+		if t.Exact && !t.respelled || t.Marker == nil || t.Marker.Pattern != p.text || c.Cut && t.End == len(c.Text) {
 			break
 		}
 		m.Repairs.Note(MisspelledMarker, true) // <｜tool_calls_begin｜>
@@ -269,7 +273,10 @@ func (m *mender) readFramedHead() Fault {
 	}
 	// The token limit may cut a name, but words that it cuts are still words.
 	isCutName := c.Cut && (m.seesMarker(c.At) || !bytes.ContainsAny(c.Text[min(c.At, m.nameAt):], " \n")) && c.RanOut
-	c.At = m.Body
+	if c.At = m.Body; m.sure && m.Tool == nil { // A name that runs away still says which tool to write again.
+		m.setName(string(bytes.TrimSpace(c.TakeUntil("\n"))), false)
+		m.Name, c.At = "", m.Body
+	}
 	if t := m.next(nil); isCutName || m.sure && (t.Certain || m.Tool != nil || m.restOfCallFollows()) {
 		return BadName
 	}

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"gasket/internal/format/scan"
+	"gasket/internal/format/spec"
 )
 
 // takeStem reads what begins as a marker of several control tokens does: <|close|>think with no <|sep|>, <|open|>respnse<|sep|>
@@ -30,7 +31,9 @@ func (l *Lexicon) takeStem(c *scan.Cursor) (t Tag, ok bool) {
 	case c.Cut && c.RanOut:
 		c.At = len(c.Text)
 	case !c.Sees("<") || !bytes.HasSuffix(words, []byte(`"`)):
-		c.At = end
+		if c.At = start; !c.Take(t.Marker.Text) {
+			c.At = end
+		}
 	}
 	if quoted := bytes.Split(c.Text[end:c.At], []byte(`"`)); len(quoted) > 2 {
 		t.name.Start = end + len(quoted[0]) + 1
@@ -38,6 +41,21 @@ func (l *Lexicon) takeStem(c *scan.Cursor) (t Tag, ok bool) {
 	}
 	t.Certain = true
 	return t, true
+}
+
+// takeSigil reads a sigil that begins no whole marker, with as much of one as is there: ]<]minimax[>[<invoke name="
+func (l *Lexicon) takeSigil(c *scan.Cursor) (t Tag, ok bool) {
+	start := c.At
+	if l.Sigil == "" || !c.Take(l.Sigil) || c.IsPlainText(l.Sigil, scan.Span{Start: start, End: c.At}) {
+		c.At = start
+		return t, false
+	}
+	for i := range l.entries {
+		if e := &l.entries[i]; e.Role == spec.NamedCallOpen && strings.HasPrefix(e.Text, l.Sigil) && c.Take(e.Text[len(l.Sigil):]) {
+			return Tag{Marker: e.Marker, Role: e.Role, Certain: true}, true
+		}
+	}
+	return Tag{Certain: true}, true
 }
 
 // takeWords steps over the rest of a marker of several control tokens, whose words are those of no known one.
@@ -88,6 +106,11 @@ func (e *entry) findEnds() {
 	if e.Role.InCall() && e.Text == e.Pattern && 4 <= len(e.letters) && len(e.letters) <= maxWord && !unicode.IsLetter(first) && !unicode.IsLetter(last) {
 		e.first, e.last = string(first), string(last)
 	}
+}
+
+func isNear(written []byte, marker string) bool {
+	a, b := appendLetters(nil, written), appendLetters(nil, []byte(marker))
+	return max(len(a), len(b)) <= maxWord && editDistance(a, string(b)) <= 2
 }
 
 // appendLetters keeps what tells one marker from another.

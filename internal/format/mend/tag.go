@@ -116,14 +116,16 @@ func (l *Lexicon) takeTag(c *scan.Cursor, declared []string) Tag {
 			}
 		}
 	}
+	if l.Framed {
+		if t, ok := l.takeSigil(c); ok {
+			return t
+		}
+	}
 	if token, ok := c.ControlIn(scan.Span{Start: start, End: start + 1}); ok {
 		c.At = token.End
 		return Tag{Certain: true}
 	}
 	if l.Framed {
-		if l.Sigil != "" && c.IsControl == nil && c.Take(l.Sigil) {
-			return Tag{Certain: true}
-		}
 		return l.takeNear(c)
 	}
 	t, ok := l.shape(c)

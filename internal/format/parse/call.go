@@ -74,7 +74,7 @@ func (p *Parser) openCall(place mend.Place, follows bool) {
 
 // tryCall starts on what is text unless it turns out to be a call.
 func (p *Parser) tryCall(fenced bool) {
-	p.beginCall(mend.Place{At: p.pos, Tentative: true, Alone: !p.text.started[p.text.section], InWrapper: p.inBlock})
+	p.beginCall(mend.Place{At: p.pos, Tentative: true, Alone: !p.text.started[p.text.section] || p.followsRewind(p.pos), InWrapper: p.inBlock})
 	p.call.fenced, p.call.reader.Status = fenced, reader.Fault
 	if m := p.options.Dialect.Messages; m != nil {
 		p.call.intro = m.Close + m.Open
@@ -185,6 +185,11 @@ func (p *Parser) finishCall(result *mend.Result) {
 		p.pauseAt(Broken, fault, result.Tool, good)
 		return
 	}
+	// No marker has shown that a call was beginning.
+	if p.call.Tentative && p.options.Dialect.Calls.Bare && p.text.section == Content && !p.options.mayCall() && p.pausesAtCall() {
+		p.pauseAt(CallBegins, "", nil, 0)
+		return
+	}
 	if p.form = cmp.Or(result.Form, p.form); !p.text.framed {
 		before, _ := reader.Padding(p.options.Dialect.Calls.Lead)
 		p.text.release(&p.queue, len(before))
@@ -232,6 +237,7 @@ func (p *Parser) closeWrapper(end int) {
 	p.dropUpTo(end)
 	if p.mode = inProse; p.inBlock && p.form.EndsTurn() && !p.options.Endless {
 		p.endTurn()
+		p.awaitsEnd = p.options.Dialect.End != ""
 	}
 	p.inBlock = false
 }

@@ -33,6 +33,8 @@ type Parser struct {
 	pause *Pause
 	// resumed is the start of the call that must not pause again.
 	resumed int
+	// rewound is the start of the call that was last rewound. One with no marker may begin there, even after prose.
+	rewound int
 	// longScans counts the verdicts for which the mender had to look far past the place from which parsing went on.
 	longScans int
 }
@@ -55,6 +57,8 @@ type state struct {
 	form *spec.Calls
 	// onlyCalls is set after a CallStop, and overran once something else has followed it or the turn's end.
 	onlyCalls, overran bool
+	// awaitsEnd is set after a block, until the turn's own last markup has followed it.
+	awaitsEnd bool
 
 	// thoughts are the finished stretches of reasoning, closers included; thought is the latest one without.
 	thoughts []scan.Span
@@ -83,7 +87,7 @@ func lexiconOf(d *spec.Dialect) *mend.Lexicon { return spec.Compiled(d, mend.New
 func New(options Options) *Parser {
 	p := &Parser{
 		options: options, lexicon: lexiconOf(options.Dialect), output: scan.Output{IsControl: options.IsControl},
-		tools: reader.Tools{Declared: options.Tools, Limits: options.SchemaLimits}, resumed: -1,
+		tools: reader.Tools{Declared: options.Tools, Limits: options.SchemaLimits}, resumed: -1, rewound: -1,
 	}
 	p.form = &options.Dialect.Calls
 	p.findStops()
@@ -174,7 +178,7 @@ const (
 // Place says where the parser stands, and in which section.
 func (p *Parser) Place() (Place, EventKind) {
 	switch section := p.text.section; {
-	case p.mode == afterTurn:
+	case p.mode == afterTurn && !p.awaitsEnd:
 		return Ended, section
 	case p.mode == inHeader || p.quotes.waiting:
 		return Undecided, section

@@ -173,7 +173,9 @@ func (p *Parser) BeginAnswer() {
 // Rewind forgets the output from offset on, or from the pause's Start if that is later, and ends the pause.
 // It returns the length of the output that is left.
 func (p *Parser) Rewind(offset int) int {
-	p.state = p.saved
+	if p.state = p.saved; p.pause != nil && p.options.Dialect.Calls.Bare {
+		p.rewound = p.pause.Start
+	}
 	p.truncate(max(offset, p.pos))
 	p.resume()
 	return len(p.output.Text)

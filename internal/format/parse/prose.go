@@ -68,7 +68,7 @@ func (p *Parser) bareStarts(calls *spec.Calls) (starts []string) {
 
 // passWords is the short way for most tokens: ASCII in the middle of prose, in which no markup can begin.
 func (p *Parser) passWords(from int) bool {
-	if p.mode != inProse || p.pos != from || from == 0 || p.text.framed || p.text.newlines > 0 || p.pause != nil || p.options.PauseAtAnswer {
+	if p.mode != inProse || p.pos != from || from == 0 || from == p.rewound || p.text.framed || p.text.newlines > 0 || p.pause != nil || p.options.PauseAtAnswer {
 		return false
 	}
 	text := p.output.Text
@@ -131,6 +131,9 @@ func (p *Parser) plainEnd() int {
 
 // seesBareCall reports whether a call with no opener may begin at the cursor: a recipient anywhere, and all else on a new line.
 func (p *Parser) seesBareCall(c *scan.Cursor) bool {
+	if p.followsRewind(c.At) {
+		return slices.ContainsFunc(p.bare, c.Sees)
+	}
 	if c.At > 0 && scan.IsLetter(c.Text[c.At-1]) {
 		return false
 	}
@@ -140,6 +143,10 @@ func (p *Parser) seesBareCall(c *scan.Cursor) bool {
 	}
 	beginsLine := start == 0 || c.Text[start-1] == '\n' || p.text.framed && start <= p.pos
 	return (beginsLine || p.options.Dialect.Messages != nil || p.options.Dialect.Calls.AfterText) && slices.ContainsFunc(p.bare, c.Sees)
+}
+
+func (p *Parser) followsRewind(at int) bool {
+	return 0 <= p.rewound && p.rewound <= at && at-p.rewound < scan.MaxPadding && len(bytes.TrimSpace(p.output.Text[p.rewound:at])) == 0
 }
 
 func (p *Parser) say(end int) {
@@ -362,12 +369,12 @@ func (p *Parser) endTurn() {
 }
 
 func (p *Parser) skipRest() bool {
-	// The turn's own last markup may follow a block.
 	rest, end := bytes.Trim(p.output.Text[p.pos:], " \t\r\n"), strings.TrimSpace(p.options.Dialect.End)
-	if len(rest) > 0 && len(rest) <= len(end) && !p.overran && end[:len(rest)] == string(rest) {
+	isEnd := p.awaitsEnd && len(rest) <= len(end) && end[:len(rest)] == string(rest)
+	if isEnd && len(rest) < len(end) && !p.output.Done && len(p.output.Text)-p.pos < scan.MaxPadding {
 		return false
 	}
-	if len(rest) > 0 {
+	if p.awaitsEnd = false; len(rest) > 0 && !isEnd {
 		p.overrun()
 	}
 	p.pos = len(p.output.Text)

@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,8 @@ type historyEntry struct {
 	chat.Message
 	// written takes the place of Content once text has been added to it.
 	written *origin.Builder
+	// wroteCalls is set if written holds calls whose results keep their own role.
+	wroteCalls bool
 }
 
 func (e *historyEntry) writer() *origin.Builder {
@@ -51,7 +54,7 @@ func (e *historyEntry) absorb(next *historyEntry, separator string) {
 	if e.Reasoning != "" && next.Reasoning != "" {
 		e.Reasoning += separator
 	}
-	e.Reasoning += next.Reasoning
+	e.Reasoning, e.wroteCalls = e.Reasoning+next.Reasoning, e.wroteCalls || next.wroteCalls
 	if len(next.Calls) > 0 {
 		e.Calls = append(slices.Clip(e.Calls), next.Calls...)
 	}
@@ -69,7 +72,7 @@ func (r *templateRenderer) history(req *chat.Request, tools []*jinja.Dict) *hist
 	if text := r.family.ToolText; text != nil && !r.traits.tools {
 		h.writeTools(text, tools)
 	}
-	if !r.traits.calls {
+	if !r.traits.calls || r.traits.quietCalls {
 		h.writeCalls()
 	}
 	if !r.traits.looseResults {
@@ -143,17 +146,23 @@ func (h *history) separateReasoning() {
 	}
 }
 
+var validID = regexp.MustCompile(`^[A-Za-z0-9]{9}$`)
+
 // renameCalls gives each call the family's own id, and each result that of the latest call with its id.
 func (h *history) renameCalls() {
-	renamed, count := map[string]string{}, 0
+	renamed, count, keepsValid := map[string]string{}, 0, h.family.CallID == spec.KeepValidIDs
 	for i := range h.entries {
 		m := &h.entries[i].Message
 		if id, known := renamed[m.CallID]; known && m.Role == chat.ToolResult {
 			m.CallID = id
+		} else if m.Role == chat.ToolResult && keepsValid && !validID.MatchString(m.CallID) {
+			m.CallID = "unknown00"
 		}
 		m.Calls = slices.Clone(m.Calls)
 		for j, call := range m.Calls {
-			m.Calls[j].ID = spec.Fill(h.family.CallID, call.Name, count)
+			if _, isRepeated := renamed[call.ID]; !keepsValid || isRepeated || !validID.MatchString(call.ID) {
+				m.Calls[j].ID = spec.Fill(h.family.CallID, call.Name, count)
+			}
 			renamed[call.ID] = m.Calls[j].ID
 			count++
 		}
@@ -182,7 +191,7 @@ func (h *history) placeResults() {
 		for end = start + 1; end < len(h.entries) && h.entries[end].Role != chat.Assistant; {
 			end++
 		}
-		answers := len(h.entries[start].Calls) > 0
+		answers := len(h.entries[start].Calls) > 0 || h.entries[start].wroteCalls
 		if answers && !h.traits.looseResults {
 			slices.SortStableFunc(h.entries[start+1:end], func(a, b historyEntry) int { return b.resultRank() - a.resultRank() })
 		}

@@ -33,6 +33,11 @@ func (h *history) writeCalls() {
 	for i := range h.entries {
 		e := &h.entries[i]
 		calls := slices.Clone(e.Calls)
+		if h.traits.quietCalls && e.Content == "" {
+			earlier += len(calls)
+			continue
+		}
+		e.wroteCalls = len(calls) > 0 && h.traits.ownResults
 		for j, call := range calls {
 			if calls[j].Arguments = jinja.JSON(h.callArguments(call)); !inMarkup {
 				spec.Expand(e.continuing("\n"), cmp.Or(text.Call, prose.Call), "{name}", call.Name, "{arguments}", calls[j].Arguments)
@@ -42,10 +47,13 @@ func (h *history) writeCalls() {
 			h.dialect.AppendCalls(e.continuing(h.dialect.Calls.Lead), calls, earlier)
 		}
 		e.Calls, earlier = nil, earlier+len(calls)
-		if result := e.Content; e.Role == chat.ToolResult {
+		if result := e.Content; e.Role == chat.ToolResult && !h.traits.ownResults {
 			e.Content, e.Name = "", ""
 			spec.Expand(e.writer(), text.Result, "{result}", result)
 		}
+	}
+	if h.traits.ownResults {
+		return
 	}
 	h.merge("\n", func(previous, next *historyEntry) bool {
 		return previous.Role == chat.ToolResult && next.Role == chat.ToolResult

@@ -30,6 +30,12 @@ func (r *templateRenderer) settings(req *chat.Request) (*jinja.Dict, error) {
 		for _, name := range r.family.Switches {
 			variables.Set(jinja.Trusted(name), jinja.Bool(*on))
 		}
+		if mode := r.family.Mode; mode != nil {
+			variables.Set(jinja.Trusted(mode.Variable), jinja.Trusted(map[bool]string{true: mode.On, false: mode.Off}[*on]))
+		}
+	}
+	if r.family.StatesDemands {
+		r.stateDemands(req, variables)
 	}
 	if budget := req.ThinkingBudget; r.family.Budget != "" {
 		if on != nil && !*on {
@@ -49,6 +55,25 @@ func (r *templateRenderer) settings(req *chat.Request) (*jinja.Dict, error) {
 		}
 	}
 	return variables, nil
+}
+
+// stateDemands gives the template tool_choice and response_format, as Chat Completions has them.
+func (r *templateRenderer) stateDemands(req *chat.Request, variables *jinja.Dict) {
+	if req.ToolChoice.Forced() {
+		variables.Set(jinja.Trusted("tool_choice"), jinja.Trusted("required"))
+	} else if req.ToolChoice.Mode == chat.ChoiceNone && len(req.Tools) > 0 {
+		variables.Set(jinja.Trusted("tool_choice"), jinja.Trusted("none"))
+	}
+	format := `{"type": "json_object"}`
+	if req.Format.Kind == chat.FormatJSONSchema {
+		format = `{"type": "json_schema", "json_schema": {"schema": ` + string(req.Format.Schema) + `}}`
+	} else if req.Format.Kind != chat.FormatJSONObject {
+		return
+	}
+	// The grammar holds the answer to a schema that is too deep to show.
+	if value, err := jinja.FromJSON(format, r.files.Limits.OrDefault().Depth); err == nil {
+		variables.Set(jinja.Trusted("response_format"), value)
+	}
 }
 
 func (r *templateRenderer) arguments(req *chat.Request) (*jinja.Dict, error) {
@@ -87,6 +112,11 @@ func (r *templateRenderer) wishes(req *chat.Request, args *jinja.Dict) (*bool, s
 			asked.Thinking = new(bool(value))
 		}
 	}
+	if mode := r.family.Mode; mode != nil {
+		if word, ok := jinja.AsString(args.Get(mode.Variable)); ok {
+			asked.Thinking = new(word != mode.Off)
+		}
+	}
 	if budget, ok := args.Get(r.family.Budget).(jinja.Int); ok && r.family.Budget != "" {
 		asked.Thinking = new(budget != 0)
 	} else if r.family.Budget != "" && req.ThinkingBudget != nil && *req.ThinkingBudget == 0 {
@@ -119,7 +149,7 @@ func (r *templateRenderer) setEffort(level string, variables *jinja.Dict) {
 	if flag := r.family.EffortFlags[level]; flag != "" {
 		variables.Set(jinja.Trusted(flag), jinja.Bool(true))
 	} else if level != "" {
-		variables.Set(jinja.Trusted(templateEffortVariable), jinja.Trusted(level))
+		variables.Set(jinja.Trusted(cmp.Or(r.family.EffortVariable, templateEffortVariable)), jinja.Trusted(level))
 	}
 }
 

@@ -309,7 +309,13 @@ func TestLookalikesAreNotTakenForAFamily(t *testing.T) {
 		text := r.render(t, &chat.Request{Tools: pingTool, Messages: []chat.Message{user("Hi"), calling("1"), result("1", "@1")}}).String
 		opener, _, _ := strings.Cut(strings.TrimSpace(d.Calls.BlockOpen+d.Calls.Head), ">")
 		beforeResult, _, _ := strings.Cut(text, "@1")
+		if !d.InTags() {
+			opener = strings.TrimSpace(d.Calls.Opener())
+		}
 		written := text[max(0, strings.LastIndex(beforeResult, opener)):]
+		if d.Calls.Bare {
+			written, _, _ = strings.Cut(written, d.StopTokens[0])
+		}
 		got := parse.Parse(parse.Options{Dialect: d, Tools: pingTool}, []byte(written), false, 0)
 		if len(got.Calls) != 1 || strings.ReplaceAll(got.Calls[0].Arguments, " ", "") != `{"host":"a","n":2}` {
 			t.Errorf("%s is taken for %s, which reads %+v in %.300q", r.template, d.Name, got.Calls, written)

@@ -25,6 +25,12 @@ type templateTraits struct {
 	schemas *simplify.Form
 	// calls covers calls and their results, and looseResults a result that does not directly follow its call.
 	calls, looseResults bool
+	// ownResults is set if the template cannot take every call, but has its own markup for their results.
+	ownResults bool
+	// quietCalls is set if the template refuses text beside a call.
+	quietCalls bool
+	// thoughtParts is set if reasoning must be a part of the content.
+	thoughtParts bool
 	// parallelCalls is set if one message may have several calls.
 	parallelCalls bool
 	// namedResults is set if a result with an unknown id needs a name.
@@ -146,12 +152,31 @@ func (r *templateRenderer) discover() error {
 		traits.calls = trial.keeps(user, caller, result)
 		traits.textArguments = traits.calls
 	}
-	traits.calls = traits.calls && trial.keeps(user, templateTalker, result, assistant, user)
+	if traits.calls && !trial.keeps(user, templateTalker, result, assistant, user) {
+		traits.quietCalls = !r.dialect.InTags() && trial.keeps(user, assistant, result)
+		traits.calls = traits.quietCalls
+	}
+	traits.ownResults = (!traits.calls || traits.quietCalls) && !r.dialect.InTags() && trial.keeps(user, assistant, result)
+	trial.findThoughtParts()
 	traits.parallelCalls = trial.keeps(user, templateDoubler, result)
 	traits.namedResults = !trial.keeps(user, caller, templateStray)
 	traits.looseResults = trial.keeps(user, result, assistant, result) && trial.keeps(user, caller, user, result)
 	trial.reasoning(usual)
 	return nil
+}
+
+func (t templateTrial) findThoughtParts() {
+	const thought = "trial_thought"
+	shown := func() string {
+		entries, _ := t.conversation([]chat.Role{chat.User, chat.Assistant})
+		entries[1].Reasoning = thought
+		text, _ := t.run(entries, t.variables(&chat.Request{}), false) // What fails shows nothing.
+		return text.String
+	}
+	if opener := t.dialect.Reasoning.Open; opener != "" && !strings.Contains(shown(), thought) {
+		t.traits.thoughtParts = true
+		t.traits.thoughtParts = strings.Contains(shown(), opener+thought)
+	}
 }
 
 // reasoning finds the switch and the levels by whether they change the usual prompt.

@@ -60,7 +60,13 @@ func (r *templateRenderer) message(e *historyEntry) *jinja.Dict {
 	if e.Role == chat.ToolResult {
 		message.Set(keys.callID, jinja.Untrusted(e.CallID))
 	}
-	if e.Reasoning != "" {
+	if e.Reasoning != "" && r.traits.thoughtParts {
+		parts := []jinja.Value{contentPart("thinking", jinja.Untrusted(e.Reasoning))}
+		if text := message.Get("content"); jinja.Truth(text) {
+			parts = append(parts, contentPart("text", text))
+		}
+		message.Set(keys.content, jinja.NewList(parts...))
+	} else if e.Reasoning != "" {
 		reasoning := jinja.Untrusted(e.Reasoning)
 		for _, key := range keys.reasoning {
 			message.Set(key, reasoning)
@@ -74,6 +80,13 @@ func (r *templateRenderer) message(e *historyEntry) *jinja.Dict {
 		message.Set(keys.calls, jinja.NewList(calls...))
 	}
 	return message
+}
+
+func contentPart(kind string, text jinja.Value) jinja.Value {
+	part := jinja.NewDict(2)
+	part.Set(templateKeys.kind, jinja.Trusted(kind))
+	part.Set(jinja.Trusted(kind), text)
+	return part
 }
 
 func (r *templateRenderer) call(call chat.Call) *jinja.Dict {

@@ -27,6 +27,18 @@ var builtIn = sync.OnceValue(func() (all []*Dialect) {
 	return all
 })
 
+//go:embed think.yaml
+var reasonerSource []byte
+
+// reasoner is for a model that has <think> and no calls. It is no family, since most families show its signs.
+var reasoner = sync.OnceValue(func() *Dialect {
+	d, err := Load(reasonerSource)
+	if err != nil {
+		panic(err)
+	}
+	return d
+})
+
 // All returns every built-in dialect.
 func All() []*Dialect { return slices.Clone(builtIn()) }
 
@@ -41,7 +53,7 @@ func Names() (names []string) {
 
 // Named returns the built-in dialect of that name.
 func Named(name string) (*Dialect, error) {
-	for _, d := range builtIn() {
+	for _, d := range append(All(), reasoner()) {
 		if d.Name == name {
 			return d, nil
 		}

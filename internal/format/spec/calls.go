@@ -15,7 +15,7 @@ import (
 // The stop token follows.
 type Calls struct {
 	CallText `yaml:",inline"`
-	// Signs show the checkpoints that write this form. Others do not read it.
+	// Signs show the checkpoints that write this form. In others its markers count only in a whole call.
 	Signs []Sign `yaml:"signs"`
 	// Arguments is "python" for PythonArguments. The other styles show in Parameter and Quote.
 	Arguments string `yaml:"arguments"`

@@ -32,6 +32,8 @@ type Evidence struct {
 }
 
 var (
+	callsInTemplate  = regexp.MustCompile(`(?i)\btools\b|(tool|function).?call`)
+	callsInToken     = regexp.MustCompile(`(?i)tool|function|python_tag`)
 	markupInTemplate = regexp.MustCompile(`(?i)\btools\b|(tool|function).?call|think[>\]|]|thinking|reasoning`)
 	markupInToken    = regexp.MustCompile(`(?i)tool|function|think|reason|python_tag`)
 )
@@ -49,6 +51,11 @@ func Detect(evidence Evidence) (*Dialect, error) {
 			}
 		}
 		return d.For(evidence), nil
+	}
+	// A vocabulary may have tokens for calls that the model never learned, so only a template that shows reasoning outweighs them.
+	if !callsInTemplate.MatchString(evidence.Template) && reasoner().ShownBy(evidence) &&
+		(reasoner().ShownBy(Evidence{Template: evidence.Template}) || !slices.ContainsFunc(evidence.Tokens, callsInToken.MatchString)) {
+		return reasoner(), nil
 	}
 	if i := slices.IndexFunc(evidence.Tokens, markupInToken.MatchString); i >= 0 {
 		return nil, fmt.Errorf("its vocabulary has %q, but it shows the signs of no known dialect", evidence.Tokens[i])

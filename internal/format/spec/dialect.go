@@ -49,9 +49,10 @@ type Dialect struct {
 
 	tags *regexp.Regexp
 	// releases are the dialect for the checkpoints that show the signs of one form.
-	releases []*Dialect
-	file     *file
-	compiled *compiled
+	releases  []*Dialect
+	isRelease bool
+	file      *file
+	compiled  *compiled
 }
 
 // Source returns the file that the dialect was loaded from.
@@ -127,7 +128,7 @@ type Channel struct {
 	Reasoning bool   `yaml:"reasoning"`
 }
 
-// Layout replaces the padding of a dialect in the checkpoints that show its sign. What it leaves out stays.
+// Layout replaces the padding of a dialect, or the markers of its reasoning, in the checkpoints that show its sign. What it leaves out stays.
 type Layout struct {
 	Sign      Sign          `yaml:"sign"`
 	Reasoning ReasoningText `yaml:"reasoning"`
@@ -139,14 +140,14 @@ type Layout struct {
 
 // For returns the dialect as one checkpoint writes it, so that a grammar or a hand-over forces nothing strange on the model.
 func (d *Dialect) For(evidence Evidence) *Dialect {
+	for _, layout := range d.Layouts {
+		if evidence.shows(layout.Sign) {
+			return layout.Dialect.For(evidence)
+		}
+	}
 	for _, release := range d.releases {
 		if slices.ContainsFunc(release.Calls.Signs, evidence.shows) {
 			return release
-		}
-	}
-	for _, layout := range d.Layouts {
-		if evidence.shows(layout.Sign) {
-			return layout.Dialect
 		}
 	}
 	return d

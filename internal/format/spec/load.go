@@ -31,17 +31,17 @@ func Load(source []byte) (*Dialect, error) {
 	return d, nil
 }
 
-// findReleases makes a dialect for each form that has signs. It also reads the forms that have none.
+// findReleases makes a dialect for each form that has signs. It reads the other forms too.
 func (d *Dialect) findReleases() {
 	var releases []*Dialect
 	forms := append(slices.Clone(d.Forms), d.Calls)
-	for _, form := range forms {
+	for i, form := range forms {
 		if len(form.Signs) == 0 {
 			continue
 		}
 		release := *d
 		release.Calls, release.Markers, release.Layouts, release.compiled = form, nil, nil, &compiled{}
-		release.Forms = slices.DeleteFunc(slices.Clone(forms), func(other Calls) bool { return len(other.Signs) > 0 })
+		release.Forms, release.releases, release.isRelease = slices.Delete(slices.Clone(forms), i, i+1), nil, true
 		release.findMarkers()
 		releases = append(releases, &release)
 	}
@@ -103,10 +103,15 @@ func (d *Dialect) applyLayout(i int) error {
 		if !d.file.has(key) {
 			continue
 		}
-		if withoutSpace(*given[j].value) != withoutSpace(*usual.value) {
+		if isReasoning := j < 2 && d.Messages == nil; !isReasoning && withoutSpace(*given[j].value) != withoutSpace(*usual.value) {
 			return d.Errorf(key, "may differ from %s only in white space", usual.key)
 		}
 		*usual.value = *given[j].value
+	}
+	if d.Messages == nil {
+		own.Markers = nil
+		own.derive()
+		own.findReleases()
 	}
 	return nil
 }

@@ -153,7 +153,17 @@ func (d *Dialect) findMarkers() {
 		d.addTags(d.Answer.Open, AnswerOpen)
 		d.addCallMarkers(&d.Calls, false)
 		for i := range d.Forms {
+			if len(d.Forms[i].Signs) == 0 || !d.isRelease {
+				d.addCallMarkers(&d.Forms[i], false)
+			}
+		}
+		// To one release, the markers that only others write are words like any.
+		own := len(d.Markers)
+		for i := range d.Forms {
 			d.addCallMarkers(&d.Forms[i], false)
+		}
+		for i := own; i < len(d.Markers); i++ {
+			d.Markers[i].Inner = true
 		}
 		d.addTags(d.Answer.Close, AnswerClose)
 		d.addTags(d.End, TurnEnd)

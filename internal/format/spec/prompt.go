@@ -7,16 +7,22 @@ type Prompt struct {
 
 	// Switches are the template's variables that turn reasoning on and off.
 	Switches []string `yaml:"switches"`
+	// Mode is a variable that turns reasoning on and off with words.
+	Mode *Mode `yaml:"mode"`
 	// Budget is the variable that takes a number of reasoning tokens, where 0 turns reasoning off.
 	Budget string `yaml:"budget"`
 	// Efforts are the levels that some release knows, and DefaultEffort is the one in force unasked.
 	Efforts       []string `yaml:"efforts"`
 	DefaultEffort string   `yaml:"default_effort"`
+	// EffortVariable takes the level in place of reasoning_effort.
+	EffortVariable string `yaml:"effort_variable"`
 	// EffortFlags holds the variable that selects a level by being true. Without one, reasoning_effort is set.
 	EffortFlags map[string]string `yaml:"effort_flags"`
 
-	// CallID, if set, replaces the clients' ids. It has the placeholders of Calls.Head.
+	// CallID, if set, replaces the clients' ids. It has the placeholders of Calls.Head. KeepValidIDs replaces only some.
 	CallID string `yaml:"call_id"`
+	// StatesDemands is set if the template takes tool_choice and response_format, and tells the model of them.
+	StatesDemands bool `yaml:"states_demands"`
 	// TypeScriptTools is the variable that takes the tools as TypeScript.
 	TypeScriptTools string `yaml:"typescript_tools"`
 	// ToolText stands in where the template ignores tools.
@@ -27,6 +33,13 @@ type Prompt struct {
 	// DeadEnds are endings after which the model cannot answer. TurnClose and a new header take their place.
 	DeadEnds  []string `yaml:"dead_ends"`
 	TurnClose string   `yaml:"turn_close"`
+}
+
+// Mode is a template's variable, with its values for reasoning that is on and off.
+type Mode struct {
+	Variable string `yaml:"variable"`
+	On       string `yaml:"on"`
+	Off      string `yaml:"off"`
 }
 
 // ToolText writes tools, calls and results into the text of messages, for a template that has no place for them.
@@ -44,6 +57,9 @@ type Edit struct {
 	From string `yaml:"from"`
 	To   string `yaml:"to"`
 }
+
+// KeepValidIDs is the CallID that keeps an id of nine letters and digits.
+const KeepValidIDs = "{id}"
 
 // The renderers in Go.
 const (

@@ -103,6 +103,8 @@ func (v *validator) signs() {
 		sign(other.Sign, "lookalikes[%d]", i)
 	}
 	for i, layout := range v.Layouts {
+		r, key := layout.Reasoning, fmt.Sprintf("layouts[%d].reasoning", i)
+		v.require((r.Enter == "" || v.beginsWithTag(r.Enter)) && (r.Leave == "" || v.beginsWithTag(r.Leave)), key, needsTag)
 		sign(layout.Sign, "layouts[%d].sign", i)
 	}
 }
@@ -213,9 +215,10 @@ func (v *validator) prompt() {
 	for _, level := range slices.Sorted(maps.Keys(p.EffortFlags)) {
 		v.oneOf("prompt.effort_flags", level, p.Efforts)
 	}
-	if p.CallID != "{id}" {
+	if p.CallID != KeepValidIDs {
 		v.placeholders("prompt.call_id", p.CallID, "{name}", "{index}")
 	}
+	v.require(p.Mode == nil || p.Mode.Variable != "" && p.Mode.On != "" && p.Mode.Off != "", "prompt.mode", "needs variable, on and off")
 	v.together("prompt.dead_ends", strings.Join(p.DeadEnds, ""), "prompt.turn_close", p.TurnClose)
 	for i, edit := range p.Edits {
 		v.require(edit.From != "", fmt.Sprintf("prompt.edits[%d].from", i), "is missing")

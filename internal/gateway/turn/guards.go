@@ -84,7 +84,7 @@ func (t *turn) closer() string {
 	if d.Messages != nil && !t.isConstrained() {
 		return d.Reasoning.Leave + d.Messages.Answer
 	}
-	return d.Reasoning.Leave
+	return d.Reasoning.Leave + d.Answer.Open
 }
 
 func (t *turn) tokensOf(markup string) int { return len(t.model.Tokenizer.SpellString(markup)) }

@@ -154,7 +154,7 @@ func (r *rig) goodOutput(t *testing.T) string {
 	return d.Write(m)
 }
 
-var markerOrWord = regexp.MustCompile(`<[^<>]*>|save_note|copies|path|[{}":2]`)
+var markerOrWord = regexp.MustCompile(`<[^<>]*>|\[[A-Z_]+\]|save_note|copies|path|[{}":2]`)
 
 // damaged drops, doubles or replaces a marker, a word or a sign of output.
 func damaged(output string, random *rand.Rand) string {
@@ -212,7 +212,8 @@ func TestDamageLimitsAndFaultsTogether(t *testing.T) {
 					t.Logf("seed %d, a limit of %d: %q\n%+v", seed, request.MaxTokens, outputs[0], r.report)
 				}
 			}
-			if rewinds == 0 {
+			// A damaged call that has no marker cannot be told from text.
+			if rewinds == 0 && !r.model.Dialect.Calls.Bare {
 				t.Error("no damage caused a rewind")
 			}
 		})

@@ -68,8 +68,13 @@ func MisspelledOpener(d *spec.Dialect, call Call) string {
 // Where arguments have no closer of their own, the call's is wrong instead.
 func WrongCloser(d *spec.Dialect, call Call) string {
 	whole, style := Write(d, call), &d.Calls
-	if closer := style.Parameter.Close; style.Style == spec.TaggedArguments {
-		wrong := markerName.ReplaceAllString(closer, "")
+	if style.Style == spec.TaggedArguments && style.Parameter.Close != "" && len(call.Arguments) > 0 {
+		closer := style.Parameter.CloseOf(call.Arguments[0].Key)
+		token := ""
+		if !d.InTags() && strings.HasPrefix(closer, d.TokenOf(closer)) && d.TokenOf(closer) != strings.TrimSpace(closer) {
+			token = d.TokenOf(closer)
+		}
+		wrong := token + markerName.ReplaceAllString(closer[len(token):], "")
 		// With no sigil a nameless tag is </>, which a value may well hold.
 		if NewFinder(d).Find(wrong, false) == "" {
 			wrong = misspellFirstMarker(d, closer)
@@ -79,12 +84,19 @@ func WrongCloser(d *spec.Dialect, call Call) string {
 	if style.Tail == "" && d.Messages != nil {
 		return whole + d.Messages.Close
 	}
-	return strings.TrimSuffix(whole, style.Tail+style.BlockClose) + misspellFirstMarker(d, style.Tail) + style.BlockClose
+	end := spec.Fill(style.Tail, call.Name, 0) + style.BlockClose
+	if wrong := misspellFirstMarker(d, end); wrong != end {
+		return strings.TrimSuffix(whole, end) + wrong
+	}
+	// No marker closes the call, so its last bracket is wrong.
+	at := max(0, strings.LastIndexAny(strings.TrimSuffix(whole, end), "})"))
+	return whole[:at] + ">" + whole[at+1:]
 }
 
 // RunawayName returns the call with stray words in place of whatever ends its name.
 func RunawayName(d *spec.Dialect, call Call, stray string) string {
 	before, _, _ := strings.Cut(d.Calls.Head, "{name}")
+	before = spec.Fill(before, "", 0)
 	return strings.Replace(Write(d, call), d.Calls.HeadOf(call.Name, 0), before+call.Name+stray+"\n", 1)
 }
 
@@ -98,8 +110,11 @@ func misspellFirstMarker(d *spec.Dialect, text string) string {
 			continue
 		}
 		marker := d.Markers[i].Text
-		wrong := strings.Replace(marker, "_", "-", 1)
-		if name := markerName.FindString(marker); wrong == marker && name != "" {
+		wrong, words := strings.Replace(marker, "_", "-", 1), marker
+		if token := d.TokenOf(marker); token != marker {
+			words = strings.Replace(marker, token, "", 1)
+		}
+		if name := markerName.FindString(words); wrong == marker && name != "" {
 			wrong = strings.Replace(marker, name, name[:len(name)/2]+name[len(name)/2+1:], 1)
 		}
 		return text[:at] + wrong + text[at+len(marker):]

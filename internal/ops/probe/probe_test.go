@@ -109,7 +109,7 @@ func TestFaultsAreFoundInEveryDialectAndAPI(t *testing.T) {
 			t.Errorf("%s over %s: found %v", d.Name, apis[i%3], got)
 		}
 		got = probeWith(clienttest.ReasoningInAnswer, clienttest.CallsLeak)
-		if got["reasoning_separate"] != Configuration || got["call"] != Configuration {
+		if d.HasReasoning() && got["reasoning_separate"] != Configuration || got["call"] != Configuration {
 			t.Errorf("%s over %s with no parsers: found %v", d.Name, apis[i%3], got)
 		}
 	}

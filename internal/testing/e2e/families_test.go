@@ -54,6 +54,7 @@ func TestEveryFamily(t *testing.T) {
 func TestOtherReleases(t *testing.T) {
 	for template, name := range map[string]string{
 		"glm4_6": "glm47", "nemotron_3_ultra": "nemotron_v3", "llama.cpp/Kimi-K2-Thinking": "kimi_k2", "gemma4_e2b": "gemma4",
+		"llama.cpp/mistralai-Ministral-3-14B-Reasoning-2512": "mistral", "llama.cpp/Kimi-K3": "kimi_k3", "llama.cpp/MiniMax-M3": "minimax_m3",
 	} {
 		t.Run(template, func(t *testing.T) {
 			path, parts := testenv.Path(t, "templates/"+template+".jinja"), modeltest.SmallParts(t, name)
@@ -101,6 +102,9 @@ func (f *family) opening(t *testing.T) string {
 }
 
 func (f *family) thought(t *testing.T) string {
+	if !f.dialect.HasReasoning() {
+		return ""
+	}
 	return f.opening(t) + "Hm." + f.dialect.Reasoning.Leave
 }
 
@@ -108,7 +112,15 @@ func (f *family) answer(text string) string {
 	if m := f.dialect.Messages; m != nil {
 		return m.Answer + text + m.AnswerClose
 	}
-	return text
+	return f.dialect.Answer.Open + text + f.dialect.Answer.Close + f.dialect.End
+}
+
+// reasoned is what a client gets of thought.
+func (f *family) reasoned() string {
+	if !f.dialect.HasReasoning() {
+		return ""
+	}
+	return "Hm."
 }
 
 func (f *family) needs(t *testing.T, has bool) {
@@ -165,10 +177,10 @@ func (f *family) callsInOneLeg(t *testing.T) {
 	if f.dialect.Calls.Single {
 		calls, want = calls[:1], `run{"cmd":"ls"}`
 	}
-	f.Play(enginetest.Say(f.thought(t) + markup.Write(f.dialect, calls...)))
+	f.Play(enginetest.Say(f.thought(t) + markup.Write(f.dialect, calls...) + f.dialect.End))
 	before := f.Metric("gasket_repairs_total")
 	got := f.Chat(Body("Go", runTool, thinkingOn, Streamed))
-	apitest.Equal(t, summary(got)+got.Notes, "Hm.||"+want+"|tool_calls")
+	apitest.Equal(t, summary(got)+got.Notes, f.reasoned()+"||"+want+"|tool_calls")
 	if legs := f.Legs(); len(legs) != 1 || legs[0].Grammar != "" || f.Metric("gasket_repairs_total") != before {
 		t.Errorf("a healthy turn took %d legs, a grammar or a repair", len(legs))
 	}
@@ -176,16 +188,21 @@ func (f *family) callsInOneLeg(t *testing.T) {
 
 func (f *family) rewinds(t *testing.T) {
 	f.needs(t, f.dialect.HasCalls())
-	good := f.thought(t) + markup.Write(f.dialect, running("ls"))
+	good := f.thought(t) + markup.Write(f.dialect, running("ls")) + f.dialect.End
 	name := strings.LastIndex(good, "run")
 	unreadable := good[:name] + `let me "see"!` + good[name+len("run"):]
 	for member, outputs := range map[string][]string{
 		`"tool_choice":"auto"`:     {unreadable, good},
 		`"tool_choice":"required"`: {f.thought(t) + f.answer("No."), good},
 	} {
+		if f.dialect.Calls.Bare && outputs[0] == unreadable { // With no marker, that is text.
+			continue
+		}
 		f.Play(enginetest.Prefer(outputs...))
-		apitest.Equal(t, summary(f.Chat(Body("Go", runTool, thinkingOn, member, Streamed))), `Hm.||run{"cmd":"ls"}|tool_calls`)
-		if legs := f.Legs(); len(legs) != 2 || legs[0].Bound || !legs[1].Bound {
+		apitest.Equal(t, summary(f.Chat(Body("Go", runTool, thinkingOn, member, Streamed))), f.reasoned()+`||run{"cmd":"ls"}|tool_calls`)
+		if legs := f.Legs(); len(legs) == 1 && legs[0].Bound && !f.dialect.HasReasoning() {
+			continue // With no reasoning to wait for, a forced call has its grammar at once.
+		} else if len(legs) != 2 || legs[0].Bound || !legs[1].Bound {
 			t.Errorf("%s: %d legs, and only the second of two should have a grammar", member, len(legs))
 		}
 	}
@@ -197,24 +214,28 @@ func (f *family) endsItsTurn(t *testing.T) {
 	call, rounds := markup.Write(f.dialect, running("ls")), 33
 	again := f.dialect.Calls.Between + call
 	switch calls := &f.dialect.Calls; {
-	case calls.BlockClose != "":
+	case calls.EndsTurn():
 		rounds = 1
+	case calls.Listed:
+		call = strings.TrimSuffix(call, calls.BlockClose)
+		again = calls.Between + strings.TrimPrefix(call, calls.BlockOpen)
 	case calls.Single:
 		again = f.dialect.Messages.Close + f.dialect.Messages.Open + call
 	}
+	f.needs(t, !f.dialect.Calls.Bare) // Only the end of the output shows that such calls are calls.
 	// The engine falls silent soon after the last call that gasket needs to see, so the reply ends only if gasket ends it.
 	needed := f.thought(t) + call + strings.Repeat(again, rounds-1)
 	f.Play(func(enginetest.Request) enginetest.Output {
 		return enginetest.Output{Text: needed, Repeat: again, Fault: enginetest.Stall, FaultAfter: len(f.Model.Tokenizer.EncodeString(needed)) + slack}
 	})
-	apitest.Equal(t, summary(f.Chat(Body("Go", runTool, thinkingOn, Streamed))), `Hm.||run{"cmd":"ls"}|tool_calls`)
+	apitest.Equal(t, summary(f.Chat(Body("Go", runTool, thinkingOn, Streamed))), f.reasoned()+`||run{"cmd":"ls"}|tool_calls`)
 	apitest.Equal(t, len(f.Legs()), 1)
 }
 
 func (f *family) handsOver(t *testing.T) {
 	f.needs(t, f.dialect.Reasoning.Open != "")
 	const sentence = "Wait, let me check that again. "
-	closer := f.dialect.Reasoning.Leave
+	closer := f.dialect.Reasoning.Leave + f.dialect.Answer.Open
 	if m := f.dialect.Messages; m != nil {
 		closer += m.Answer
 	}
@@ -261,8 +282,10 @@ func (f *family) takesAnyHistory(t *testing.T) {
 	var quoted string
 	if d.HasCalls() {
 		quoted = "`" + d.Markers[2].Text + "`"
-		inline := d.Reasoning.Open + "\nOld." + d.Reasoning.Leave + f.answer("@8 "+quoted)
-		req.Messages[6].Content = inline + markup.AfterProse(d) + markup.Write(d, running("leaked"))
+		req.Messages[6].Content = d.Reasoning.Open + "\nOld." + d.Reasoning.Leave + f.answer("@8 "+quoted)
+		if !d.Calls.Bare {
+			req.Messages[6].Content += markup.AfterProse(d) + markup.Write(d, running("leaked"))
+		}
 	}
 	f.Play(enginetest.Say(f.answer("Yes.")))
 	if got := f.Chat(string(chattest.Body(req))); got.Status != http.StatusOK {

@@ -54,15 +54,21 @@ func (m obedientModel) spell(intent clienttest.Intent) (text string) {
 	case chat.InReasoning:
 		text = intent.Reasoning + d.Reasoning.Leave
 	}
+	if !d.HasReasoning() {
+		text = ""
+	}
 	switch {
 	case intent.Calls != nil && d.Calls.Single:
 		return text + markup.Write(d, intent.Calls[0])
 	case intent.Calls != nil:
-		return text + markup.Write(d, intent.Calls...)
+		return text + markup.Write(d, intent.Calls...) + d.End
 	case d.Messages != nil:
 		return text + d.Messages.Answer + intent.Content
 	}
-	return text + intent.Content
+	if intent.Copied {
+		return text + d.Answer.Open + intent.Content
+	}
+	return text + d.Answer.Open + intent.Content + d.Answer.Close + d.End
 }
 
 func probeGasket(t *testing.T, rig *Rig, api apiclient.API, strict bool) {
@@ -81,7 +87,7 @@ func probeGasket(t *testing.T, rig *Rig, api apiclient.API, strict bool) {
 		t.Fatalf("%+v, %v", column, err)
 	}
 	mayNotShow := []string{"identity"}
-	if first.Start == chat.AfterReasoning {
+	if first.Start == chat.AfterReasoning || !rig.Model.Dialect.HasReasoning() {
 		mayNotShow = append(mayNotShow, "reasoning_separate", "reasoning_streams", "thinking_budget")
 	}
 	if api == apiclient.Responses {

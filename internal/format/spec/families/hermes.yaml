@@ -7,7 +7,6 @@ signs:
   - template: ["<tool_call>"]
 priority: 10
 lookalikes:
-  - {name: MiniMax M3, template: ["]<]minimax[>["]}
   - {name: Apriel, template: ["[BEGIN FINAL RESPONSE]"]}
 
 stop_tokens: ["<|im_end|>", "<|endoftext|>"]
