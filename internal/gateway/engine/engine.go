@@ -27,6 +27,12 @@ type Speller interface {
 	Spell(ctx context.Context) (text string, ids []int32, err error)
 }
 
+// Prober is an engine that takes a generation to find its best route, and serves by another until then.
+type Prober interface {
+	// Probe does nothing once that route is known.
+	Probe(ctx context.Context) error
+}
+
 // Info is what an engine says about itself.
 type Info struct {
 	Kind Kind

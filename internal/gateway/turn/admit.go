@@ -73,7 +73,11 @@ func (s *Source) checkByGenerating(ctx context.Context, replica *pool.Replica) (
 	defer cancel()
 	defer func() { s.logDefaults(replica.Address, replica.Told()) }()
 	for {
-		if err = s.checkGrammars(ctx, replica); err == nil && replica.Settings.FindMaxTokens != nil {
+		err = s.checkGrammars(ctx, replica)
+		if prober, ok := replica.Engine.(engine.Prober); ok && err == nil {
+			err = prober.Probe(ctx)
+		}
+		if err == nil && replica.Settings.FindMaxTokens != nil {
 			var limit int
 			if limit, err = replica.Settings.FindMaxTokens(ctx); err == nil {
 				replica.DefaultLimit.Store(&limit)

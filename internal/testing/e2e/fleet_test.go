@@ -90,6 +90,20 @@ func TestAPoisonRequestTakesDownTwoReplicasAndNoOtherRequest(t *testing.T) {
 	}
 }
 
+func TestAPoisonRequestWithManyChoicesTakesDownTwoReplicas(t *testing.T) {
+	t.Parallel()
+	r := NewRig(t, Setup{Dialect: "hermes", Replicas: 6})
+	r.Play(unless("poison", func(o *enginetest.Output) { o.Fault = enginetest.Die }))
+	apitest.Equal(t, r.Chat(Body("When?", `"n":48`)).Status, http.StatusOK)
+	for _, e := range r.Engines {
+		if len(e.Requests()) == 48 {
+			t.Error("the choices of a healthy request are not spread")
+		}
+	}
+	apitest.Contains(t, r.Chat(Body("poison", `"n":48`)).Error, "died")
+	r.WaitForReplicas(4)
+}
+
 func TestAFailureThatFollowsTheRequestEjectsNobody(t *testing.T) {
 	t.Parallel()
 	r := NewRig(t, Setup{Dialect: "hermes", Replicas: 6})
@@ -208,6 +222,17 @@ func TestReadinessDoesNotWaitInTheEnginesQueue(t *testing.T) {
 	apitest.Lacks(t, r.Engines[0].Requests()[0].Body, "n_predict")
 	close(queue)
 	r.awaitLogLine(t, "msg=defaults")
+}
+
+func TestSGLangsRouteIsFoundAfterItsAdmission(t *testing.T) {
+	t.Parallel()
+	queue := make(chan struct{})
+	r := NewRig(t, Setup{Dialect: "hermes", Engine: enginetest.Config{Kind: engine.SGLang, CheckStep: queue, Script: saySix}})
+	r.wantSix(t, "When?")
+	close(queue)
+	r.awaitLogLine(t, "msg=defaults")
+	r.wantSix(t, "And then?")
+	apitest.Equal(t, r.Legs()[0].Route+" "+r.Legs()[1].Route, "/generate /v1/completions")
 }
 
 func TestAnotherModelBehindTheSameURLIsLoaded(t *testing.T) {

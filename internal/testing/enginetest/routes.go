@@ -224,6 +224,7 @@ func (s *Server) leg(defaultLimit int, newVoice func() voice) http.HandlerFunc {
 			s.prefill(w, in)
 		case !body.Stream && r.URL.Path == "/generate":
 			s.spellCheck(w, in)
+		case !body.Stream && !await(r.Context(), s.config.CheckStep):
 		case !body.Stream && s.config.OldCompletions:
 			reply(w, `{"choices":[{"text":"!"}]}`)
 		case !body.Stream: // Only the question whether ids come back is not streamed.

@@ -120,6 +120,24 @@ func TestFinishedLegsShareAConnection(t *testing.T) {
 	}
 }
 
+func TestALegThatKillsItsEngineCountsAsSent(t *testing.T) {
+	var server *enginetest.Server
+	server = scripted(t, enginetest.Config{Script: func(leg enginetest.Request) enginetest.Output {
+		if leg.MaxTokens == 1 {
+			server.Kill()
+		}
+		return enginetest.Output{Text: "hi"}
+	}})
+	client, _ := connecttest.Connect(t, server.URL, "")
+	outcome(t, client, smallLeg()) // It leaves a connection to reuse.
+	for _, unsent := range []bool{false, true} {
+		_, err := client.Start(t.Context(), &engine.Leg{Prompt: []int32{1}, MaxTokens: 1})
+		if failure, _ := errors.AsType[*engine.Error](err); failure == nil || failure.Unsent != unsent {
+			t.Errorf("got %#v, want Unsent to be %t", err, unsent)
+		}
+	}
+}
+
 func TestStreamsThatGoWrong(t *testing.T) {
 	const one = `data: {"choices":[{"token_ids":[7]}]}` + "\n\n"
 	for reply, want := range map[string]string{

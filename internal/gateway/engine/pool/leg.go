@@ -103,12 +103,14 @@ func NewLeg[C any](ctx context.Context, t *Ticket, timeout time.Duration, open O
 func (l *Leg[C]) Next() (chunk C, moved bool, err error) {
 	t := l.ticket
 	if l.current.stream == nil {
-		if t.suspect {
-			end, err := t.seat.member.awaitProbation(l.ctx)
-			if err != nil {
-				return chunk, false, err
-			}
-			defer end()
+		if t.awaitLead(l.ctx); t.suspect {
+			defer t.seat.member.probation.enter(l.ctx)()
+			defer func() {
+				// If this leg has killed the replica, that must be known before the next suspect meets it.
+				if err != nil {
+					t.seat.verify(l.ctx)
+				}
+			}()
 		}
 		l.noteStart()
 		l.watch()

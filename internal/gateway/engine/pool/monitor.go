@@ -138,12 +138,28 @@ func (p *Pool) checkIdentity(ctx context.Context, replica *Replica, identity *st
 func (p *Pool) noteHangUp(m *member) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if m.replica != nil {
-		if !m.replica.ailing.Load() {
-			m.replica.faltered.mark()
+	if r := m.replica; r != nil && !r.hangUps.recurs(longestBlip*p.config.Interval) {
+		if !r.ailing.Load() {
+			r.hungUp.mark()
 		}
 		m.ask()
 	}
+}
+
+// habit tells a server that closes every idle connection from one that has been restarted.
+type habit struct {
+	last  moment
+	times int
+}
+
+// recurs notes one more time, and reports whether there have been many, each within gap of the one before.
+func (h *habit) recurs(gap time.Duration) bool {
+	if !h.last.within(gap) {
+		h.times = 0
+	}
+	h.last.mark()
+	h.times++
+	return h.times > maxDeaths
 }
 
 // ask returns a channel that is closed after a check that has not yet begun. The pool's mutex is held.
@@ -180,11 +196,7 @@ func (r *Replica) verify(ctx context.Context) {
 	}
 	answered := r.member.ask()
 	p.mu.Unlock()
-	select {
-	case <-answered:
-	case <-time.After(maxVerdictWait):
-	case <-ctx.Done():
-	}
+	hold(ctx, answered, maxVerdictWait)
 }
 
 func (m *member) isDown() bool {

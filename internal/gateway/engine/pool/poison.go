@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
@@ -18,9 +17,6 @@ const (
 	// A request's record outlasts it by recordLife, so that a resend does not start over.
 	recordLife = time.Minute
 	maxRecords = 4096
-
-	// maxProbation bounds the time for which a suspect has a replica's turn to itself.
-	maxProbation = time.Second
 )
 
 // strike is a leg that failed soon after its start. Whether its replica died may show only later.
@@ -29,11 +25,13 @@ type strike struct {
 	began, ended time.Duration
 	// pointed says that the leg had no token yet, or was the replica's newest.
 	pointed bool
+	// cut says that the engine gave no status, as a process that ends does not.
+	cut bool
 }
 
 func (s *strike) wasFatal() bool {
-	at := s.replica.faltered.load()
-	return at >= s.began && at <= s.ended+deathWindow
+	until := s.ended + deathWindow
+	return s.replica.faltered.between(s.began, until) || s.cut && s.replica.hungUp.between(s.began, until)
 }
 
 // overlaps reports whether two legs met the same death. An engine that is restarted at once can die again.
@@ -141,16 +139,4 @@ func (rs *records) sweep() {
 			delete(rs.all, key)
 		}
 	}
-}
-
-// awaitProbation lets the suspects of a death onto a replica one at a time, so that another death points at one of them.
-func (m *member) awaitProbation(ctx context.Context) (end func(), err error) {
-	select {
-	case m.probation <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	end = sync.OnceFunc(func() { <-m.probation })
-	time.AfterFunc(maxProbation, end)
-	return end, nil
 }

@@ -54,12 +54,11 @@ type Pool struct {
 
 // member is one URL of the pool, whether or not its engine is up.
 type member struct {
-	pool     *Pool
-	endpoint *connect.Endpoint
-	hash     uint64
-	recheck  chan struct{}
-	// probation is held by the one suspect that is being tried here.
-	probation chan struct{}
+	pool      *Pool
+	endpoint  *connect.Endpoint
+	hash      uint64
+	recheck   chan struct{}
+	probation probation
 	// These outlive a Replica, as its cache and its open legs may. heard is when the engine last worked on a leg.
 	salted atomic.Bool
 	heard  moment
@@ -100,7 +99,7 @@ func New(config Config) (*Pool, error) {
 		}
 		seen[address] = true
 		p.members = append(p.members, &member{
-			pool: p, endpoint: endpoint, hash: xxhash.Sum64String(address), recheck: make(chan struct{}, 1), probation: make(chan struct{}, 1),
+			pool: p, endpoint: endpoint, hash: xxhash.Sum64String(address), recheck: make(chan struct{}, 1),
 			err: &engine.Error{Address: address, Message: "it has not answered yet"},
 		})
 	}

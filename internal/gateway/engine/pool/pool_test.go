@@ -352,3 +352,44 @@ func TestOnlyAnEarlyDeathCountsAgainstARequest(t *testing.T) {
 		}
 	}
 }
+
+func TestAHangUpIsADeathOnlyWhereALegWasCut(t *testing.T) {
+	p, _ := run(t, Config{Interval: time.Hour}, plain(t))
+	awaitReplicas(t, p, 1)
+	replica := pick(t, p, 0)
+	hangUpIsFatal := func(cut bool) bool {
+		s := strike{replica: replica, began: now(), ended: now(), cut: cut}
+		replica.hungUp.at.Store(0)
+		p.noteHangUp(replica.member)
+		return s.wasFatal()
+	}
+	if hangUpIsFatal(false) || !hangUpIsFatal(true) {
+		t.Error("a hang-up beside an error reply is a death, or one beside a cut stream is none")
+	}
+	for range maxDeaths {
+		p.noteHangUp(replica.member)
+	}
+	replica.verify(t.Context())
+	if hangUpIsFatal(true) {
+		t.Error("a server that closes every connection is taken to restart each time")
+	}
+	if s, _ := p.pick(0, nil, nil); s.rank != healthy {
+		t.Errorf("its rank is %d", s.rank)
+	}
+}
+
+func TestSuspectsWaitInLineButNotForLong(t *testing.T) {
+	if holdBehind(0) != 0 || holdBehind(1) < time.Second || holdBehind(4096) > maxHold {
+		t.Error(holdBehind(0), holdBehind(1), holdBehind(4096))
+	}
+	var line probation
+	leave, entered := line.enter(t.Context()), make(chan struct{})
+	go func() {
+		line.enter(t.Context())()
+		close(entered)
+	}()
+	leave()
+	if <-entered; line.open != 0 {
+		t.Errorf("%d suspects are left", line.open)
+	}
+}

@@ -35,10 +35,12 @@ type Replica struct {
 	background sync.WaitGroup
 	// ejected is suspicion, and ailing a failed health check.
 	ejected, ailing atomic.Bool
-	// busy is when it last had no room, and faltered when it last failed a check or hung up.
-	busy, faltered moment
-	pulse          pulse
-	cache          sharedCache
+	// busy is when it last had no room, faltered when it began to fail its checks, and hungUp when it seemed to restart.
+	busy, faltered, hungUp moment
+	// The pool's mutex guards hangUps.
+	hangUps habit
+	pulse   pulse
+	cache   sharedCache
 }
 
 // Resumes is a set of kinds of resume, which the caller numbers from 0 to 31.
@@ -88,6 +90,11 @@ func (m *moment) mark() {
 }
 
 func (m *moment) load() time.Duration { return time.Duration(m.at.Load()) }
+
+func (m *moment) between(from, to time.Duration) bool {
+	at := m.load()
+	return at != 0 && from <= at && at <= to
+}
 
 func (m *moment) within(d time.Duration) bool { return m.load() != 0 && now()-m.load() <= d }
 

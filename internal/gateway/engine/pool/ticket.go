@@ -35,11 +35,16 @@ type Request struct {
 	fingerprint func() uint64
 	// begun is set by the first token of any reply. From then on the client has paid, and a full engine is waited for.
 	begun atomic.Bool
+	// home is where the first reply started. cleared is closed by clear, once the others may go elsewhere.
+	home    atomic.Pointer[member]
+	cleared chan struct{}
+	clear   func()
 }
 
 // NewRequest refuses a request that has just taken replicas down. Equal requests have equal fingerprints.
 func (p *Pool) NewRequest(affinity uint64, setup any, fingerprint func() uint64) (*Request, error) {
-	r := &Request{pool: p, affinity: affinity, setup: setup, fingerprint: sync.OnceValue(fingerprint)}
+	r := &Request{pool: p, affinity: affinity, setup: setup, fingerprint: sync.OnceValue(fingerprint), cleared: make(chan struct{})}
+	r.clear = sync.OnceFunc(func() { close(r.cleared) })
 	if record := p.records.read(r.fingerprint); record.isPoison() {
 		return nil, errPoison
 	}
@@ -64,8 +69,8 @@ type Ticket struct {
 	blamed []blame
 	// owed counts the retries to pay back on success.
 	owed int
-	// suspect says that the next leg is on probation.
-	suspect bool
+	// suspect says that the next leg is on probation, and leads that this is the request's first reply.
+	suspect, leads bool
 }
 
 type blame struct {
@@ -82,7 +87,8 @@ func (r *Request) Ticket() (*Ticket, error) {
 	if err != nil {
 		return nil, backend.Unavailable(err)
 	}
-	return &Ticket{request: r, seat: s, suspect: len(r.pool.records.read(r.fingerprint).kills) > 0}, nil
+	leads := r.home.CompareAndSwap(nil, s.member)
+	return &Ticket{request: r, seat: s, leads: leads, suspect: len(r.pool.records.read(r.fingerprint).kills) > 0}, nil
 }
 
 // Replica is where the next leg runs.
@@ -103,6 +109,7 @@ func (t *Ticket) Crowdings() int { return t.crowdings }
 func (t *Ticket) End(whole bool) {
 	if t.seat.release(); whole {
 		t.settle(false)
+		t.request.clear()
 		t.request.pool.records.forget(t.request.fingerprint)
 	}
 }
@@ -129,6 +136,7 @@ func (t *Ticket) settle(onlyEarly bool) {
 func (t *Ticket) begin() {
 	t.leg.begun, t.waitingSince = true, 0
 	t.request.begun.Store(true)
+	t.request.clear()
 	t.settle(true)
 }
 
@@ -200,10 +208,10 @@ func (t *Ticket) failOver(ctx context.Context, failure *engine.Error) error {
 	if t.leg.begun && !young {
 		t.tried, t.pauses = nil, 0
 	}
+	s := strike{failed, t.leg.began, ended, !t.leg.begun || failed.member.legs.Load() == t.leg.number, failure.Status == 0}
 	if young && !failure.Unsent {
-		pointed := !t.leg.begun || failed.member.legs.Load() == t.leg.number
 		p.records.change(t.request.fingerprint(), func(r *record) {
-			r.strikes = append(r.strikes[max(0, len(r.strikes)-maxMoves):], strike{failed, t.leg.began, ended, pointed})
+			r.strikes = append(r.strikes[max(0, len(r.strikes)-maxMoves):], s)
 		})
 	}
 	if err := t.pause(ctx, firstPause); err != nil {
@@ -213,7 +221,7 @@ func (t *Ticket) failOver(ctx context.Context, failure *engine.Error) error {
 	for _, r := range append(slices.Clip(t.tried), failed) {
 		r.verify(ctx)
 	}
-	died := failure.Unsent || failed.alive.Err() != nil || failed.faltered.load() >= t.leg.began
+	died := failure.Unsent || failed.alive.Err() != nil || failed.ailing.Load() || s.wasFatal()
 	if !died {
 		t.tried = append(t.tried, failed)
 		if failure.Cause != engine.Unexplained {

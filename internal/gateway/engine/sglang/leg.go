@@ -51,7 +51,7 @@ func (s *server) startAt(ctx context.Context, leg *engine.Leg, place wire.Place)
 		request.Abort = func(ctx context.Context) { s.abort(ctx, id) }
 	}
 	// Only /generate gives ids with log-probabilities, and takes a structural tag as it is.
-	if s.completions && !leg.Logprobs && (leg.Grammar == nil || leg.Grammar.StructuralTag == "") {
+	if s.completions.Load() && !leg.Logprobs && (leg.Grammar == nil || leg.Grammar.StructuralTag == "") {
 		request.Path, request.Decode = completionsRoute, wire.ChoicesDecoder(leg)
 		request.Settings, request.PromptName = s.forCompletions(top, leg), "prompt"
 	} else {

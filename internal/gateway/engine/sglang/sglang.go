@@ -4,12 +4,16 @@ package sglang
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
+	"sync/atomic"
+	"time"
 
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/wire"
 )
+
+// probePatience is how long connecting waits for a token.
+const probePatience = 2 * time.Second
 
 type server struct {
 	client      *wire.Client
@@ -17,8 +21,8 @@ type server struct {
 	healthRoute string
 	// incremental says that /generate streams only what is new. By default each event repeats the whole output.
 	incremental bool
-	// completions says that /v1/completions returns ids. It never repeats itself.
-	completions bool
+	// completions says that /v1/completions returns ids. It never repeats itself. unprobed says that this is not known yet.
+	completions, unprobed atomic.Bool
 	// routed says that a router is in between. It hides whether /generate is incremental, and has no route to abort by.
 	routed bool
 	placer *wire.Placer
@@ -71,7 +75,10 @@ func Connect(ctx context.Context, client *wire.Client, model wire.Model) (engine
 		s.healthRoute, err = "/health", nil
 	}
 	if err == nil && !s.incremental {
-		s.completions, err = s.completionsReturnIDs(ctx)
+		s.unprobed.Store(true)
+		ctx, cancel := context.WithTimeout(ctx, probePatience)
+		defer cancel()
+		_ = s.Probe(ctx) // The admission asks again, and /generate serves meanwhile.
 	}
 	return s, info, err
 }
@@ -88,8 +95,11 @@ func describe(ctx context.Context, client *wire.Client, route string, reply any)
 	return err
 }
 
-// completionsReturnIDs generates one token, since older builds ignore return_token_ids without a word.
-func (s *server) completionsReturnIDs(ctx context.Context) (bool, error) {
+// Probe generates one token, since older builds ignore return_token_ids without a word.
+func (s *server) Probe(ctx context.Context) error {
+	if !s.unprobed.Load() {
+		return nil
+	}
 	type request struct {
 		Model     string  `json:"model"`
 		Prompt    []int32 `json:"prompt"`
@@ -102,10 +112,15 @@ func (s *server) completionsReturnIDs(ctx context.Context) (bool, error) {
 		} `json:"choices"`
 	}
 	err := s.client.Post(ctx, completionsRoute, request{s.name, []int32{0}, 1, true}, &reply)
-	if refused, ok := errors.AsType[*wire.StatusError](err); ok && refused.Status < http.StatusInternalServerError {
-		return false, nil
+	switch status := wire.Status(err); {
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
+		return s.client.Errorf(engine.Busy, "it has no room in its queue (HTTP %d)", status)
+	case err != nil && (status == 0 || status >= http.StatusInternalServerError):
+		return err
 	}
-	return len(reply.Choices) > 0 && len(reply.Choices[0].IDs) > 0, err
+	s.completions.Store(len(reply.Choices) > 0 && len(reply.Choices[0].IDs) > 0)
+	s.unprobed.Store(false)
+	return nil
 }
 
 func (s *server) Health(ctx context.Context) error {

@@ -172,8 +172,15 @@ func (c *Client) send(ctx context.Context, method, path string, body *payload, c
 	request.Close = closeAfter
 	maps.Copy(request.Header, body.header)
 	request.Header.Set("User-Agent", "gasket")
+	resent := false
 	if body.data != nil {
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body.data)), nil }
+		request.GetBody = func() (io.ReadCloser, error) {
+			// This request may be what broke the connection, so it gets one new one, and not each idle one in turn.
+			if resent = true; !body.isCall {
+				c.transport.CloseIdleConnections()
+			}
+			return io.NopCloser(bytes.NewReader(body.data)), nil
+		}
 		request.Header.Set("Content-Type", "application/json")
 		// This is not sent. It lets net/http try again when an idle connection turns out to be closed.
 		request.Header["Idempotency-Key"] = nil
@@ -182,7 +189,12 @@ func (c *Client) send(ctx context.Context, method, path string, body *payload, c
 	if body.isCall {
 		return c.sentinel.RoundTrip(request)
 	}
-	return c.transport.RoundTrip(request)
+	response, err := c.transport.RoundTrip(request)
+	if err != nil && resent {
+		// A refused second try must not hide that the engine got the first.
+		return nil, io.ErrUnexpectedEOF
+	}
+	return response, err
 }
 
 // authorize adds the engine's key or, with none, the credentials in its URL.

@@ -1,0 +1,55 @@
+package pool
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// maxHold bounds the time for which a leg is held back because it might take a replica down.
+const maxHold = maxKills * deathWindow
+
+// probation lets the suspects of a death onto a replica one at a time, so that another death points at one of them.
+type probation struct {
+	mu sync.Mutex
+	// open counts the suspects with no outcome yet, and last is closed when the latest of them has one.
+	open int
+	last chan struct{}
+}
+
+// enter waits until the suspect before has an outcome. The caller must call leave once it has its own.
+func (p *probation) enter(ctx context.Context) (leave func()) {
+	done := make(chan struct{})
+	p.mu.Lock()
+	ahead, before := p.open, p.last
+	p.open, p.last = ahead+1, done
+	p.mu.Unlock()
+	hold(ctx, before, holdBehind(ahead))
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.open--
+		close(done)
+	}
+}
+
+// holdBehind gives a few suspects seconds each, and a long line ever less, so that none waits longer than maxHold.
+func holdBehind(ahead int) time.Duration {
+	return maxHold * time.Duration(ahead) / time.Duration(ahead+2)
+}
+
+// awaitLead keeps a request with several replies from taking down many replicas at once.
+// Until it has a token, only its first reply goes beyond the replica on which that one started.
+func (t *Ticket) awaitLead(ctx context.Context) {
+	if r := t.request; !t.leads && !r.begun.Load() && (t.seat.member != r.home.Load() || t.moves > 0) {
+		hold(ctx, r.cleared, maxHold)
+	}
+}
+
+func hold(ctx context.Context, until <-chan struct{}, longest time.Duration) {
+	select {
+	case <-until:
+	case <-time.After(longest):
+	case <-ctx.Done():
+	}
+}
