@@ -136,6 +136,13 @@ func TestBehindSGLangsRouter(t *testing.T) {
 		t.Error("the leg after a failure has the key that leads to the same worker")
 	}
 
+	// The router hides whether such a request kills its workers, so a resend does not start over.
+	r.Play(func(enginetest.Request) enginetest.Output { return enginetest.Output{Fault: enginetest.Fail} })
+	for _, legs := range []int{3, 4} {
+		apitest.Equal(t, r.Chat(Body("odd", noThinking)).Status, http.StatusBadGateway)
+		apitest.Equal(t, len(r.Legs()), legs)
+	}
+
 	router.play(streams(deltas(`"content":"Biased"`), ending("stop")))
 	apitest.Equal(t, r.Chat(Body("Hi", noThinking, `"logit_bias":{"70":5}`)).Content, "Biased")
 	apitest.Equal(t, router.requests()[0].header.Get("X-Smg-Routing-Key"), leg.Header.Get("X-Smg-Routing-Key"))

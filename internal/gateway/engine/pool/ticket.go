@@ -240,7 +240,8 @@ func (t *Ticket) failOver(ctx context.Context, failure *engine.Error) error {
 	case t.moves > maxMoves, past.failsEverywhere && !died:
 		return failure.ForClient()
 	case !t.moveOn(ctx):
-		if slices.ContainsFunc(t.tried, func(r *Replica) bool { return r != failed }) && !died && failure.Cause != engine.Unexplained {
+		several := failed.Info.Router || slices.ContainsFunc(t.tried, func(r *Replica) bool { return r != failed })
+		if several && !died && failure.Cause != engine.Unexplained {
 			p.records.change(t.request.fingerprint(), func(r *record) { r.failsEverywhere = true })
 		}
 		return failure.ForClient()
