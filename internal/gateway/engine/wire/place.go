@@ -152,7 +152,7 @@ func (p *Place) Release() {
 }
 
 // noSuchRank ends with all that vLLM's Rust front end says.
-var noSuchRank = regexp.MustCompile(`(data_parallel_rank|routed_dp_rank|DP rank)[ =]\d+ (is )?(out of range|not active)|^engine-core error`)
+var noSuchRank = regexp.MustCompile(`(data_parallel_rank|routed_dp_rank|DP rank)[ =]\d+ (is )?(out of range|not active)|^engine-core error \(HTTP 400\)`)
 
 // IsGone reports whether err says that the engine no longer has the rank. Then none is named until the next count.
 func (p *Place) IsGone(err error) bool {

@@ -27,3 +27,19 @@ func TestAddedRanksGetTheirShare(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyARefusedRankIsGone(t *testing.T) {
+	for fault, want := range map[*Fault]bool{
+		{Status: 400, Message: "data_parallel_rank 3 is out of range [0, 2)."}: true,
+		{Status: 400, Message: "routed_dp_rank=3 out of range [0, 2)"}:         true,
+		{Status: 503, Message: "DP rank 3 is not active."}:                     true,
+		{Status: 400, Message: "engine-core error"}:                            true,
+		{Status: 500, Message: "engine-core error"}:                            false,
+		{Status: 400, Message: `Bad value "DP rank 3 is not active"`}:          false,
+	} {
+		place := ForRanks(4, func(context.Context) (int, error) { return 4, nil }).Take(&engine.Affinity{}, nil)
+		if got := place.IsGone(new(Client).explain(fault, &engine.Leg{})); got != want {
+			t.Errorf("%+v: got %t", fault, got)
+		}
+	}
+}
