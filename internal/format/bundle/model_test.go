@@ -62,7 +62,7 @@ func TestOtherFamiliesAreUnsupported(t *testing.T) {
 		"google-gemma-2-2b-it": "plain", "microsoft-Phi-3.5-mini-instruct": "plain",
 		"meta-llama-Llama-3.1-8B-Instruct": "llama3_json", "mistralai-Mistral-Nemo-Instruct-2407": "mistral", "mistralai-Ministral-3-14B-Reasoning-2512": "mistral",
 		"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B": "deepseek_v3", "deepseek-ai-DeepSeek-V3.1": "deepseek_v31", "Kimi-K3": "kimi_k3", "MiniMax-M3": "minimax_m3", "MiniMax-M1": "",
-		"muse-glimmer": "", "NVIDIA-Nemotron-Nano-v2": "", "Cohere2MoE": "", "LFM2-8B-A1B": "", "tencent-Hy3": "",
+		"muse-glimmer": "", "NVIDIA-Nemotron-Nano-v2": "", "Cohere2MoE": "", "LFM2-8B-A1B": "pythonic", "tencent-Hy3": "",
 		"unsloth-Apriel-1.5": "",
 	} {
 		source, err := os.ReadFile(filepath.Join(folder, file+".jinja"))

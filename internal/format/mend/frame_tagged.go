@@ -23,7 +23,7 @@ func (m *mender) readParameters() Fault {
 	}
 	for {
 		match, ok := m.Opener(c, m.Tool.Keys(), len(m.Arguments) > 0)
-		a := reader.Argument{Key: string(c.Bytes(match.Word)), Form: match.Form, MayNest: tags.Nested()}
+		a := reader.Argument{Key: m.Key(c.Bytes(match.Word), m.Tool), Form: match.Form, MayNest: tags.Nested()}
 		if ok {
 			c.Take(padding)
 			ok = m.readValue(&a)

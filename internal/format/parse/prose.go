@@ -252,6 +252,9 @@ func (p *Parser) tagAt(c *scan.Cursor) (t mend.Tag, isCut bool) {
 	}
 	isCut = isCut || p.lexicon.Framed && marker != nil && !marker.Inner && !t.Exact && c.Cut && c.RanOut
 	isBorrowed := t.Marker != nil && t.Marker.Borrowed && p.text.section == Content
+	if t.Marker != nil && t.Marker.Borrowed && t.Role == spec.ThinkOpen {
+		isBorrowed = p.Answered() || p.Reasoned()
+	}
 	if isBorrowed && !isControl || t.Role.InCall() && p.options.callsAreText() {
 		return mend.Tag{}, false
 	}

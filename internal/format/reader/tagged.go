@@ -27,6 +27,17 @@ func (s *Syntax) Opener(c *scan.Cursor, declared []string, later bool) (Match, b
 	return m, ok
 }
 
+var attributeEscapes = strings.NewReplacer("&amp;", "&", "&quot;", `"`)
+
+// Key returns the key that an opener has. A declared one may be escaped as an attribute is.
+func (s *Syntax) Key(written []byte, tool *Tool) string {
+	key := string(written)
+	if s.Framed && strings.Contains(key, "&") && !tool.Has(key) && tool.Has(attributeEscapes.Replace(key)) {
+		return attributeEscapes.Replace(key)
+	}
+	return key
+}
+
 // Closer steps over the closer of the value of that key.
 func (s *Syntax) Closer(c *scan.Cursor, key string) bool {
 	m, ok := s.valueClose.TakeWord(c, key)
@@ -42,7 +53,7 @@ func (r *CallReader) readOpener(c *scan.Cursor) (state, bool) {
 	tags := &r.syntax.Calls.Parameter
 	_, padding := Padding(tags.Open)
 	ok = c.Take(padding)
-	r.value = value{key: string(c.Bytes(m.Word)), form: m.Form, isCDATA: tags.CDATA && c.Take(spec.CDATAOpen)}
+	r.value = value{key: r.syntax.Key(c.Bytes(m.Word), r.Call.Tool), form: m.Form, isCDATA: tags.CDATA && c.Take(spec.CDATAOpen)}
 	r.value.scanned = c.At
 	return inValue, ok
 }

@@ -75,7 +75,8 @@ type Answer struct {
 // Reasoning is how the model sets its thoughts apart. It is empty for a model that has none.
 type Reasoning struct {
 	ReasoningText `yaml:",inline"`
-	// OtherClosers close it too.
+	// OtherOpeners open it too, at the start of a turn, and OtherClosers close it too.
+	OtherOpeners []string `yaml:"other_openers"`
 	OtherClosers []string `yaml:"other_closers"`
 	// PromptOpens is set if the prompts of some release open it, so that the output has only its closer.
 	// It is for chat mode, which cannot see the prompt.

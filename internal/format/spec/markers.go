@@ -14,7 +14,7 @@ type Marker struct {
 	Role          Role
 	// Inner markers are ordinary text outside a call, as </parameter> is.
 	Inner bool
-	// Variant markers belong to one of the dialect's Variants, and Borrowed ones to its OtherClosers.
+	// Variant markers belong to one of the dialect's Variants, and Borrowed ones to its OtherOpeners and OtherClosers.
 	Variant, Borrowed bool
 	// Part is set for a control token that stands inside longer markers.
 	Part bool
@@ -147,6 +147,9 @@ func (d *Dialect) findMarkers() {
 	} else {
 		d.addTags(d.Reasoning.Open, ThinkOpen)
 		d.addTags(d.Reasoning.Close, ThinkClose)
+		for _, opener := range d.Reasoning.OtherOpeners {
+			d.add(Marker{Pattern: opener, Role: ThinkOpen, Borrowed: true})
+		}
 		for _, closer := range d.Reasoning.OtherClosers {
 			d.add(Marker{Pattern: closer, Role: ThinkClose, Borrowed: true})
 		}

@@ -5,7 +5,9 @@ import sys
 from functools import cache
 from typing import Any
 
-from mistral_common.integrations.chat_templates.chat_templates import generate_chat_template
+from mistral_common.integrations.chat_templates.chat_templates import (
+    generate_chat_template,
+)
 from mistral_common.protocol.instruct.normalize import get_normalizer
 from mistral_common.protocol.instruct.request import ChatCompletionRequest
 from mistral_common.tokens.tokenizers import instruct

@@ -15,7 +15,7 @@ markers: ["]<]minimax[>[<{words}>"]
 reasoning:
   open: "<mm:think>"
   close: "</mm:think>"
-  other_closers: ["</think>", "</thinking>"]
+  other_closers: ["</think>"]
   lone_closer: true
 
 calls:

@@ -16,6 +16,8 @@ markers: ["[THINK]", "[/THINK]", "[TOOL_CALLS]", "[CALL_ID]", "[ARGS]"]
 reasoning:
   open: "[THINK]"
   close: "[/THINK]"
+  other_openers: ["<think>"]
+  other_closers: ["</think>"]
 
 # From version 13 on. Nothing closes a call.
 calls:

@@ -5,6 +5,7 @@ description: Llama 4, LFM2 and OLMo 3
 
 signs:
   - template: ["<|tool_call_start|>"]
+  - template: ["<|tool_list_start|>"]
   - tokens: ["<|tool_call_start|>", "<|tool_list_start|>"]
   - template: ["<|header_start|>", "func_name"]
   - template: ["<function_calls>", "<|im_start|>"]
@@ -19,7 +20,7 @@ reasoning:
 
 # LFM2, which may add a sentence after its calls.
 calls:
-  signs: [{template: ["<|tool_call_start|>"]}, {tokens: ["<|tool_call_start|>"]}]
+  signs: [{template: ["<|tool_call_start|>"]}, {template: ["<|tool_list_start|>"]}, {tokens: ["<|tool_call_start|>"]}]
   block_open: "<|tool_call_start|>["
   head: "{name}"
   arguments: python
