@@ -29,7 +29,7 @@ func (p *Parts) source(evidence spec.Evidence) derive.Source {
 	c := &p.Checkpoint
 	source := derive.Source{
 		Template: cmp.Or(c.ToolTemplate, c.Template), Variables: p.DefaultTemplateArgs,
-		SpecialTokens: c.SpecialTokens, Tokens: evidence.Tokens, ResponseTemplate: c.ResponseTemplate,
+		SpecialTokens: c.SpecialTokens, Controls: evidence.Tokens, ResponseTemplate: c.ResponseTemplate,
 	}
 	for _, id := range c.EOS {
 		if p.Tokenizer != nil && id >= 0 && int(id) < p.Tokenizer.Size() {

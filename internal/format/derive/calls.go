@@ -187,7 +187,7 @@ func (d *draft) findTypes(number string) {
 		}
 		if t := p.Types; t["string"] == "true" && t["integer"] == "false" {
 			p.Open, p.Types = before+"{string}"+after, nil
-		} else if t["integer"] == t["boolean"] && t["integer"] == t["array"] && t["integer"] == t["object"] {
+		} else if len(slices.Compact([]string{t["integer"], t["number"], t["boolean"], t["array"], t["object"]})) == 1 {
 			p.Types = map[string]string{"string": t["string"], "other": t["integer"]}
 		}
 		return

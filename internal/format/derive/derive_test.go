@@ -29,7 +29,7 @@ func installed(t *testing.T, name string) derive.Source {
 }
 
 func choose(source derive.Source) (derive.Choice, error) {
-	return derive.Choose(source, spec.Evidence{Template: source.Template, Tokens: source.Tokens})
+	return derive.Choose(source, spec.Evidence{Template: source.Template, Tokens: source.Controls})
 }
 
 // format is an invented one. Its fields are Jinja, for a message m, and for its call c with the name n and the arguments a.

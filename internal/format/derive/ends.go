@@ -55,7 +55,7 @@ func (t *Template) findMarkers() {
 	if prefix, _, found := strings.Cut(rest, "</"); found && prefix != "" && !strings.ContainsAny(prefix, " \n\"") && strings.Count(call, prefix+"<") >= 6 {
 		t.sigil, spellings = prefix, append(spellings, prefix+"<{words}>")
 	}
-	t.lexer = newLexer(all.String()+t.Template, t.Tokens, spellings)
+	t.lexer = newLexer(all.String()+t.Template, t.Controls, spellings)
 }
 
 func (t *Template) findEnds() {

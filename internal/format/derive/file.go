@@ -82,24 +82,24 @@ func (d *draft) findTokens() {
 	own := strings.Join(d.strings(), "\n")
 	d.StopTokens = slices.DeleteFunc(append(slices.Clone(d.stops), d.lastStop), func(stop string) bool { return strings.Contains(own, stop) })
 	for _, marker := range d.others {
-		isToken := slices.Contains(d.Template.Tokens, marker) || d.Template.Tokens == nil
-		if isToken && !spec.IsCommonTag(marker) && !strings.Contains(own, marker) && !slices.Contains(slices.Concat(d.StopTokens, d.Dialect.Tokens), marker) {
-			d.Dialect.Tokens = append(d.Dialect.Tokens, marker)
+		isToken := slices.Contains(d.Controls, marker) || d.Controls == nil
+		if isToken && !spec.IsCommonTag(marker) && !strings.Contains(own, marker) && !slices.Contains(slices.Concat(d.StopTokens, d.Tokens), marker) {
+			d.Tokens = append(d.Tokens, marker)
 		}
 	}
 	// A part of a marker is a token too, which may come alone.
 	for _, spelling := range d.spellings {
 		for part := range strings.SplitSeq(spelling, "{words}") {
-			if d.sigil == "" && strings.Contains(own, part) && !slices.Contains(d.Dialect.Tokens, part) {
-				d.Dialect.Tokens = append(d.Dialect.Tokens, part)
+			if d.sigil == "" && strings.Contains(own, part) && !slices.Contains(d.Tokens, part) {
+				d.Tokens = append(d.Tokens, part)
 			}
 		}
 	}
 	c := &d.Calls
 	inner := d.markers(c.Head + c.Parameter.Open + c.Parameter.Close + c.Tail)
-	c.InnerTokens = len(inner) > 2 && !slices.ContainsFunc(inner, func(marker string) bool { return !slices.Contains(d.Template.Tokens, marker) })
+	c.InnerTokens = len(inner) > 2 && !slices.ContainsFunc(inner, func(marker string) bool { return !slices.Contains(d.Controls, marker) })
 	d.Sigil = d.sigil
-	for _, token := range d.Template.Tokens {
+	for _, token := range d.Controls {
 		if opener := d.leadingMarker(c.BlockOpen + c.Head); wholeTag.MatchString(opener) && strings.HasPrefix(opener, "<"+token) {
 			d.Sigil = token
 		}

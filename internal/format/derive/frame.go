@@ -124,7 +124,7 @@ func (d *draft) findUnwrittenReasoning() {
 		extras = append(extras, extra)
 	}
 	inPrompts := d.markers(strings.Join(extras, "\n"))
-	known := slices.Concat(inPrompts, d.markers(d.Template.Template), d.Template.Tokens)
+	known := slices.Concat(inPrompts, d.markers(d.Template.Template), d.Controls)
 	for _, opener := range known {
 		if !thoughtWord.MatchString(opener) && !slices.Contains(inPrompts, opener) {
 			continue

@@ -35,8 +35,8 @@ type Source struct {
 	Variables []byte
 	// SpecialTokens holds the template's bos_token, eos_token and the like.
 	SpecialTokens map[string]string
-	// Tokens are the vocabulary's control tokens, and Stops those of them that the files say end a turn.
-	Tokens, Stops []string
+	// Controls are the vocabulary's control tokens, and Stops those of them that the files say end a turn.
+	Controls, Stops []string
 	// ResponseTemplate is the JSON under that key of tokenizer_config.json, or empty.
 	ResponseTemplate []byte
 }
@@ -243,7 +243,7 @@ func (t *Template) message(m chat.Message) jinja.Value {
 			set(key, jinja.Untrusted(m.Reasoning))
 		}
 	}
-	if m.Content == "" && t.nullContent && !(m.Reasoning != "" && t.chunks) {
+	if m.Content == "" && t.nullContent && (m.Reasoning == "" || !t.chunks) {
 		set("content", jinja.None)
 	}
 	var calls []jinja.Value

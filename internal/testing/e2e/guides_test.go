@@ -60,7 +60,7 @@ func TestAddingAFamilyByItsPage(t *testing.T) {
 		t.Errorf("with another family's file, the check says\n%s", before)
 	}
 	writeText(t, folder+"/toy.yaml", codeBlocks(t, page, "yaml")[0])
-	if after := shell(t, folder, commands[1], path); !strings.Contains(after, "toy fits this model: 10 sample turns") {
+	if after := shell(t, folder, commands[1], path); !strings.Contains(after, "toy fits this model: 12 sample turns") {
 		t.Errorf("the check says\n%s", after)
 	}
 
