@@ -19,9 +19,9 @@ func (v *values) taggedStyle() memberStyle {
 
 // element returns one value between its tags. A string is raw text, and every other value JSON or further tags.
 // No grammar can repeat a key that it does not know, so the closer of an undeclared one may have any.
-func (v *values) element(open, close string, key gbnf.Expr, node *schema.Node) gbnf.Expr {
+func (v *values) element(open, end string, key gbnf.Expr, node *schema.Node) gbnf.Expr {
 	tags := &v.dialect.Calls.Parameter
-	closer, afterKey, hasKey := strings.Cut(close, "{key}")
+	closer, afterKey, hasKey := strings.Cut(end, "{key}")
 	var rest gbnf.Expr
 	if hasKey {
 		rest = gbnf.Seq(key, v.markup(afterKey))

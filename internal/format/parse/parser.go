@@ -146,7 +146,8 @@ func (p *Parser) run() {
 		case inUnreadableCall:
 			more = p.readWords()
 		case afterTurn:
-			more = p.skipRest()
+			p.skipRest()
+			more = false
 		}
 	}
 }

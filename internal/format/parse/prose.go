@@ -371,17 +371,16 @@ func (p *Parser) endTurn() {
 	p.mode, p.onlyCalls = afterTurn, true
 }
 
-func (p *Parser) skipRest() bool {
+func (p *Parser) skipRest() {
 	rest, end := bytes.Trim(p.output.Text[p.pos:], " \t\r\n"), strings.TrimSpace(p.options.Dialect.End)
 	isEnd := p.awaitsEnd && len(rest) <= len(end) && end[:len(rest)] == string(rest)
 	if isEnd && len(rest) < len(end) && !p.output.Done && len(p.output.Text)-p.pos < scan.MaxPadding {
-		return false
+		return
 	}
 	if p.awaitsEnd = false; len(rest) > 0 && !isEnd {
 		p.overrun()
 	}
 	p.pos = len(p.output.Text)
-	return false
 }
 
 func (p *Parser) endOutput() {

@@ -137,7 +137,10 @@ type Parameter struct {
 }
 
 // The ends of a CDATA section.
-const CDATAOpen, CDATAClose = "<![CDATA[", "]]>"
+const (
+	CDATAOpen  = "<![CDATA["
+	CDATAClose = "]]>"
+)
 
 // TypeNames are JSON Schema's.
 var TypeNames = []string{"string", "integer", "number", "boolean", "null", "array", "object"}
