@@ -118,7 +118,7 @@ func imageBody(members ...string) string {
 const imageNote = "Look\n[image left out: this model cannot read it]"
 
 func TestAnUnknownFamilyIsServedInChatMode(t *testing.T) {
-	files := map[string]string{"chat_template.jinja": "{% for m in messages %}[INST]{{ m.content }}{% endfor %}{{ '[TOOL_CALLS]' if tools }}"}
+	files := map[string]string{"chat_template.jinja": "{% for m in messages %}[INST]{{ m.content }}{% endfor %}{{ '[TOOL_LIST]' if tools }}"}
 	g, u, raw := serveEngineWithChat(t, enginetest.Config{Kind: engine.LlamaCpp}, "/v1/chat/completions", files)
 	got := g.Chat(imageBody())
 	apitest.Equal(t, []string{got.Content, got.Header.Get("X-Gasket-Mode")}, []string{"Hello.", "chat"})
