@@ -100,7 +100,14 @@ func eachUse(d *spec.Dialect, text string, check func(m chat.Message, tools []ch
 	value, _ := jsontext.AppendQuote(nil, text)
 	for _, prose := range []string{text, "Here it is:\n````\n" + text + "\n````"} {
 		m := chat.Message{Reasoning: prose, Content: prose}
+		if d.Reasoning.Open == "" {
+			m.Reasoning = ""
+		}
 		check(m, nil)
+		if d.Calls.Bare { // Such a call is the whole answer.
+			check(m, noteRequest.Tools)
+			m.Content = ""
+		}
 		m.Calls = []chat.Call{{Name: "save_note", Arguments: `{"path":` + string(value) + `}`}}
 		check(m, noteRequest.Tools)
 	}
