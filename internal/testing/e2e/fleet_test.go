@@ -76,7 +76,7 @@ func TestAPoisonRequestTakesDownTwoReplicasAndNoOtherRequest(t *testing.T) {
 			})
 			// Those that the first death meets have no token yet, just like its cause.
 			go func() {
-				r.WaitForReplicas(5)
+				Eventually(t, "a death", func() bool { return r.Metric("gasket_replicas_up") < 6 })
 				close(step)
 			}()
 		}
