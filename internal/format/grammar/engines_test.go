@@ -116,7 +116,7 @@ func TestRealLlamaServer(t *testing.T) {
 			server := llamaServer{llamatest.Start(t, "random-"+folder)}
 			for _, d := range dialects {
 				m, _ := installed(t, d, folder)
-				m.checkWritten(t, server, "", Rest{Want: Call, Tools: []chat.Tool{brief}, Single: true}, 200)
+				m.checkWritten(t, server, "", Rest{Want: Call, Tools: []chat.Tool{brief}, Single: true}, 300)
 				m.checkWritten(t, server, m.Calls.BlockOpen+m.Calls.HeadOf(note.Name, 0), Rest{At: InCall, Tool: &note, Tools: tools}, 12)
 				server.complete(t, m, Rest{Want: ProseOrCall, Tools: tools}, 2)
 			}

@@ -138,7 +138,7 @@ func TestMarkupIsWrittenInTokens(t *testing.T) {
 		pieces := m.split(m.write("note", `{"text":"a","days":1}`))
 		starts := []grammartest.Matcher{m.compile(t, g.EBNF)}
 		// llama.cpp would abort on a token that follows free text which may end as the token begins.
-		if m.Calls.Opener()[0] == '<' && (m.Calls.Parameter.Open == "" || m.Calls.Parameter.Close != "") {
+		if strings.HasPrefix(cmp.Or(m.Calls.Opener(), "<"), "<") && (m.Calls.Parameter.Open == "" || m.Calls.Parameter.Close != "") {
 			starts = append(starts, m.compile(t, g.GBNF))
 		}
 		for _, start := range starts {
