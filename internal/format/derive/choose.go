@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -40,7 +41,7 @@ func Choose(source Source, evidence spec.Evidence) (Choice, error) {
 	failure := fmt.Errorf("it shows the signs of %s, but %w", known.Name, worst)
 	derived, err := t.Derive()
 	switch {
-	case err != nil && worst.Verdict == Misread:
+	case err != nil && worst.Verdict == Misread && !errors.Is(err, errProse):
 		return Choice{}, fmt.Errorf("%w; and no dialect can be derived: %w", failure, err)
 	case err != nil:
 		return Choice{Dialect: known}, nil //nolint:nilerr // It reads every turn rightly.

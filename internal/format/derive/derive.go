@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"gasket/chat"
@@ -16,6 +17,11 @@ import (
 // Name is that of every derived dialect.
 const Name = "derived"
 
+var prose = regexp.MustCompile(`^[\pL\pN\s.,!?']+$`)
+
+// errProse refuses to take for markup what a model may as well mean to say.
+var errProse = errors.New("the chat template ends each answer with plain words")
+
 // Derive returns a dialect that has passed the proof, or says why there is none.
 func (t *Template) Derive() (*spec.Dialect, error) {
 	d := &draft{Template: t}
@@ -24,6 +30,8 @@ func (t *Template) Derive() (*spec.Dialect, error) {
 		return nil, err
 	}
 	switch {
+	case strings.TrimSpace(d.Answer.Close) != "" && prose.MatchString(d.Answer.Open+d.Answer.Close):
+		return nil, errProse
 	case t.writesCalls:
 		if err := d.findCalls(); err != nil {
 			return nil, err

@@ -156,6 +156,10 @@ func TestAFamilyGivesWayOnlyIfItFailsTheProof(t *testing.T) {
 	if choice, err := choose(hermes.source()); err != nil || choice.Name != "hermes" || choice.Displaced != nil {
 		t.Errorf("got %+v, %v", choice, err)
 	}
+	hermes.answer = `{{ m.content }} Ahoy!`
+	if choice, err := choose(hermes.source()); err != nil || choice.Name != "hermes" {
+		t.Errorf("with plain words after the answer, got %+v, %v", choice, err)
+	}
 	hermes.answer = `<response>{{ m.content }}</response>`
 	if choice, err := choose(hermes.source()); err != nil || choice.Answer.Open != "<response>" || choice.Displaced == nil {
 		t.Errorf("with a wrapper, got %+v, %v", choice, err)

@@ -3,6 +3,7 @@ package grammar
 import (
 	"bytes"
 	"cmp"
+	"flag"
 	"net/http"
 	"os"
 	"os/exec"
@@ -29,9 +30,15 @@ var tokenizerOf = map[string]string{
 	"kimi_k2": "kimi_k2", "minimax_m2": "minimax_m2",
 }
 
+var shapes = flag.Bool("shapes", false, "give the real xgrammar the made-up shapes of calls, in place of the families")
+
 func TestRealXGrammar(t *testing.T) {
 	python, library, cases := testenv.Python(t), testenv.Path(t, "xgrammar"), parsertest.Cases(t)
-	eachDialect(t, func(t *testing.T, m model) {
+	dialects := spec.All()
+	if *shapes {
+		dialects = parsertest.Shapes()
+	}
+	forDialects(t, dialects, func(t *testing.T, m model) {
 		t.Parallel()
 		m, path := installed(t, m.Dialect, cmp.Or(tokenizerOf[m.Name], "smollm2"))
 		if m.vocabulary.Stop == nil {

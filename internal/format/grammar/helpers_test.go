@@ -101,7 +101,11 @@ func named(t *testing.T, name string) model {
 }
 
 func eachDialect(t *testing.T, test func(*testing.T, model)) {
-	for _, d := range append(spec.All(), parsertest.Shapes()...) {
+	forDialects(t, append(spec.All(), parsertest.Shapes()...), test)
+}
+
+func forDialects(t *testing.T, dialects []*spec.Dialect, test func(*testing.T, model)) {
+	for _, d := range dialects {
 		// No grammar can tell prose from calls that begin as prose may.
 		if d.HasCalls() && !d.Calls.Bare && strings.IndexFunc(strings.TrimSpace(d.Calls.Opener()), unicode.IsLetter) != 0 {
 			t.Run(d.Name, func(t *testing.T) { test(t, madeUp(d)) })
