@@ -27,7 +27,7 @@ func wrap(d *spec.Dialect, err error) (*Dialect, error) {
 func (d *Dialect) spec() *spec.Dialect { return (*spec.Handle)(d).Dialect() }
 
 // Names returns the names of the built-in dialects, sorted.
-func Names() []string { return spec.Names() }
+func Names() []string { return spec.Choices() }
 
 // Named returns a built-in dialect.
 func Named(name string) (*Dialect, error) { return wrap(spec.Named(name)) }

@@ -10,6 +10,7 @@ import (
 
 	"gasket/internal/format/derive"
 	"gasket/internal/format/parse"
+	"gasket/internal/format/proof"
 	"gasket/internal/format/spec"
 	"gasket/internal/testing/parsertest"
 	"gasket/internal/testing/testenv"
@@ -85,6 +86,7 @@ var invented = map[string]format{
 	"phrases":               {reasoning: `Let me work it out: {{ m.reasoning_content }} So my reply is: `, call: `Run tool: {{ n }}{{ '\n' }}Tool input: {{ a | tojson }}`, between: "\n"},
 	"square tags":           {call: `[GO={{ n }}]` + each(`[SET={{ k }}]{{ raw(v) }}[/SET]`) + `[/GO]`},
 	"keys in tags":          {call: `⟪go⟫{{ n }}` + each(`⟪k⟫{{ k }}⟪/k⟫⟪v⟫{{ raw(v) }}⟪/v⟫`) + `⟪/go⟫`},
+	"a closer with no word": {call: `[[go]]{{ n }}` + each(`[[k]]{{ k }}[[v]]{{ raw(v) }}[[;]]`) + `[[/go]]`},
 	"keys as tags":          {call: `<go to="{{ n }}">` + each(`<{{ k }}>{{ raw(v) }}</{{ k }}>`) + `</go>`},
 	"name as a tag":         {before: "<calls>", call: `<{{ n }}>` + each(`<set k="{{ k }}">{{ raw(v) }}</set>`) + `</{{ n }}>`, after: "</calls>"},
 	"elements":              {call: `<go to="{{ n }}">{{ elements(a) | replace('¤', '') }}</go>`},
@@ -137,6 +139,7 @@ func TestWhatCannotBeReadBackIsRefused(t *testing.T) {
 	const head = `<go to="{{ n }}">`
 	for want, f := range map[string]format{
 		"awkward strings":        {call: head + each(`<set k="{{ k }}">{{ raw(v) | replace('<', '&lt;') }}</set>`) + `</go>`},
+		"a closer in a string":   {call: head + each(`<set k="{{ k }}">{{ raw(v) | replace('</set>', '<//set>') }}</set>`) + `</go>`},
 		"no syntax":              {call: head + each(`<set>{{ raw(v) }}</set>`) + `{{ a.keys() | join(',') }}</go>`},
 		"for no arguments":       {call: `<go size="{{ n | length }}">` + envelope + `</go>`},
 		"does not show how":      {call: `<go>{{ n }}</go>`},
@@ -147,6 +150,46 @@ func TestWhatCannotBeReadBackIsRefused(t *testing.T) {
 	} {
 		if choice, err := choose(f.source()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want a refusal with %q, got %v and %+v", want, err, choice)
+		}
+	}
+}
+
+func TestProseThatResemblesMarkupStaysProse(t *testing.T) {
+	for name, c := range map[string]struct {
+		source derive.Source
+		prose  []string
+		call   string
+	}{
+		"a list": {
+			invented["Python with no marker"].source(),
+			[]string{"To see it, call get_time()", "The call is [get_time()]", "Like so:\n\n    [get_time()]", "Like so:\nget_time()"},
+			"I will look.[get_time()]",
+		},
+		"an envelope": {
+			format{call: envelope, between: "\n"}.source(),
+			[]string{`It looks like {"do": "get_time", "with": {}}`},
+			"I will look.\n" + `{"do": "get_time", "with": {}}`,
+		},
+		"phrases": {
+			invented["phrases"].source(),
+			[]string{"Click Run tool: it is green.", "Run tool: a button.\nIt is green.", "Fine. So my reply is: no.", "Hm. Let me work it out: 4."},
+			"I will look.Run tool: get_time\nTool input: {}",
+		},
+	} {
+		d, err := derive.Derive(c.source)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		for _, chunk := range []int{0, 1} {
+			options := parse.Options{Dialect: d, Tools: proof.Tools}
+			for _, prose := range c.prose {
+				if got := parse.Parse(options, []byte(prose), false, chunk); got.Content != prose || len(got.Calls)+len(got.Repairs) > 0 {
+					t.Errorf("%s: %q is read as %+v", name, prose, got)
+				}
+			}
+			if got := parse.Parse(options, []byte(c.call), false, chunk); len(got.Calls) != 1 || len(got.Repairs) > 0 {
+				t.Errorf("%s: %q is read as %+v", name, c.call, got)
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"gasket/chat"
+	"gasket/internal/format/lenient"
 	"gasket/internal/format/parse"
 	"gasket/internal/format/proof"
 	"gasket/internal/format/scan"
@@ -98,7 +100,27 @@ func (t *Template) Prove(d *spec.Dialect) (report Report) {
 		}
 		report = append(report, worst)
 	}
-	return report
+	return append(report, t.proveClosers(d)...)
+}
+
+// proveClosers returns a result if the template escapes a closer inside a raw string, in a way that is misread.
+// Where it escapes none, such a string is in doubt for any reader, and is no evidence.
+func (t *Template) proveClosers(d *spec.Dialect) Report {
+	c := &d.Calls
+	for _, closer := range []string{strings.ReplaceAll(c.Parameter.Close, "{key}", "body"), cmp.Or(c.QuoteClose, c.Quote), spec.CDATAClose} {
+		if blank(closer) || c.Parameter.Open+c.Quote == "" {
+			continue
+		}
+		value := "one" + strings.TrimSpace(closer) + "two"
+		call := chat.Call{ID: "sample000", Name: "save_note", Arguments: `{"body": ` + string(lenient.AppendString(nil, []byte(value))) + `}`}
+		sample := proof.Sample{Name: "a closer in a string", Message: chat.Message{Calls: []chat.Call{call}}}
+		for _, written := range t.write(d, sample.Message) {
+			if result := t.judge(d, sample, written); result.Verdict == Misread && !strings.Contains(written.output, value) {
+				return Report{result}
+			}
+		}
+	}
+	return nil
 }
 
 // unclosed returns a marker that a prompt has and an old answer lacks, so that what the model writes after it is not known.

@@ -13,7 +13,7 @@ const (
 	squarePattern    = `\[[/|]?[A-Za-z][\w:|/=.-]*(?: [A-Z]+)*(?:\{\w+\})?\]|\[[a-z]~\[|\]~!?[a-z][\[\]]`
 	symbol, inside   = `[^\x00-\x7f\pL\pN\s]`, `[/|]?\pL[\w▁:|/.-]*`
 	exoticPattern    = `(?:` + symbol + `|[@%$~^=+!&#]){2}` + inside + `(?:` + symbol + `|[@%$~^=+!&#]){2}|` + symbol + inside + symbol
-	bracketedPattern = `<<[^<>\n]+>>|` + tagPattern + `|\[\[/?[\w:|.-]+\]\]|` + squarePattern + `|` + exoticPattern
+	bracketedPattern = `<<[^<>\n]+>>|` + tagPattern + `|\[\[[^\[\]{}",\s]+\]\]|` + squarePattern + `|` + exoticPattern
 )
 
 var (

@@ -148,7 +148,7 @@ func (m *mender) readForm() Fault {
 		m.takePieces(f.blockOpen, MissingOpener)
 	}
 	fault := m.readFramedHead()
-	mayBeBare := (m.Calls.Bare || m.Calls.Unmarked) && (m.place.Alone || m.Calls.AfterText)
+	mayBeBare := (m.Calls.Bare || m.Calls.Unmarked) && (m.place.Alone || m.Calls.AfterText && m.lost == 0)
 	if fault == "" && !m.sure && !m.marked && !m.nearOpener && !mayBeBare {
 		return NoCall
 	}

@@ -141,8 +141,16 @@ func (p *Parser) seesBareCall(c *scan.Cursor) bool {
 	for start > 0 && c.At-start < scan.MaxPadding && scan.IsBlank(c.Text[start-1]) {
 		start--
 	}
-	beginsLine := start == 0 || c.Text[start-1] == '\n' || p.text.framed && start <= p.pos
-	return (beginsLine || p.options.Dialect.Messages != nil || p.options.Dialect.Calls.AfterText) && slices.ContainsFunc(p.bare, c.Sees)
+	d := p.options.Dialect
+	inPlace := start == 0 || p.text.framed && start <= p.pos || d.Messages != nil
+	if d.Calls.AfterText && !inPlace {
+		// Only the dialect's own spacing tells a call from the last words of a sentence, or from indented code.
+		lead := d.Calls.Lead
+		inPlace = c.Text[c.At-1] == '\n' || bytes.HasSuffix(c.Text[:c.At], []byte(lead)) && (lead != "" || start == c.At)
+	} else if !inPlace {
+		inPlace = c.Text[start-1] == '\n'
+	}
+	return inPlace && slices.ContainsFunc(p.bare, c.Sees)
 }
 
 func (p *Parser) followsRewind(at int) bool {
@@ -172,6 +180,7 @@ func (p *Parser) sayWords(words []byte) {
 func (p *Parser) takeMarkup(c *scan.Cursor) bool {
 	isVerbatim := p.options.Verbatim && p.text.section == Content && p.text.started[Content]
 	t, isCut := p.tagAt(c)
+	t.Certain = t.Certain && !p.isOnlyWords(c, &t)
 	mayOpenCall := len(p.options.Tools) > 0 && p.longScans < maxLongScans &&
 		(t.Role.OpensCall() || t.Role.OpensHeader() && t.Exact || p.seesBareCall(c))
 	switch {
@@ -215,6 +224,25 @@ func (p *Parser) takeMarkup(c *scan.Cursor) bool {
 		p.takeMarker(c, &t)
 	}
 	return true
+}
+
+// isOnlyWords reports whether a marker that is a phrase, such as "Action:", stands where it may be part of a sentence.
+func (p *Parser) isOnlyWords(c *scan.Cursor, t *mend.Tag) bool {
+	if t.Marker == nil || !t.Marker.IsPhrase() {
+		return false
+	}
+	if _, isControl := c.ControlIn(t.Span); isControl {
+		return false
+	}
+	if !t.Role.OpensCall() {
+		return p.text.section == Content && p.text.started[Content] && (t.Role == spec.ThinkOpen || t.Role == spec.ThinkClose || t.Role == spec.AnswerOpen)
+	}
+	rest := c.From(t.End)
+	rest.TakeSpace()
+	rest.Take(p.options.Dialect.Calls.NamePrefix)
+	callFollows := slices.ContainsFunc([]string{"{", "[", "<", `"`}, rest.Sees) || slices.ContainsFunc(p.tools.Names(), rest.Sees) || c.Cut && rest.RanOut
+	c.RanOut = c.RanOut || rest.RanOut
+	return !callFollows
 }
 
 // isCommonTag reports whether a wrapper such as <answer> stands where it is only text: in the middle of the answer.

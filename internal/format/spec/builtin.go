@@ -51,6 +51,9 @@ func Names() (names []string) {
 	return names
 }
 
+// Choices returns every name that Named takes, sorted.
+func Choices() []string { return slices.Sorted(slices.Values(append(Names(), reasoner().Name))) }
+
 // Named returns the built-in dialect of that name.
 func Named(name string) (*Dialect, error) {
 	for _, d := range append(All(), reasoner()) {
@@ -58,7 +61,7 @@ func Named(name string) (*Dialect, error) {
 			return d, nil
 		}
 	}
-	return nil, fmt.Errorf("unknown dialect %q: choose from %s", name, strings.Join(Names(), ", "))
+	return nil, fmt.Errorf("unknown dialect %q: choose from %s", name, strings.Join(Choices(), ", "))
 }
 
 // Plain returns the dialect of a model with no markup: all that it writes is the answer.

@@ -23,6 +23,11 @@ type Marker struct {
 // IsLoose reports whether only a name or a key makes the marker, as in <{key}>, so that it looks like any tag in a value.
 func (m *Marker) IsLoose() bool { return m.Text == "<" || m.Text == "</" }
 
+var phrase = regexp.MustCompile(`^\pL[\pL ,']*[:.]?$`)
+
+// IsPhrase reports whether the marker is plain words, which any text may have too.
+func (m *Marker) IsPhrase() bool { return phrase.MatchString(m.Pattern) }
+
 // Role is what a marker does.
 type Role uint8
 
