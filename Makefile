@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 BENCHES :=
 -include mk/*.mk
 
-.PHONY: build run test-deps test lint bench dist clean $(BENCHES)
+.PHONY: build run test-deps test test-race lint bench dist clean $(BENCHES)
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/gasket ./cmd/gasket
@@ -23,6 +23,9 @@ test-deps:
 
 test: test-deps
 	scripts/test
+
+test-race:
+	go test -race -short -count=1 -timeout 30m ./...
 
 lint:
 	scripts/lint

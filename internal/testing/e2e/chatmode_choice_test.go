@@ -203,11 +203,11 @@ func TestChatModeOnTheRealLlamaServer(t *testing.T) {
 	apitest.Equal(t, stopped.Usage.Prompt, whole.Usage.Prompt)
 	postToAPI(t, g.URL+"/v1/messages/count_tokens", Body(question)).Expect(t, "input_tokens", fmt.Sprint(whole.Usage.Prompt))
 
-	// grammar and json_schema are llama.cpp's own fields. What they ask for arrives as it is, even if it looks like markup.
+	// grammar and json_schema are llama.cpp's own fields. A constrained answer keeps a stray marker, and may be a declared tool's call.
 	forced := `"grammar":` + apitest.Marshal(`root ::= "<think>Hm.</think>Yes.</think>"`)
 	apitest.Equal(t, summary(g.Chat(Body(question, greedy, forced, `"max_tokens":32000`))), "Hm.|Yes.</think>||stop")
 	forced = `"json_schema":{"const":{"name":"run","arguments":{"cmd":"ls"}}}`
-	apitest.Equal(t, summary(g.Chat(Body(question, greedy, forced, runTool))), `|{"name":"run","arguments":{"cmd":"ls"}}||stop`)
+	apitest.Equal(t, summary(g.Chat(Body(question, greedy, forced, runTool))), `||run{"cmd":"ls"}|tool_calls`)
 
 	postToAPI(t, g.URL+"/v1/responses", `{"input":"`+question+`","max_output_tokens":7,`+greedy+`}`).
 		Expect(t, "output.0.content.0.text", apitest.Marshal(whole.Content))

@@ -1,12 +1,13 @@
 """Prints each route with the fields that the installed SDKs can send to it."""
 
 import inspect
+from collections.abc import Callable
 
 from anthropic.resources import Messages, beta
 from openai.resources.chat import Completions
 from openai.resources.responses import Responses
 
-ROUTES = [
+ROUTES: list[tuple[str, Callable[..., object]]] = [
     ("/v1/chat/completions", Completions.create),
     ("/v1/responses", Responses.create),
     ("/v1/messages", Messages.create),
