@@ -16,14 +16,7 @@ import (
 
 // Open gives a request to the source that can serve it.
 func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*backend.Reply, error) {
-	g.pool.Settle(ctx)
-	served, err := g.Model()
-	s := g.sources.Load()
-	if err != nil {
-		return nil, err
-	}
-	source := g.sourceFor(ctx, s, req)
-	leftOut, err := g.fit(req, s, source)
+	source, served, leftOut, err := g.route(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -36,17 +29,23 @@ func (g *Gateway) Open(ctx context.Context, req *chat.Request) (*backend.Reply, 
 
 // CountTokens returns the length of the request's prompt.
 func (g *Gateway) CountTokens(ctx context.Context, req *chat.Request) (int, error) {
-	g.pool.Settle(ctx)
-	served, err := g.Model()
-	s := g.sources.Load()
+	source, served, _, err := g.route(ctx, req)
 	if err != nil {
 		return 0, err
 	}
-	source := g.sourceFor(ctx, s, req)
-	if _, err := g.fit(req, s, source); err != nil {
-		return 0, err
-	}
 	return source.CountTokens(ctx, req, served)
+}
+
+// route chooses a request's source, and fits the request to it.
+func (g *Gateway) route(ctx context.Context, req *chat.Request) (to source, served backend.Model, leftOut []string, err error) {
+	g.pool.Settle(ctx)
+	if served, err = g.Model(); err != nil {
+		return nil, served, nil, err
+	}
+	s := g.sources.Load()
+	to = g.sourceFor(ctx, s, req)
+	leftOut, err = g.fit(req, s, to)
+	return to, served, leftOut, err
 }
 
 var fieldSets = map[engine.Kind]fields.Engine{engine.VLLM: fields.VLLM, engine.SGLang: fields.SGLang, engine.LlamaCpp: fields.LlamaCpp}

@@ -3,6 +3,8 @@ package api
 import (
 	"slices"
 	"strings"
+
+	"gasket/internal/gateway/fields"
 )
 
 // The reply repeats names that the client chose, so both their number and their length are bounded.
@@ -21,10 +23,4 @@ func (d *Decoder) LeaveOut(name string) {
 }
 
 // Asks reads a value, and reports whether it asks for anything: it is neither false nor empty.
-func (d *Decoder) Asks() bool {
-	switch string(d.Raw()) {
-	case "false", "[]", "{}", `""`:
-		return false
-	}
-	return true
-}
+func (d *Decoder) Asks() bool { return fields.Field{}.Asks(d.Raw()) }

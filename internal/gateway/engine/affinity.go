@@ -18,3 +18,16 @@ func (a *Affinity) Rank() (rank int, ok bool) {
 
 // SetRank keeps the turn's later legs on a rank.
 func (a *Affinity) SetRank(rank int) { a.rank.Store(int64(rank) + 1) }
+
+// A place is overloaded at a quarter above the mean load, but never by a handful of legs:
+// engines batch those at little cost, while a move costs a whole prefill.
+const (
+	loadPercent = 125
+	// SpareLegs is that handful.
+	SpareLegs = 4
+)
+
+// LoadLimit returns the load from which one of so many replicas or ranks is passed over, given the load of them all.
+func LoadLimit(total, places int) int {
+	return max(total*loadPercent/100/places+1, total/places+SpareLegs)
+}

@@ -36,18 +36,27 @@ var clientAPIs = []struct {
 	},
 }
 
-func postToAPI(t *testing.T, url, body string) apitest.JSON {
+func post(t *testing.T, url, body string) (status int, reply string) {
 	t.Helper()
 	response, err := client.Post(url, "application/json", strings.NewReader(body))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != http.StatusOK {
-		t.Fatalf("%s: %d, %v, %s", url, response.StatusCode, err, reply)
+	data, err := io.ReadAll(response.Body)
+	if err != nil {
+		t.Fatalf("%s: %v, after %s", url, err, data)
 	}
-	return apitest.Parse(t, reply)
+	return response.StatusCode, string(data)
+}
+
+func postToAPI(t *testing.T, url, body string) apitest.JSON {
+	t.Helper()
+	status, reply := post(t, url, body)
+	if status != http.StatusOK {
+		t.Fatalf("%s: %d, %s", url, status, reply)
+	}
+	return apitest.Parse(t, []byte(reply))
 }
 
 func TestEveryAPIGivesTheSamePromptAndResult(t *testing.T) {

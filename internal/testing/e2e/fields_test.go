@@ -3,7 +3,6 @@ package e2e
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -63,17 +62,6 @@ var samples = map[string]sample{
 
 	responsesRoute + "prompt_cache_options": {value: `{"prewarm":true}`}, "thread": {value: `{"type":"continue"}`},
 	messagesRoute + "context_management": {value: `{"edits":[{"type":"clear_tool_uses_20250919"}]}`},
-}
-
-func post(t *testing.T, url, body string) (int, string) {
-	t.Helper()
-	response, err := client.Post(url, "application/json", strings.NewReader(body))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	reply, _ := io.ReadAll(response.Body) // what is missing fails the test
-	return response.StatusCode, string(reply)
 }
 
 // varying is what differs between two equal requests.

@@ -81,7 +81,6 @@ func (d *decoder) field(name []byte) bool {
 		d.include()
 	case "include_reasoning":
 		d.hideReasoning = !d.Bool()
-		d.Request.HideReasoning = d.hideReasoning
 	case "generate":
 		d.warm = !d.Bool() || d.warm
 	case "prompt_cache_options":

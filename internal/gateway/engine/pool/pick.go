@@ -5,13 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
-)
 
-// A replica is overloaded at a quarter above the mean load, but never by a handful of legs:
-// engines batch those at little cost, while a move costs a whole prefill.
-const (
-	loadPercent = 125
-	spareLegs   = 4
+	"gasket/internal/gateway/engine"
 )
 
 // fullFor is how long a replica that had no room is the second choice.
@@ -65,7 +60,7 @@ func (p *Pool) pick(key uint64, setup any, avoid []*Replica) (seat, error) {
 		}
 		return seat{}, errOtherSetup
 	}
-	limit := max(load*loadPercent/100/count+1, load/count+spareLegs)
+	limit := engine.LoadLimit(load, count)
 	var chosen *member
 	for _, member := range p.members {
 		if member.ranked == best && member.load < limit && (chosen == nil || member.weight(key) > chosen.weight(key)) {

@@ -185,7 +185,7 @@ func TestLoadIsBounded(t *testing.T) {
 		replica, release, _ := p.Pick(1)
 		if releases = append(releases, release); replica == home {
 			atHome++
-		} else if i < spareLegs {
+		} else if i < engine.SpareLegs {
 			t.Errorf("leg %d left an almost idle replica", i)
 		}
 	}

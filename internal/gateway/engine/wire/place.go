@@ -16,9 +16,6 @@ import (
 )
 
 const (
-	// A rank is full at a quarter above the mean load, but never by a handful of requests, as a replica is.
-	rankLoadPercent = 125
-	spareRequests   = 4
 	// recountInterval is how soon ranks that an elastic engine has added get their share.
 	recountInterval = 30 * time.Second
 	recountTimeout  = 2 * time.Second
@@ -129,7 +126,7 @@ func (p *Placer) choose(conversation uint64) (chosen int) {
 	for _, load := range p.load {
 		total += *load
 	}
-	limit := max(total*rankLoadPercent/100/len(p.load)+1, total/len(p.load)+spareRequests)
+	limit := engine.LoadLimit(total, len(p.load))
 	var scores rand.PCG
 	scores.Seed(conversation, conversation)
 	var best uint64
