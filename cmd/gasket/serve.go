@@ -187,7 +187,7 @@ func (s *service) startGateway(with *settings, former gateway.Names) (*generatio
 
 func (s *service) serverOptions(source *generation) server.Options {
 	return s.monitor.wire(server.Options{
-		Source: source.Gateway, Logger: s.log, Budget: s.memory, Store: s.store,
+		Source: source.Gateway, Logger: s.log, Budget: s.memory, Files: budget.FindFiles(), Store: s.store,
 		Forward: wire.NewForwarder(source.Target, source.engineKey),
 	})
 }

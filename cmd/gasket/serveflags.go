@@ -20,6 +20,7 @@ import (
 	"gasket/internal/gateway/api"
 	"gasket/internal/gateway/api/jsonread"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/gateway/budget"
 	"gasket/internal/gateway/engine/pool"
 	"gasket/internal/gateway/fields"
 	"gasket/internal/gateway/server"
@@ -149,7 +150,7 @@ func (c *serveCommand) gatewayConfig() (gateway.Config, error) {
 		return gateway.Config{}, usageError{err}
 	}
 	config := gateway.Config{
-		Pool:         pool.Config{URLs: c.Engine, Key: c.EngineKey, Kind: c.EngineKind},
+		Pool:         pool.Config{URLs: c.Engine, Key: c.EngineKey, Kind: c.EngineKind, MaxLegs: budget.FindFiles().Legs()},
 		DefaultModel: c.DefaultModel, AllowedFields: c.AllowField, Limits: c.serverConfig().Limits.Limits,
 		Settings: gateway.Settings{Model: c.Model, Options: bundle.Options(options), Turn: turn.Config{
 			Strictness: strictness[c.Strict], StrictAsEngine: c.Strict == "auto",

@@ -138,6 +138,16 @@ func (t *Toolbox) Flat(ref ToolRef) string {
 	return ref.flat()
 }
 
+// ForReply returns nil if all are plain functions, whose names need no restoring. A reply keeps them for as long as it runs.
+func (n ToolNames) ForReply() ToolNames {
+	for name, ref := range n {
+		if ref != (ToolRef{Name: name}) {
+			return n
+		}
+	}
+	return nil
+}
+
 // Restore returns the client's name for a tool that the model called. A client's prompt may speak of a
 // namespaced tool by its bare or dotted name, so those count too where they fit only one tool.
 func (n ToolNames) Restore(name string) ToolRef {

@@ -94,8 +94,9 @@ const (
 type Options struct {
 	Source backend.Source
 	Logger *slog.Logger
-	// Budget is the memory that requests share.
+	// Budget is the memory that requests share, and Files bounds their number.
 	Budget *budget.Budget
+	Files  budget.Files
 	// Store keeps Responses. With none, each request must bring its whole history.
 	Store *store.Store
 	// These serve /metrics, /status and /status.json.

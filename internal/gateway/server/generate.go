@@ -14,6 +14,7 @@ import (
 	"gasket/internal/gateway/budget"
 	"gasket/internal/gateway/requestlog"
 	"gasket/internal/gateway/store"
+	"gasket/internal/httpx/direct"
 )
 
 func (x *exchange) decode(stored *store.Store) (*chat.Request, api.Encoder, error) {
@@ -114,7 +115,7 @@ func foldReply(x *exchange, reply *backend.Reply, encoder api.Encoder, tracker *
 func (s *Server) streamReply(x *exchange, reply *backend.Reply, encoder api.Encoder, tracker *tracker) error {
 	ctx, cancel := context.WithCancel(x.r.Context())
 	defer cancel()
-	x.stream = &stream{x: x, encoder: encoder, tracker: tracker}
+	x.stream = &stream{x: x, encoder: encoder, tracker: tracker, writer: direct.NewWriter(x.w, x.r)}
 	x.stream.watch(func() {
 		if s.guard(x, x.stream.tick) != nil {
 			cancel()

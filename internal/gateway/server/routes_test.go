@@ -106,19 +106,23 @@ func TestSlowAndHugeRequests(t *testing.T) {
 }
 
 func TestOpenRequestsAreLimited(t *testing.T) {
-	proceed := make(chan struct{})
-	r := start(t, script{run: func(_ context.Context, emit backend.Emit) error {
-		_ = emit(apitest.Think("Hm"))
-		<-proceed
-		return finish(emit)
-	}}, func(s *setup) { s.MaxRequests = 1 })
-	first, second := r.send(chatting, streamed), r.send(chatting, streamed)
-	apitest.Contains(t, second.text(http.StatusTooManyRequests), "--max-requests")
-	apitest.Equal(t, second.Header.Get("Retry-After"), "1")
-	r.send("GET /health", "").json(http.StatusOK)
-	close(proceed)
-	first.text(http.StatusOK)
-	r.send(chatting, streamed).text(http.StatusOK)
+	for cause, limit := range map[string]func(*setup){
+		"--max-requests": func(s *setup) { s.MaxRequests = 1 }, "4 open files": func(s *setup) { s.Files = 4 },
+	} {
+		proceed := make(chan struct{})
+		r := start(t, script{run: func(_ context.Context, emit backend.Emit) error {
+			_ = emit(apitest.Think("Hm"))
+			<-proceed
+			return finish(emit)
+		}}, limit)
+		first, second := r.send(chatting, streamed), r.send(chatting, streamed)
+		apitest.Contains(t, second.text(http.StatusTooManyRequests), cause)
+		apitest.Equal(t, second.Header.Get("Retry-After"), "1")
+		r.send("GET /health", "").json(http.StatusOK)
+		close(proceed)
+		first.text(http.StatusOK)
+		r.send(chatting, streamed).text(http.StatusOK)
+	}
 }
 
 func TestKey(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/gateway/budget"
+	"gasket/internal/httpx/direct"
 )
 
 // Server answers clients from a backend.Source. Its own fields never change: Reconfigure makes another one.
@@ -117,6 +118,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	var open connections
 	server := &http.Server{
 		ConnState:         open.note,
+		ConnContext:       direct.ConnContext,
 		Handler:           s.handler(loopback),
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		ReadHeaderTimeout: s.config.HeaderTimeout,
@@ -181,6 +183,9 @@ func (s *Server) admit() error {
 		return errShuttingDown
 	case s.open >= s.config.MaxRequests:
 		return refusal(chat.ErrOverloaded, "gasket is serving its limit of %d requests (--max-requests). Send the request again shortly.", s.open)
+	case s.open >= s.options.Files.Requests():
+		return refusal(chat.ErrOverloaded, "gasket is serving the %d requests that its limit of %d open files has room for (ulimit -n). "+
+			"Send the request again shortly.", s.open, s.options.Files)
 	}
 	s.open++
 	return nil

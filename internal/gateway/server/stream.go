@@ -8,6 +8,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/gateway/api"
 	"gasket/internal/gateway/backend"
+	"gasket/internal/httpx/direct"
 )
 
 // stream writes a reply's events on the goroutine that produces them. A batch costs one write and nothing else:
@@ -19,6 +20,7 @@ type stream struct {
 
 	mu     sync.Mutex
 	buffer api.Buffer
+	writer direct.Writer
 	timer  *time.Timer
 	// quiet counts the ticks since the last write.
 	quiet   int
@@ -102,9 +104,11 @@ func (s *stream) send(flush bool) error {
 	if len(s.buffer.Bytes) == 0 {
 		return nil
 	}
-	_, err := s.x.w.Write(s.buffer.Bytes)
-	if err == nil && flush {
-		err = s.x.control.Flush()
+	var err error
+	if flush {
+		s.buffer.Bytes, err = s.writer.Send(s.buffer.Bytes)
+	} else {
+		_, err = s.x.w.Write(s.buffer.Bytes)
 	}
 	if err != nil {
 		s.broken = errClientLeft

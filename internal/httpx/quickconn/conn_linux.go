@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // Wrap returns a connection that behaves as conn does. Anything but TCP is left as it is.
@@ -22,8 +24,9 @@ func Wrap(conn net.Conn) net.Conn {
 		return conn
 	}
 	c := &quick{TCPConn: tcp}
-	c.in.name, c.in.call, c.in.wait, c.in.attempt = "read", syscall.SYS_READ, raw.Read, c.in.try
-	c.out.name, c.out.call, c.out.wait, c.out.attempt = "write", syscall.SYS_WRITE, raw.Write, c.out.try
+	// These are read and write, less the kernel's checks for files.
+	c.in.name, c.in.call, c.in.wait, c.in.attempt = "read", unix.SYS_RECVFROM, raw.Read, c.in.try
+	c.out.name, c.out.call, c.out.wait, c.out.attempt = "write", unix.SYS_SENDTO, raw.Write, c.out.try
 	return c
 }
 
@@ -48,7 +51,7 @@ type direction struct {
 
 func (d *direction) try(fd uintptr) (done bool) {
 	for d.errno = syscall.EINTR; d.errno == syscall.EINTR; {
-		n, _, errno := syscall.RawSyscall(d.call, fd, uintptr(unsafe.Pointer(&d.buffer[0])), uintptr(len(d.buffer)))
+		n, _, errno := syscall.RawSyscall6(d.call, fd, uintptr(unsafe.Pointer(&d.buffer[0])), uintptr(len(d.buffer)), 0, 0, 0)
 		d.n, d.errno = int(n), errno
 	}
 	return d.errno != syscall.EAGAIN

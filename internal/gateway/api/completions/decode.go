@@ -51,7 +51,7 @@ func decode(body []byte, limits api.Limits) (*chat.Request, api.Encoder, error) 
 	}
 	return req, &encoder{
 		options: d.options, streamed: d.Stream, logprobs: req.Logprobs, ids: req.ReturnIDs,
-		legacy: d.legacy, leftOut: d.LeftOut, names: d.Toolbox.Names, choices: make([]choice, max(req.Choices, 1)),
+		legacy: d.legacy, leftOut: d.LeftOut, names: d.Toolbox.Names.ForReply(), choices: make([]choice, max(req.Choices, 1)),
 	}, nil
 }
 

@@ -62,7 +62,7 @@ func decode(body []byte, limits api.Limits, conversation *Conversation) (*chat.R
 		return nil, nil, err
 	}
 	req.Logprobs, req.HideReasoning = req.Logprobs || req.TopLogprobs > 0, d.hideReasoning
-	e := &encoder{options: d.options, streamed: d.Stream, names: d.Toolbox.Names, leftOut: d.LeftOut, echo: d.echo}
+	e := &encoder{options: d.options, streamed: d.Stream, names: d.Toolbox.Names.ForReply(), leftOut: d.LeftOut, echo: d.echo}
 	if conversation != nil {
 		if e.previous = conversation.previous; d.unstored {
 			conversation.input = nil

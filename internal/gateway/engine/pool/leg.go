@@ -238,7 +238,7 @@ func (l *Leg[C]) pickSpare(avoid []*Replica, homeIsAlive, refused bool) (seat, b
 		return spare, false
 	}
 	// The first try to leave a replica that shows no life is free, as after a death.
-	if spare.rank != healthy || homeIsAlive && !r.pool.isMuchIdler(spare.Replica, avoid[0]) || (homeIsAlive || refused) && !r.pool.spend() {
+	if spare.rank != healthy || r.pool.hasTooManyLegs() || homeIsAlive && !r.pool.isMuchIdler(spare.Replica, avoid[0]) || (homeIsAlive || refused) && !r.pool.spend() {
 		spare.release()
 		return spare, false
 	}

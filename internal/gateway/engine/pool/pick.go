@@ -51,12 +51,13 @@ type demand struct {
 
 // Pick returns the replica for a conversation, and a function to call when it is no longer in use.
 // A key keeps its replica, in every gasket that has the same URLs, unless that one is down, ejected, full or overloaded.
-// Such a replica serves only if no other is up, and one to avoid only after those.
-func (g *Group) Pick(key uint64, need Need, avoid ...*Replica) (*Replica, func(), error) {
-	s, err := g.pool.pick(placement.Trail{Opening: key}, &demand{need, g, now()}, avoid)
+// Such a replica serves only if no other is up.
+func (g *Group) Pick(key uint64, need Need) (*Replica, func(), error) {
+	s, err := g.pool.pick(placement.Trail{Opening: key}, &demand{need, g, now()}, nil)
 	return s.Replica, s.release, err
 }
 
+// pick takes a replica to avoid only if no other is up.
 func (p *Pool) pick(conversation placement.Trail, d *demand, avoid []*Replica) (seat, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -131,6 +132,12 @@ func (p *Pool) eject(r *Replica, why error) {
 	if ejects {
 		r.log.Warn("engine failed a request", "error", why)
 	}
+}
+
+func (p *Pool) hasTooManyLegs() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.config.MaxLegs > 0 && p.load > p.config.MaxLegs
 }
 
 // isMuchIdler reports whether a has less than half of b's load, not counting the leg that is asking.

@@ -41,6 +41,8 @@ type Config struct {
 	Interval time.Duration
 	// FrozenAfter is how long an engine may answer no health check and send no token: 30 s by default.
 	FrozenAfter time.Duration
+	// MaxLegs, if set, is the number of open legs beyond which a silent one must wait to be tried elsewhere.
+	MaxLegs int
 }
 
 // Pool is a set of engines.

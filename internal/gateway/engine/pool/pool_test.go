@@ -74,12 +74,12 @@ func awaitReplicas(t *testing.T, p *Pool, n int) {
 
 func pick(t *testing.T, p *Pool, key uint64, avoid ...*Replica) *Replica {
 	t.Helper()
-	replica, release, err := p.Group("scripted").Pick(key, Need{}, avoid...)
+	s, err := p.pick(placement.Trail{Opening: key}, &demand{Need{}, p.Group("scripted"), now()}, avoid)
 	if err != nil {
 		t.Fatal(err)
 	}
-	release()
-	return replica
+	s.release()
+	return s.Replica
 }
 
 func TestWaitsForAnEngineAndAdmitsItEachTime(t *testing.T) {
@@ -223,6 +223,51 @@ func TestEjection(t *testing.T) {
 	home = pick(t, p, 1)
 	p.eject(home, errors.New("stalled"))
 	eventually(t, "a healthy replica returns", func() bool { return pick(t, p, 1) == home })
+}
+
+// spoken is a stream that has one chunk for each value that it is sent.
+type spoken struct {
+	ctx    context.Context
+	chunks chan string
+}
+
+func (s spoken) Close() {}
+
+func (s spoken) Next() (string, error) {
+	select {
+	case chunk := <-s.chunks:
+		return chunk, nil
+	case <-s.ctx.Done():
+		return "", s.ctx.Err()
+	}
+}
+
+func TestASilentLegWaitsForRoomToBeTriedElsewhere(t *testing.T) {
+	p, _ := run(t, Config{MaxLegs: 2}, plain(t), plain(t))
+	awaitReplicas(t, p, 2)
+	_, endOther, _ := p.Group("scripted").Pick(0, Need{})
+	request, _ := p.Group("scripted").NewRequest(placement.Trail{}, Need{}, func() uint64 { return 0 })
+	ticket, _ := request.Ticket()
+	defer ticket.End(true)
+	opener := func(chunks chan string) Opener[string] {
+		return func(ctx context.Context, _ *Replica) (Stream[string], error) { return spoken{ctx, chunks}, nil }
+	}
+	home, spare := make(chan string, 1), make(chan string, 1)
+	home <- "first"
+	spare <- "rest"
+	var otherEnded atomic.Bool
+	leg := NewLeg(t.Context(), ticket, time.Millisecond, opener(home), func() Opener[string] {
+		time.AfterFunc(200*time.Millisecond, func() {
+			otherEnded.Store(true)
+			endOther()
+		})
+		return opener(spare)
+	})
+	defer leg.Close()
+	_, _, _ = leg.Next()
+	if chunk, moved, err := leg.Next(); chunk != "rest" || !moved || !otherEnded.Load() {
+		t.Errorf("got %q and %v; the other leg had ended: %v", chunk, err, otherEnded.Load())
+	}
 }
 
 func TestRepeatedEjectionsGrow(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 
 	"gasket/internal/gateway/engine"
 	"gasket/internal/httpx"
+	"gasket/internal/httpx/direct"
 )
 
 const maxReply = 16 << 20
@@ -29,7 +30,7 @@ type Client struct {
 	Model string
 
 	key       string
-	transport *http.Transport
+	transport *direct.Transport
 	sentinel  *sentinel
 }
 
@@ -39,7 +40,7 @@ func NewClient(rawURL, key string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{URL: root.String(), key: key, transport: httpx.NewTransport(), sentinel: newSentinel()}
+	client := &Client{URL: root.String(), key: key, transport: direct.NewTransport(httpx.NewTransport()), sentinel: newSentinel()}
 	root.User = nil
 	client.Address = root.String()
 	return client, nil

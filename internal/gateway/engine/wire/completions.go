@@ -15,7 +15,25 @@ var ErrNoIDs = errors.New("it streams text but no token ids, so it is too old fo
 // ChoicesDecoder reads the events of the routes that are shaped like OpenAI's completions:
 // both of vLLM's, and SGLang's /v1/completions.
 func ChoicesDecoder(leg *engine.Leg) func([]byte, *engine.Chunk) error {
-	return func(event []byte, chunk *engine.Chunk) error { return decodeChoices(event, leg, chunk) }
+	onlyIDs := !leg.Logprobs && leg.Media == nil
+	return func(event []byte, chunk *engine.Chunk) error {
+		// The first event may tell of the cache, too.
+		if onlyIDs && chunk.Generated > 0 {
+			if id, ok := loneID(event); ok {
+				chunk.IDs, chunk.Generated = append(chunk.IDs, id), chunk.Generated+1
+				return nil
+			}
+		}
+		return decodeChoices(event, leg, chunk)
+	}
+}
+
+// loneID is the short way for most events: one token of a leg that goes on. No string can hold these keys, since its quotes are escaped.
+func loneID(event []byte) (int32, bool) {
+	_, rest, _ := bytes.Cut(event, []byte(`"finish_reason":null,`))
+	_, rest, _ = bytes.Cut(rest, []byte(`"token_ids":[`))
+	id, ok := Int(rest[:max(0, bytes.IndexByte(rest, ']'))])
+	return int32(id), ok
 }
 
 // decodeChoices has a name because loops over iterators allocate inside a closure that gets inlined.

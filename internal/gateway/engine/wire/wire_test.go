@@ -2,8 +2,10 @@ package wire
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"net"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -64,6 +66,29 @@ func TestDecodingAllocatesNothing(t *testing.T) {
 	})
 	if allocations != 0 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func TestTheShortWayReadsAnEventAsTheLongWayDoes(t *testing.T) {
+	const short = `"finish_reason":null,"token_ids":[5]`
+	quoted, _ := json.Marshal(short)
+	for choice, isShort := range map[string]bool{
+		short: true, `"finish_reason":null,"prompt_token_ids":[7],"token_ids":[5]`: true,
+		`"text":` + string(quoted) + `,"finish_reason":null,"token_ids":[6]`:   true,
+		`"text":` + string(quoted) + `,"finish_reason":"stop","token_ids":[6]`: false,
+		`"finish_reason":null,"token_ids":[5,6]`:                               false,
+		`"finish_reason":null,"token_ids":[]`:                                  false,
+		`"finish_reason":null,"token_ids":[-5]`:                                false,
+		`"finish_reason":null,"token_ids":null,"text":"x"`:                     false,
+		`"token_ids":[5],"finish_reason":null,"index":0`:                       false,
+		`"finish_reason": null, "token_ids": [5]`:                              false,
+	} {
+		event, leg := []byte(`{"choices":[{`+choice+`}]}`), &engine.Leg{}
+		got, want := engine.Chunk{Generated: 1}, engine.Chunk{Generated: 1}
+		gotErr, wantErr := ChoicesDecoder(leg)(event, &got), decodeChoices(event, leg, &want)
+		if _, ok := loneID(event); ok != isShort || !reflect.DeepEqual(got, want) || !errors.Is(gotErr, wantErr) {
+			t.Errorf("%s: got %+v and %v, want %+v and %v; the short way: %v", choice, got, gotErr, want, wantErr, ok)
+		}
 	}
 }
 
