@@ -93,14 +93,18 @@ func (m *matcher) find(s string, from int) (start, end int, id int32) {
 
 // candidate returns the first place at or after i where a token might begin, or len(s).
 func (m *matcher) candidate(s string, i int) int {
-	switch len(m.firsts) {
-	case 0:
-		return len(s)
-	case 1:
-		if skip := strings.IndexByte(s[i:], m.firsts[0]); skip >= 0 {
-			return i + skip
+	// A search for one byte is fast enough to be made a few times. The window keeps one for a rare byte from being repeated at length.
+	const fewFirsts, window = 4, 512
+	for len(m.firsts) <= fewFirsts && i < len(s) {
+		before := s[i:min(i+window, len(s))]
+		for _, first := range m.firsts {
+			if at := strings.IndexByte(before, first); at >= 0 {
+				before = before[:at]
+			}
 		}
-		return len(s)
+		if i += len(before); len(before) < window {
+			return i
+		}
 	}
 	for i < len(s) && m.roots[s[i]] == 0 {
 		i++

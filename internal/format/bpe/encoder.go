@@ -19,7 +19,7 @@ type encoder struct {
 	*Tokenizer
 	merger
 	memo  *memo
-	batch [2 * blockBytes]chunk
+	batch [4 * blockBytes]chunk
 	// verbatim keeps the text's bytes as they are.
 	verbatim bool
 	budget   budget

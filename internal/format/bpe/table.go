@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // The tables hold no pointers, so the garbage collector never walks them, and they pack ids and ranks into words.
@@ -119,6 +120,8 @@ type mergeTable struct {
 	// slots is a hash table. A slot has the pair in its high bits, and rank+1 below them.
 	slots   []uint64
 	results []int32
+	// offset, unless it is 0, leads from every rank to its result, which saves a wait for memory.
+	offset int32
 	// filter is a Bloom filter, small enough for the processor's cache. Most pairs that miss that cache do not merge.
 	filter *[1 << filterBits]uint64
 	// tied has the result for each pair whose rank leads to several tokens, as SentencePiece's equal scores do.
@@ -149,10 +152,16 @@ func newMergeTable(merges []merge) mergeTable {
 			t.tied[pairKey(m.left, m.right)] = m.result
 		}
 	}
+	if len(merges) > 0 && !slices.ContainsFunc(merges, func(m merge) bool { return m.result-int32(m.rank) != t.results[0] }) {
+		t.offset = t.results[0]
+	}
 	return t
 }
 
 func (t *mergeTable) result(rank uint64, left, right int32) int32 {
+	if t.offset != 0 {
+		return int32(rank) + t.offset
+	}
 	if id := t.results[rank]; id != none {
 		return id
 	}

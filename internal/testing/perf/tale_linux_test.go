@@ -81,7 +81,8 @@ func tell(request enginetest.Request) enginetest.Output {
 	output := enginetest.PreferAfter(match[0], taleOf(must(strconv.Atoi(match[2])), long).output())(request)
 	output.Delay = soakTokenInterval()
 	if long {
-		output.PerChunk, output.Delay = 16, time.Millisecond
+		// SGLang repeats all scores so far in each event, so in small chunks a long tale would take it minutes.
+		output.PerChunk, output.Delay = 256, time.Millisecond
 	}
 	return output
 }
