@@ -36,10 +36,7 @@ func BenchmarkCapacity(b *testing.B) {
 	}
 	f := &families[0]
 	b.Setenv("GOMAXPROCS", "1")
-	p, setup := &pump{arrivals: make(chan int, 1)}, f.setup()
-	setup.Front, setup.Flags = p.front, []string{"--stall-timeout", "0"}
-	r := e2e.NewRig(b, setup)
-	p.write(f, r)
+	p, r := startPump(b, f, "--stall-timeout", "0")
 	relay, relayURL := startRelay(b, r.Front)
 	var ours, theirs []float64
 	for range *rounds {
@@ -65,6 +62,15 @@ type pumped struct {
 	engine, client int
 	// waiting is when the oldest token that has not come through was sent.
 	waiting time.Time
+}
+
+// startPump starts a gasket in front of a pump.
+func startPump(b *testing.B, f *family, flags ...string) (*pump, *e2e.Rig) {
+	p, setup := &pump{arrivals: make(chan int, 1)}, f.setup()
+	setup.Front, setup.Flags = p.front, flags
+	r := e2e.NewRig(b, setup)
+	p.write(f, r)
+	return p, r
 }
 
 // front leaves everything to the scripted engine but the legs that come once it is armed.

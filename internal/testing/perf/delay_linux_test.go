@@ -1,7 +1,6 @@
 package perf
 
 import (
-	"bytes"
 	"flag"
 	"fmt"
 	"io"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sys/unix"
 
-	"gasket/internal/httpx/sse"
 	"gasket/internal/testing/e2e"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/jinjatest"
@@ -47,39 +46,41 @@ func (s *stopwatch) wait(url string, body []byte) float64 {
 	start := time.Now()
 	response := must(post(url, body)) //nolint:bodyclose // closed below
 	defer response.Body.Close()
-	events := sse.NewReader(response.Body, 1<<24)
-	for begun := false; !begun; {
-		begun = bytes.Contains(must(events.Next()).Data, []byte("Look"))
-	}
+	awaitWord(response, "Look")
 	elapsed := time.Since(start)
 	close(rest)
 	must(io.Copy(io.Discard, response.Body))
 	return milliseconds(elapsed)
 }
 
-// BenchmarkLongFirstToken compares the delay that a gasket on two cores adds to 500,000 new tokens with that of a gasket on one.
+// BenchmarkLongFirstToken compares the wait for the first word after 500,000 new tokens, through a gasket on two cores and one on one.
+// The engine is a pump, which answers at once: the scripted one takes longer to read such a prompt than gasket does to write it.
 func BenchmarkLongFirstToken(b *testing.B) {
+	const warming, timed = 6, 15
 	eachFamily(b, func(b *testing.B, f *family) {
 		var rigs [2]*e2e.Rig
-		var watches [2]*stopwatch
-		var added [2][]float64
+		var pumps [2]*pump
+		var waits [2][]float64
 		for i := range rigs {
 			b.Setenv("GOMAXPROCS", fmt.Sprint(i+1))
-			rigs[i] = f.rig(b)
-			watches[i] = newStopwatch(f, rigs[i])
+			// The warming fills this cache, so that the heap has stopped growing.
+			pumps[i], rigs[i] = startPump(b, f, "--prompt-cache-mib", "16")
 		}
 		author := newAuthor(rigs[0].Model.Tokenizer)
-		for range 15 {
+		for range warming + timed {
 			history := author.history(500_000)
 			for i, r := range rigs {
-				runtime.GC() // The engine's garbage is this process's.
-				through := watches[i].wait(r.URL+chatRoute, history)
-				leg := legBody(*watches[i].prompt.Load())
-				runtime.GC()
-				added[i] = append(added[i], through-watches[i].wait(r.Engines[0].URL+legRoute, leg))
+				runtime.GC() // Otherwise this process's would take a core.
+				start := time.Now()
+				response := must(post(r.URL+chatRoute, history))
+				awaitWord(response, "Look")
+				waits[i] = append(waits[i], milliseconds(time.Since(start)))
+				must(0, response.Body.Close())
+				time.Sleep(50 * time.Millisecond) // An engine that hung up first would be taken for dead.
+				must(0, unix.Close(<-pumps[i].arrivals))
 			}
 		}
-		one, two := median(added[0]), median(added[1])
+		one, two := median(waits[0][warming:]), median(waits[1][warming:])
 		report("Delay for 500K new tokens, two cores over one, "+f.name, two/one, "x", 0.65, "%.1f ms against %.1f ms", two, one)
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gasket/internal/httpx/sse"
 	"gasket/internal/testing/e2e"
 )
 
@@ -68,6 +69,13 @@ func exchange(tb testing.TB, url string, body []byte, ending string) {
 	var reply bytes.Buffer
 	if _, err := reply.ReadFrom(response.Body); err != nil || !bytes.Contains(reply.Bytes(), []byte(ending)) {
 		tb.Errorf("%s: no %s in a reply that ends %q (%v)", url, ending, reply.Bytes()[max(0, reply.Len()-400):], err)
+	}
+}
+
+// awaitWord reads a stream up to the event that holds word.
+func awaitWord(response *http.Response, word string) {
+	for events, arrived := sse.NewReader(response.Body, 1<<24), false; !arrived; {
+		arrived = bytes.Contains(must(events.Next()).Data, []byte(word))
 	}
 }
 

@@ -1,7 +1,6 @@
 package perf
 
 import (
-	"bytes"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"gasket/chat"
-	"gasket/internal/httpx/sse"
 	"gasket/internal/testing/chattest"
 	"gasket/internal/testing/e2e"
 	"gasket/internal/testing/enginetest"
@@ -41,43 +39,38 @@ func stalling(f *family, r *e2e.Rig) enginetest.Script {
 	return always(enginetest.Output{IDs: append(output, output...), Fault: enginetest.Stall, FaultAfter: len(output)})
 }
 
-func awaitLastWord(response *http.Response) {
-	for events, arrived := sse.NewReader(response.Body, 1<<20), false; !arrived; {
-		arrived = bytes.Contains(must(events.Next()).Data, []byte("†"))
-	}
-}
-
 // BenchmarkOpenStreams holds streams open after 250 tokens, which the engine sends as fast as it can.
+// It measures from the hundredth on, by when the buffers that all requests share have their size.
 func BenchmarkOpenStreams(b *testing.B) {
 	f := &families[0]
-	hold := func(b *testing.B, r *e2e.Rig, streams int, body []byte) {
+	each := func(b *testing.B, r *e2e.Rig, streams int, body []byte) (kilobytes float64) {
 		r.Play(stalling(f, r))
-		for range streams {
-			response := must(post(r.URL+chatRoute, body)) //nolint:bodyclose // closed at the end
-			b.Cleanup(func() { _ = response.Body.Close() })
-			awaitLastWord(response)
+		hold := func(streams int) (bytes float64) {
+			for range streams {
+				response := must(post(r.URL+chatRoute, body)) //nolint:bodyclose // closed at the end
+				b.Cleanup(func() { _ = response.Body.Close() })
+				awaitWord(response, "†")
+			}
+			return memoryBytes(r.Process, resident)
 		}
+		before := hold(100)
+		return (hold(streams) - before) / float64(streams) / 1e3
 	}
 	b.Run("short", func(b *testing.B) {
-		const streams = 2000
-		r := f.rig(b)
-		idle := memoryBytes(r.Process, resident)
-		hold(b, r, streams, []byte(e2e.Body("Hello.", e2e.Streamed)))
-		report("Memory for each open stream, short prompt", (memoryBytes(r.Process, resident)-idle)/streams/1e3, "KB", 80,
+		const streams = 3000
+		report("Memory for each open stream, short prompt", each(b, f.rig(b), streams, []byte(e2e.Body("Hello.", e2e.Streamed))), "KB", 80,
 			"resident, garbage included, %d streams", streams)
 	})
 	b.Run("agent", func(b *testing.B) {
-		const streams = 400
+		const streams = 1200
 		// The collector lets garbage grow in proportion to the prompts, which would hide what else a stream holds.
 		b.Setenv("GOGC", "5")
 		r := f.rig(b)
 		history := newAuthor(r.Model.Tokenizer).history(historyTokens)
 		r.Play(enginetest.Say(""))
-		prompt := 4 * float64(r.Chat(string(history)).Usage.Prompt)
-		idle := memoryBytes(r.Process, resident)
-		hold(b, r, streams, history)
-		report("Memory for each open stream beyond a 60K prompt", ((memoryBytes(r.Process, resident)-idle)/streams-prompt)/1e3, "KB", 80,
-			"resident with GOGC=5, %d streams, less %.0f KB of ids", streams, prompt/1e3)
+		ids := 4 * float64(r.Chat(string(history)).Usage.Prompt) / 1e3
+		report("Memory for each open stream beyond a 60K prompt", each(b, r, streams, history)-ids, "KB", 80,
+			"resident with GOGC=5, %d streams, less %.0f KB of ids", streams, ids)
 	})
 }
 
