@@ -9,6 +9,7 @@ services:
     command:
       - ${MODEL:-openai/gpt-oss-20b}
       - --enable-prompt-tokens-details
+      - --enable-scale-out
     environment:
       - HF_TOKEN
     volumes:

@@ -19,6 +19,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 // patience bounds every wait. Nothing is timed: it only turns a hang into a failure.
@@ -54,11 +56,12 @@ func compile(path string, flags ...string) error {
 	return nil
 }
 
-// Patched builds a gasket whose source has the file from at the path to, so that the product needs no hook for a test.
-func Patched(tb testing.TB, from, to string) string {
+// Patched builds a gasket with other files at some paths of its source, or with none where the file is "", so that the product needs no hook for a test.
+func Patched(tb testing.TB, files map[string]string) string {
 	tb.Helper()
 	overlay, binary := filepath.Join(tb.TempDir(), "overlay.json"), filepath.Join(tb.TempDir(), "gasket")
-	if err := os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace": {%q: %q}}`, to, from), 0o600); err != nil {
+	text, _ := json.Marshal(struct{ Replace map[string]string }{files}) // Paths cannot fail.
+	if err := os.WriteFile(overlay, text, 0o600); err != nil {
 		tb.Fatal(err)
 	}
 	if err := compile(binary, "-overlay", overlay, "-ldflags=-w"); err != nil {

@@ -11,7 +11,7 @@ import (
 
 // faultyRig runs a gasket that was built with testdata/panics.
 func faultyRig(t *testing.T, setup Setup) *Rig {
-	setup.Binary = Patched(t, "testdata/panics/panics.go", "../../../cmd/gasket/panics.go")
+	setup.Binary = Patched(t, map[string]string{"../../../cmd/gasket/panics.go": "testdata/panics/panics.go"})
 	r := NewRig(t, setup)
 	t.Cleanup(func() { // the harness fails a test whose log has a panic
 		r.log.mu.Lock()

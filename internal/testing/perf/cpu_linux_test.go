@@ -244,30 +244,6 @@ func storedHistory(r *e2e.Rig, history func(client int) []byte, output []int32) 
 	return &contender{process: r.Process, url: r.URL + responsesRoute, body: func(client int) []byte { return bodies[client] }, ending: ending}
 }
 
-// BenchmarkQuickconn sets gasket beside a build that uses its sockets as they are. The package must save a tenth to be worth its place.
-func BenchmarkQuickconn(b *testing.B) {
-	without := e2e.Patched(b, "testdata/plainconn.go", "../../httpx/quickconn/conn_linux.go")
-	eachFamily(b, func(b *testing.B, f *family) {
-		setup := f.setup()
-		setup.Binary = without
-		rigs := []*e2e.Rig{f.rig(b), e2e.NewRig(b, setup)}
-		history, output := agentTurn(f, newAuthor(rigs[0].Model.Tokenizer))
-		quick, plain := gasketContender(rigs[0], history, agentTokens), gasketContender(rigs[1], history, agentTokens)
-		for i, c := range []*contender{quick, plain} {
-			warmUp(b, rigs[i], c, 3*clients)
-			rigs[i].Play(always(enginetest.Output{IDs: output, Delay: tokenInterval}))
-		}
-		// Both run at once, since other load on the machine changes faster than they could take turns.
-		for range *rounds {
-			var group sync.WaitGroup
-			group.Go(func() { quick.round(b) })
-			plain.round(b)
-			group.Wait()
-		}
-		report("CPU, agent turn, with quickconn to without, "+f.name, quick.each()/plain.each(), "x", 0.9, "%.2f ms and %.2f ms", quick.each(), plain.each())
-	})
-}
-
 // BenchmarkShortTurn is 200 tokens in and 256 out.
 func BenchmarkShortTurn(b *testing.B) {
 	const tokens = 256

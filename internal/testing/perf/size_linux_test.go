@@ -39,26 +39,29 @@ func stalling(f *family, r *e2e.Rig) enginetest.Script {
 	return always(enginetest.Output{IDs: append(output, output...), Fault: enginetest.Stall, FaultAfter: len(output)})
 }
 
-// BenchmarkOpenStreams holds streams open after 250 tokens, which the engine sends as fast as it can.
+// streamKilobytes holds streams open after 250 tokens, which the engine sends as fast as it can, and returns what each adds to the resident memory.
 // It measures from the hundredth on, by when the buffers that all requests share have their size.
+func streamKilobytes(b *testing.B, f *family, r *e2e.Rig, streams int, body []byte) float64 {
+	r.Play(stalling(f, r))
+	hold := func(streams int) (bytes float64) {
+		for range streams {
+			response := must(post(r.URL+chatRoute, body)) //nolint:bodyclose // closed at the end
+			b.Cleanup(func() { _ = response.Body.Close() })
+			awaitWord(response, "†")
+		}
+		return memoryBytes(r.Process, resident)
+	}
+	before := hold(100)
+	return (hold(streams) - before) / float64(streams) / 1e3
+}
+
+var greeting = []byte(e2e.Body("Hello.", e2e.Streamed))
+
 func BenchmarkOpenStreams(b *testing.B) {
 	f := &families[0]
-	each := func(b *testing.B, r *e2e.Rig, streams int, body []byte) (kilobytes float64) {
-		r.Play(stalling(f, r))
-		hold := func(streams int) (bytes float64) {
-			for range streams {
-				response := must(post(r.URL+chatRoute, body)) //nolint:bodyclose // closed at the end
-				b.Cleanup(func() { _ = response.Body.Close() })
-				awaitWord(response, "†")
-			}
-			return memoryBytes(r.Process, resident)
-		}
-		before := hold(100)
-		return (hold(streams) - before) / float64(streams) / 1e3
-	}
 	b.Run("short", func(b *testing.B) {
 		const streams = 3000
-		report("Memory for each open stream, short prompt", each(b, f.rig(b), streams, []byte(e2e.Body("Hello.", e2e.Streamed))), "KB", 80,
+		report("Memory for each open stream, short prompt", streamKilobytes(b, f, f.rig(b), streams, greeting), "KB", 80,
 			"resident, garbage included, %d streams", streams)
 	})
 	b.Run("agent", func(b *testing.B) {
@@ -69,7 +72,7 @@ func BenchmarkOpenStreams(b *testing.B) {
 		history := newAuthor(r.Model.Tokenizer).history(historyTokens)
 		r.Play(enginetest.Say(""))
 		ids := 4 * float64(r.Chat(string(history)).Usage.Prompt) / 1e3
-		report("Memory for each open stream beyond a 60K prompt", each(b, r, streams, history)-ids, "KB", 80,
+		report("Memory for each open stream beyond a 60K prompt", streamKilobytes(b, f, r, streams, history)-ids, "KB", 80,
 			"resident with GOGC=5, %d streams, less %.0f KB of ids", streams, ids)
 	})
 }

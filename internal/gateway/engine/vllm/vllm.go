@@ -26,7 +26,7 @@ type server struct {
 	info        engine.Info
 	hasGenerate bool
 	isRust      bool
-	// Legs with no grammar use generateRoute too once it has streamed, if the server has no cap on tokens, which it would ignore.
+	// generateStreams is set once that route has streamed a token, and uncapped if the server has no cap on tokens, which the route would ignore.
 	generateStreams, uncapped atomic.Bool
 	placer                    *wire.Placer
 }
@@ -109,14 +109,10 @@ func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, err
 	if leg.Media != nil {
 		request.Members = contentParts(leg.Media)
 	}
-	if leg.Media != nil || s.hasGenerate && (leg.Grammar != nil || s.generateStreams.Load() && s.uncapped.Load()) {
-		request.Path, request.PromptName = generateRoute, "token_ids"
-		request.Settings = s.forGenerate(top, leg)
-		if decode := request.Decode; !s.generateStreams.Load() {
-			request.Decode = func(event []byte, chunk *engine.Chunk) error {
-				defer func() { s.generateStreams.CompareAndSwap(false, len(chunk.IDs) > 0) }()
-				return decode(event, chunk)
-			}
+	if s.generates(leg) {
+		request.Path, request.PromptName, request.Settings = generateRoute, "token_ids", s.forGenerate(top, leg)
+		if !s.generateStreams.Load() {
+			request.Decode = s.noteStreaming(request.Decode)
 		}
 	} else {
 		request.Settings = struct {
@@ -132,6 +128,25 @@ func (s *server) Start(ctx context.Context, leg *engine.Leg) (engine.Stream, err
 		request.Header = place.Header
 		return s.client.Start(ctx, request)
 	})
+}
+
+// generates reports whether a leg takes generateRoute. One that could do without takes it only where it is known to work.
+func (s *server) generates(leg *engine.Leg) bool {
+	switch {
+	case leg.Media != nil:
+		return true
+	case leg.Grammar != nil:
+		return s.hasGenerate
+	}
+	return s.hasGenerate && s.generateStreams.Load() && s.uncapped.Load()
+}
+
+func (s *server) noteStreaming(decode wire.Decoder) wire.Decoder {
+	return func(event []byte, chunk *engine.Chunk) error {
+		err := decode(event, chunk)
+		s.generateStreams.CompareAndSwap(false, len(chunk.IDs) > 0)
+		return err
+	}
 }
 
 func (s *server) forGenerate(top common, leg *engine.Leg) any {

@@ -14,7 +14,7 @@ var ErrNoIDs = errors.New("it streams text but no token ids, so it is too old fo
 
 // ChoicesDecoder reads the events of the routes that are shaped like OpenAI's completions:
 // both of vLLM's, and SGLang's /v1/completions.
-func ChoicesDecoder(leg *engine.Leg) func([]byte, *engine.Chunk) error {
+func ChoicesDecoder(leg *engine.Leg) Decoder {
 	onlyIDs := !leg.Logprobs && leg.Media == nil
 	return func(event []byte, chunk *engine.Chunk) error {
 		// The first event may tell of the cache, too.

@@ -27,6 +27,9 @@ const (
 	lingerTimeout = time.Second
 )
 
+// Decoder adds one event to a chunk. Its error is a *Fault or says what is wrong with the event.
+type Decoder func(event []byte, chunk *engine.Chunk) error
+
 // Request is a leg as one route takes it.
 type Request struct {
 	Leg    *engine.Leg
@@ -37,8 +40,7 @@ type Request struct {
 	PromptName string
 	// Members end the body, each after its comma. With no PromptName, the prompt is among them.
 	Members Pieces
-	// Decode adds one event to a chunk. Its error is a *Fault or says what is wrong with the event.
-	Decode func(event []byte, chunk *engine.Chunk) error
+	Decode  Decoder
 	// SingleUse is for an engine that closes the connection after a stream, and sends nothing after the finish.
 	// Such an engine is waited for when a leg is ended early.
 	SingleUse bool

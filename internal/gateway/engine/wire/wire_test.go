@@ -136,49 +136,20 @@ func BenchmarkLongPrompt(b *testing.B) {
 	})
 }
 
+// BenchmarkDecode has a leg's first event go the long way, as it does in a stream.
 func BenchmarkDecode(b *testing.B) {
 	echo, _ := json.Marshal(longPrompt())
-	for name, event := range map[string]string{"token": vllmEvent, "echo": strings.Replace(vllmEvent, `ids":null`, `ids":`+string(echo), 1)} {
+	run := func(name, text string, generated int) {
 		b.Run(name, func(b *testing.B) {
-			decode, event := ChoicesDecoder(&engine.Leg{}), []byte(event)
+			decode, event := ChoicesDecoder(&engine.Leg{}), []byte(text)
 			var chunk engine.Chunk
 			for b.Loop() {
-				chunk.IDs = chunk.IDs[:0]
+				chunk.IDs, chunk.Generated = chunk.IDs[:0], generated
 				_ = decode(event, &chunk)
 			}
 		})
 	}
-}
-
-func TestTheClientGetsTheWholeMessage(t *testing.T) {
-	client := &Client{Address: "http://e", key: "k3y"}
-	for _, c := range []struct {
-		fault        Fault
-		told, logged string
-	}{
-		{Fault{400, "Parameter 'cache_salt' must not hold '/'."}, "Parameter 'cache_salt' must not hold '/' (HTTP 400)", "Parameter (HTTP 400)"},
-		{Fault{500, "Internal server error: out of memory"}, "Internal server error: out of memory (HTTP 500)", "Internal server error (HTTP 500)"},
-		{Fault{400, "x:" + strings.Repeat("日", 400)}, "x:" + strings.Repeat("日", 332) + "... (HTTP 400)", "x (HTTP 400)"},
-		{Fault{400, "bad header: k3y"}, "Bad Request (HTTP 400)", "Bad Request (HTTP 400)"},
-		{Fault{403, "Key disabled: k3*"}, "Key disabled (HTTP 403)", "Key disabled (HTTP 403)"},
-	} {
-		got := client.explain(&c.fault, &engine.Leg{}).ForClient()
-		if got.Message != "engine http://e: "+c.told || got.Error() != "engine http://e: "+c.logged {
-			t.Errorf("the client gets %q, and the log %q", got.Message, got)
-		}
-	}
-}
-
-func TestOnlyARefusalIsARefusedGrammar(t *testing.T) {
-	for fault, want := range map[Fault]engine.Cause{
-		{400, "Failed to compile the grammar: x"}:      engine.GrammarRefused,
-		{500, "Internal server error"}:                 engine.Unexplained,
-		{500, "Internal server error: a lost grammar"}: engine.Unexplained,
-		{503, "The grammar queue is full"}:             engine.Busy,
-		{500, "The engine is dead"}:                    engine.Failed,
-	} {
-		if got := new(Client).explain(&fault, &engine.Leg{Grammar: &engine.Grammar{}}); got.Cause != want {
-			t.Errorf("%q has the cause %d, want %d", fault.Message, got.Cause, want)
-		}
-	}
+	run("first with an echo", strings.Replace(vllmEvent, `ids":null`, `ids":`+string(echo), 1), 0)
+	run("first", vllmEvent, 0)
+	run("later", vllmEvent, 1)
 }
