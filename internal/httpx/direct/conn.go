@@ -12,9 +12,16 @@ import (
 	"net/http/httptrace"
 	"net/http/httputil"
 	"sync"
+	"time"
 )
 
-const maxHeaderBytes = 1 << 20
+const (
+	maxHeaderBytes = 1 << 20
+	slowWrite      = 250 * time.Millisecond
+)
+
+// past is a deadline that ends a wait at once.
+var past = time.Unix(1, 0)
 
 var errLongHeader = errors.New("the reply's header is over 1 MiB")
 
@@ -42,20 +49,40 @@ func (c *conn) exchange(request *http.Request) (*http.Response, error) {
 		trace.GotConn(httptrace.GotConnInfo{Conn: c.Conn, Reused: c.reused})
 	}
 	b := &body{conn: c, unwatch: context.AfterFunc(request.Context(), func() { _ = c.Close() })}
-	// A server may refuse a request before it has read it all, and its reply says more than the failed write.
-	unsent := c.write(request)
-	response, err := c.readHeader(request)
+	response, smooth, err := c.send(request)
 	if err != nil {
 		_ = b.Close()
-		return nil, cmp.Or(request.Context().Err(), unsent, err)
+		return nil, cmp.Or(request.Context().Err(), err)
 	}
-	b.content, b.reusable = response.Body, unsent == nil && !request.Close && !response.Close
+	b.content, b.reusable = response.Body, smooth && !request.Close && !response.Close
 	if response.TransferEncoding != nil && response.Body != http.NoBody {
 		// net/http's own body would keep the request and the reply's header alive.
 		b.content, b.end = httputil.NewChunkedReader(c.reader), "\r\n"
 	}
 	response.Body = b
 	return response, nil
+}
+
+// send returns once the reply's header has come. A server may refuse a request before it has read it all, and then hang up or
+// just stop reading. So the reply is read even after a write that failed, and during one that is slow. Neither is smooth.
+func (c *conn) send(request *http.Request) (response *http.Response, smooth bool, err error) {
+	read := make(chan struct{})
+	watch := time.AfterFunc(slowWrite, func() {
+		defer close(read)
+		//nolint:bodyclose // It is returned.
+		if response, err = c.readHeader(request); err != nil || response.StatusCode >= http.StatusMultipleChoices {
+			_ = c.SetWriteDeadline(past)
+		}
+	})
+	unsent := c.write(request)
+	if !watch.Stop() {
+		<-read
+		return response, false, err
+	}
+	if response, err = c.readHeader(request); err != nil {
+		return nil, false, cmp.Or(unsent, err)
+	}
+	return response, unsent == nil, nil
 }
 
 // writers are held only while a request is sent.

@@ -180,6 +180,39 @@ func TestARefusalComesThroughThoughTheBodyWasNotRead(t *testing.T) {
 	}
 }
 
+func TestAReplyIsHeardWhileTheBodyIsStuck(t *testing.T) {
+	const size = 32 << 20
+	for _, c := range []struct {
+		early string
+		// reads says that the server takes the body after all, and then sends the rest of its reply.
+		reads      bool
+		rest, want string
+	}{
+		{early: "HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno", want: "413 no"},
+		{early: "SSH-2.0\r\n", want: "malformed HTTP response"},
+		{"", true, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok", "200 ok"},
+		{"HTTP/1.1 100 Continue\r\n\r\n", true, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok", "200 ok"},
+		{"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n", true, "ok", "200 ok"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			t.Parallel()
+			r := start(t, func(w http.ResponseWriter, _ *http.Request) {
+				conn, buffered, _ := http.NewResponseController(w).Hijack()
+				defer conn.Close()
+				if _, _ = io.WriteString(conn, c.early); c.reads {
+					time.Sleep(slowWrite + slowWrite/4)
+					_, _ = io.CopyN(io.Discard, buffered, size)
+					_, _ = io.WriteString(conn, c.rest)
+				}
+				<-t.Context().Done()
+			})
+			if got := r.ask(strings.Repeat("x", size)); !strings.Contains(got, c.want) {
+				t.Error(got)
+			}
+		})
+	}
+}
+
 func TestAnIdleConnectionEnds(t *testing.T) {
 	r := start(t, echo)
 	r.ask("a")

@@ -49,7 +49,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 // connect prefers the connection that was used last, so that the others can time out.
 func (t *Transport) connect(ctx context.Context, address string) (*conn, error) {
 	for c := t.takeIdle(); c != nil; c = t.takeIdle() {
-		_ = c.SetReadDeadline(time.Unix(1, 0)) // A closed connection has ended its wait already.
+		_ = c.SetReadDeadline(past) // A closed connection has ended its wait already.
 		if <-c.intact && c.SetReadDeadline(time.Time{}) == nil {
 			return c, nil
 		}
