@@ -7,8 +7,8 @@ import (
 
 // Files is how many files the process may have open. Its zero value is no limit.
 //
-// A stream takes two: the client's connection and the engine's. A process that runs out cannot even check its engines,
-// and would take them all for dead, so some are always left for that and for idle connections.
+// A stream takes two: the client's connection and the engine's. A process that runs out cannot even check its engines
+// or refuse a request, so some are left for that and for idle connections.
 type Files int
 
 // FindFiles returns the process's limit, which Go has raised as far as it may.

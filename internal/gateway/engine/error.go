@@ -64,7 +64,7 @@ const (
 	Denied
 	// Unexplained means that a leg with a grammar ended with no reason given. The replica may be at fault, or the grammar.
 	Unexplained
-	// Busy means that a healthy engine has no room in its queue.
+	// Busy means that a healthy engine has no room in its queue, or, with Unsent, that gasket has no file left for a connection.
 	Busy
 	// Crowded means that llama.cpp's slots have filled the context that they share, which ends every running leg.
 	Crowded

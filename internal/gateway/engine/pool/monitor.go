@@ -101,11 +101,15 @@ func (b *blip) isDeath(err error, longest time.Duration) bool {
 }
 
 // checkHealth forgives a check that times out while tokens are arriving: that engine is busy, not frozen.
+// A check for which gasket had no file left says nothing of the engine either.
 func (p *Pool) checkHealth(ctx context.Context, replica *Replica) error {
 	ctx, cancel := context.WithTimeout(ctx, p.config.FrozenAfter)
 	defer cancel()
 	err := replica.Engine.Health(ctx)
 	if errors.Is(err, context.DeadlineExceeded) && replica.member.heard.within(p.config.FrozenAfter) {
+		return nil
+	}
+	if failure, ok := errors.AsType[*engine.Error](err); ok && failure.Unsent && failure.Cause == engine.Busy {
 		return nil
 	}
 	return p.explainTimeout(err)

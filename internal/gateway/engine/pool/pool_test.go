@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
 
+	"gasket/chat"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/placement"
 	"gasket/internal/testing/enginetest"
@@ -103,6 +105,33 @@ func TestWaitsForAnEngineAndAdmitsItEachTime(t *testing.T) {
 			t.Errorf("%d admissions, grammars %b", admissions.Load(), grammars.bits.Load())
 		}
 		server.Kill()
+	}
+}
+
+// The limit is the whole process's, so this test cannot be parallel.
+func TestALackOfFilesIsNotTheEnginesFault(t *testing.T) {
+	p, _ := run(t, Config{Interval: time.Hour}, plain(t))
+	awaitReplicas(t, p, 1)
+	replica := pick(t, p, 0)
+	replica.member.endpoint.Close()
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		t.Fatal(err)
+	}
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}); err != nil {
+		t.Fatal(err)
+	}
+	_, err := replica.Engine.Start(t.Context(), &engine.Leg{Prompt: []int32{1}, MaxTokens: 1})
+	asked, verdict := replica.Engine.Health(t.Context()), p.checkHealth(t.Context(), replica)
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		t.Fatal(err)
+	}
+	failure, ok := errors.AsType[*engine.Error](err)
+	if !ok || failure.ForClient().Kind != chat.ErrOverloaded || !strings.Contains(failure.Message, "ulimit") {
+		t.Errorf("a leg gets %v", err)
+	}
+	if asked == nil || verdict != nil {
+		t.Errorf("a health check gets %v, and its verdict is %v", asked, verdict)
 	}
 }
 

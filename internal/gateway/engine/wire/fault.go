@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"unicode"
 
 	"gasket/internal/gateway/engine"
@@ -158,6 +159,11 @@ func (c *Client) broken(ctx context.Context, err error) error {
 	failure := c.Errorf(engine.Failed, "%v", httpx.ExplainLookup(err))
 	if step, ok := errors.AsType[*net.OpError](err); ok {
 		failure.Unsent = step.Op == "dial"
+	}
+	// The resolver keeps only the words of its cause.
+	if failure.Unsent && strings.Contains(err.Error(), syscall.EMFILE.Error()) {
+		failure.Cause, failure.Status = engine.Busy, http.StatusTooManyRequests
+		failure.Message = "gasket cannot connect, since it has reached its limit on open files (ulimit -n)"
 	}
 	return failure
 }
