@@ -102,7 +102,7 @@ func (c *conn) write(request *http.Request) error {
 // readHeader passes over interim replies.
 func (c *conn) readHeader(request *http.Request) (*http.Response, error) {
 	for c.limited.N = maxHeaderBytes; ; {
-		switch response, err := http.ReadResponse(c.reader, request); { //nolint:bodyclose // Closing the connection is all that it needs.
+		switch response, err := http.ReadResponse(c.reader, request); {
 		case err != nil && c.limited.N == 0:
 			return nil, errLongHeader
 		case err != nil:

@@ -198,7 +198,7 @@ func TestAReplyIsHeardWhileTheBodyIsStuck(t *testing.T) {
 			t.Parallel()
 			r := start(t, func(w http.ResponseWriter, _ *http.Request) {
 				conn, buffered, _ := http.NewResponseController(w).Hijack()
-				defer conn.Close()
+				defer func() { _ = conn.Close() }()
 				if _, _ = io.WriteString(conn, c.early); c.reads {
 					time.Sleep(slowWrite + slowWrite/4)
 					_, _ = io.CopyN(io.Discard, buffered, size)
