@@ -153,7 +153,7 @@ spec:
         - name: vllm
           image: vllm/vllm-openai:v0.32.0
           # No reasoning or tool parser: gasket does that work.
-          args: [$(MODEL), --enable-prompt-tokens-details]
+          args: [$(MODEL), --enable-prompt-tokens-details, --enable-scale-out]
           env:
             - name: MODEL
               valueFrom:
