@@ -2,7 +2,7 @@ BENCHES += bench-gateway bench-parser
 PERF = CI=true CGO_ENABLED=0 go test ./internal/testing/perf -run '^$$' -benchtime 1x -timeout 0
 
 # The binary beside a bare relay and Python. ONLY picks benchmarks, such as ONLY=AgentTurn.
-ONLY ?= Turn|FirstToken|StartUp|OpenStreams|Capacity|Grammar|TenTimes
+ONLY ?= Turn|FirstToken|StartUp|OpenStreams|Capacity|Grammar|TenTimes|Shortcuts
 ROUNDS ?= 3
 bench-gateway:
 	scripts/test-deps tokenizers templates

@@ -151,6 +151,19 @@ func TestAProxyIsUsed(t *testing.T) {
 	}
 }
 
+func TestTheAddressIsTheOneThatNetHTTPDials(t *testing.T) {
+	for _, host := range []string{"gpu1", "gpu_1:8000", "[::1]:8000", "bücher.example"} {
+		standard := httpx.NewTransport()
+		standard.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } //nolint:nilnil // that means no proxy
+		standard.DialContext = func(_ context.Context, _, address string) (net.Conn, error) { return nil, errors.New(address) }
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+host, nil)
+		_, want := standard.RoundTrip(request)                                                //nolint:bodyclose // there is none
+		if _, got := NewTransport(standard).RoundTrip(request); got.Error() != want.Error() { //nolint:bodyclose // there is none
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}
+
 func TestUnusualReplies(t *testing.T) {
 	const ok, chunked = "HTTP/1.1 200 OK\r\n", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 	for _, c := range []struct{ reply, want string }{

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/net/idna"
 )
 
 // Transport sends requests to one server on the caller's goroutine. An http.Transport keeps two more for each connection,
@@ -30,8 +32,9 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return t.standard.RoundTrip(request)
 	}
 	ctx := request.Context()
+	host, _ := idna.ToASCII(request.URL.Hostname()) // A bad name fails its lookup.
 	for {
-		c, err := t.connect(ctx, net.JoinHostPort(request.URL.Hostname(), cmp.Or(request.URL.Port(), "80")))
+		c, err := t.connect(ctx, net.JoinHostPort(host, cmp.Or(request.URL.Port(), "80")))
 		if err != nil {
 			return nil, err
 		}

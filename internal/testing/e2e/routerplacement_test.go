@@ -14,11 +14,14 @@ import (
 // BenchmarkRouterPlacement lets SGLang's real router place the simulated fleet's legs, with its default policy.
 // Its workers stay up, since it would notice a restart only in real time.
 func BenchmarkRouterPlacement(b *testing.B) {
-	config := fleet.Config{Replicas: 8, CacheTokens: 3_000_000, Seconds: 1800, Steady: true}
-	ideal := fleet.Run(config, fleet.Ideal())
-	fleet.Run(config, fleet.Gaskets(1, config.Replicas, false)).Report("one gasket", ideal)
-	fleet.Run(config, fleet.Gaskets(4, config.Replicas, true)).Report("four gaskets, turns scattered", ideal)
-	fleet.Run(config, routerPolicy(b, config.Replicas)).Report("SGLang's router", ideal)
+	for _, cache := range []int{3_000_000, 1_500_000} {
+		config := fleet.Config{Replicas: 8, CacheTokens: cache, Seconds: 1800, Steady: true}
+		ideal := fleet.Run(config, fleet.Ideal())
+		fmt.Printf("%d replicas that never restart, with caches of %d tokens\n", config.Replicas, cache)
+		fleet.Run(config, fleet.Gaskets(1, config.Replicas, false)).Report("one gasket", ideal)
+		fleet.Run(config, fleet.Gaskets(4, config.Replicas, true)).Report("four gaskets, turns scattered", ideal)
+		fleet.Run(config, routerPolicy(b, config.Replicas)).Report("SGLang's router", ideal)
+	}
 }
 
 // routerPolicy has a worker hold each request for as long as its leg is open, so that the router counts the same load.

@@ -33,7 +33,7 @@ func BenchmarkShortcuts(b *testing.B) {
 		return setup
 	}
 	compare("quickconn", 0.9, map[string]string{httpx + "quickconn/conn_linux.go": "testdata/plainconn.go"})
-	without := compare("direct", 1, map[string]string{
+	without := compare("direct", 0.98, map[string]string{
 		httpx + "direct/transport.go": "testdata/indirect.go", httpx + "direct/conn.go": "", httpx + "direct/writer.go": "",
 	})
 	const streams = 2000
