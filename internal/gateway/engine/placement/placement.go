@@ -6,7 +6,6 @@ package placement
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -23,12 +22,17 @@ const (
 	SpareLegs = 4
 	// turnsPerPlace is about how many an engine's cache can hold.
 	turnsPerPlace = 1024
+	// Each place's count of turns loses a quarter whenever the places have had this many each.
+	turnsPerFading = 8
 )
 
 // Memory knows where the latest turns ran. Its zero value is empty. It is not safe for concurrent use.
 type Memory struct {
 	// recent replaces older when it is full.
 	recent, older map[uint64]home
+	// turns counts the latest ones of each place. That shows how many conversations its cache has to hold, which the load of a moment does not.
+	turns   map[uint64]int
+	unfaded int
 }
 
 // home is where a turn last ran, and how often it has.
@@ -54,7 +58,7 @@ func (m *Memory) Choose(trail Trail, places []Place) int {
 	if last := m.find(trail.Before); !trail.IsNew() && !last.isShared() && !m.find(trail.Turn).isShared() {
 		at := slices.IndexFunc(places, func(p Place) bool { return last.runs > 0 && p.ID == last.id })
 		if at < 0 {
-			at = favourite(trail.Opening, places, math.MaxInt)
+			at = favourite(trail.Opening, places, func(Place) bool { return true })
 		}
 		// It leaves only if its place has over twice the mean load of the others, and over twice SpareLegs more.
 		load := places[at].Load
@@ -62,7 +66,18 @@ func (m *Memory) Choose(trail Trail, places []Place) int {
 			return at
 		}
 	}
-	return favourite(trail.Opening, places, max(total/len(places)+1, SpareLegs))
+	hasRoom := func(p Place) bool { return p.Load < max(total/len(places)+1, SpareLegs) }
+	if total < SpareLegs*len(places) {
+		return favourite(trail.Opening, places, hasRoom)
+	}
+	// Only a busy fleet's caches are worth a choice on which gaskets may differ.
+	turns, count := 0, 0
+	for _, place := range places {
+		if hasRoom(place) {
+			turns, count = turns+m.turns[place.ID], count+1
+		}
+	}
+	return favourite(trail.Opening, places, func(p Place) bool { return hasRoom(p) && m.turns[p.ID]*count <= turns })
 }
 
 // Remember notes that a turn runs at one of so many places.
@@ -72,13 +87,30 @@ func (m *Memory) Remember(trail Trail, id uint64, places int) {
 		m.recent, m.older = map[uint64]home{}, m.recent
 	}
 	m.recent[trail.Turn] = home{id, runs}
+	m.count(id, places)
 }
 
-// favourite returns the place with the highest score among those whose load is under the limit.
-func favourite(key uint64, places []Place, limit int) (chosen int) {
+func (m *Memory) count(id uint64, places int) {
+	if m.turns == nil {
+		m.turns = map[uint64]int{}
+	}
+	m.turns[id]++
+	if m.unfaded++; m.unfaded < turnsPerFading*places {
+		return
+	}
+	m.unfaded = 0
+	for id, turns := range m.turns {
+		if m.turns[id] = turns * 3 / 4; m.turns[id] == 0 {
+			delete(m.turns, id)
+		}
+	}
+}
+
+// favourite returns the place with the highest score among those that will do.
+func favourite(key uint64, places []Place, willDo func(Place) bool) (chosen int) {
 	var best uint64
 	for i, place := range places {
-		if score := mix(key ^ place.ID); place.Load < limit && score >= best {
+		if score := mix(key ^ place.ID); score >= best && willDo(place) {
 			chosen, best = i, score
 		}
 	}

@@ -80,6 +80,30 @@ func TestAConversationStaysUntilItsPlaceIsFarBusier(t *testing.T) {
 	}
 }
 
+func TestInABusyFleetNewConversationsAvoidAPlaceWithManyTurns(t *testing.T) {
+	var memory Memory
+	places, trail := idle(4), TrailOf(history("tide", 0))
+	byHash := memory.Choose(trail, places)
+	remember := func(turns int, id func(turn int) uint64) {
+		for turn := range turns {
+			memory.Remember(TrailOf(history(fmt.Sprint(turns, turn), 0)), id(turn), len(places))
+		}
+	}
+	remember(20, func(int) uint64 { return places[byHash].ID })
+	for load, avoids := range map[int]bool{SpareLegs - 1: false, SpareLegs: true} {
+		for i := range places {
+			places[i].Load = load
+		}
+		if (memory.Choose(trail, places) != byHash) != avoids {
+			t.Errorf("at a load of %d, avoiding is not %t", load, avoids)
+		}
+	}
+	remember(500, func(turn int) uint64 { return places[(byHash+1+turn%3)%4].ID })
+	if _, kept := memory.turns[places[byHash].ID]; kept {
+		t.Error("old turns do not fade")
+	}
+}
+
 func TestExamplesThatEveryRequestHasUseEveryPlace(t *testing.T) {
 	var memory Memory
 	places, trail := idle(8), TrailOf(history("examples", 3))
