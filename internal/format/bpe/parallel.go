@@ -28,10 +28,11 @@ func (e *encoder) inParallel(dst []int32, size, shares int, encode func(e *encod
 	later := make([][]int32, shares-1)
 	var group sync.WaitGroup
 	for i := range later {
-		helper := e.encoder()
-		helper.verbatim = e.verbatim
 		group.Go(func() {
+			// The pool keeps an encoder for each core, so it is asked on the core that gives it back.
+			helper := e.encoder()
 			defer e.encoders.Put(helper)
+			helper.verbatim = e.verbatim
 			later[i] = encode(helper, make([]int32, 0, size/shares/(usualBytesPerToken-1)), i+1)
 		})
 	}

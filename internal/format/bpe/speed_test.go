@@ -59,14 +59,14 @@ func sourceTexts(b *testing.B) (texts []string, megabytes float64) {
 	return texts, megabytes
 }
 
-// BenchmarkUnseenText gives a newly loaded tokenizer each text once, on each side, and reports the median of three rounds.
+// BenchmarkUnseenText gives a newly loaded tokenizer each text once, on each side, and reports the median of seven rounds.
 func BenchmarkUnseenText(b *testing.B) {
 	type round struct{ ours, theirs, load, theirLoad, heldMB float64 }
 	texts, megabytes := sourceTexts(b)
 	for _, name := range measured {
 		path := testenv.Path(b, "tokenizers/"+name+"/tokenizer.json")
 		var rounds []round
-		for range 3 {
+		for range 7 {
 			var tok *bpe.Tokenizer
 			before := heapMB()
 			load := cpuSeconds(func() { tok = must(bpe.FromJSON(must(os.ReadFile(path)))) })
@@ -81,7 +81,7 @@ func BenchmarkUnseenText(b *testing.B) {
 			rounds = append(rounds, round{megabytes / encode, megabytes / theirs["encode"], load, theirs["load"], held})
 		}
 		slices.SortFunc(rounds, func(x, y round) int { return cmp.Compare(x.ours/x.theirs, y.ours/y.theirs) })
-		r := rounds[1]
+		r := rounds[len(rounds)/2]
 		perf.Report("Tokenizer, times as fast as tokenizers, "+name, r.ours/r.theirs, "", ">= 1.1", r.ours >= 1.1*r.theirs,
 			"gasket %.1f MB/s, tokenizers %.1f; loads in %.2f s against %.2f, holds %.0f MB", r.ours, r.theirs, r.load, r.theirLoad, r.heldMB)
 	}

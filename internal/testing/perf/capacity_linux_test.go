@@ -38,12 +38,24 @@ func BenchmarkCapacity(b *testing.B) {
 	b.Setenv("GOMAXPROCS", "1")
 	p, r := startPump(b, f, "--stall-timeout", "0")
 	relay, relayURL := startRelay(b, r.Front)
-	var ours, theirs []float64
+	var ours, theirs, ratios []float64
 	for range *rounds {
-		ours = append(ours, p.capacity(b, r.Process, r.URL+chatRoute))
-		theirs = append(theirs, p.capacity(b, relay, relayURL+legRoute))
+		searches := []*search{newSearch(r.Process, r.URL+chatRoute), newSearch(relay, relayURL+legRoute)}
+		// They take turns at each step, since the machine's speed changes within a search.
+		for slices.ContainsFunc(searches, (*search).goesOn) {
+			for _, s := range searches {
+				if s.goesOn() {
+					s.step(b, p)
+				}
+			}
+		}
+		for _, s := range searches {
+			s.close()
+		}
+		ours, theirs = append(ours, searches[0].carried), append(theirs, searches[1].carried)
+		ratios = append(ratios, searches[0].carried/searches[1].carried)
 	}
-	ratio := median(ours) / median(theirs)
+	ratio := median(ratios)
 	Report("Streams on one core, over the relay's, "+f.name, ratio, "x", ">= 0.8", ratio >= 0.8, "gasket %v, relay %v", ours, theirs)
 }
 
@@ -127,46 +139,53 @@ func pin(thread, cpu int) {
 	_ = unix.SchedSetaffinity(thread, &set) // the thread may have ended
 }
 
-// capacity adds streams, 6% at a time, until two steps in a row are too slow.
-func (p *pump) capacity(b *testing.B, server *os.Process, route string) (carried float64) {
+// search adds streams to a server, 6% at a time, until two steps in a row are too slow.
+type search struct {
+	target   *url.URL
+	poller   int
+	streams  []pumped
+	failures int
+	carried  float64
+}
+
+func newSearch(server *os.Process, route string) *search {
 	for _, thread := range must(os.ReadDir(fmt.Sprintf("/proc/%d/task", server.Pid))) {
 		pin(must(strconv.Atoi(thread.Name())), 0)
 	}
-	target, body := must(url.Parse(route)), e2e.Body("Hello.", e2e.Streamed)
-	poller := must(unix.EpollCreate1(unix.EPOLL_CLOEXEC))
-	var streams []pumped
-	defer func() {
-		for _, s := range streams {
-			_, _ = unix.Close(s.client), unix.Close(s.engine)
-		}
-		must(0, unix.Close(poller))
-		time.Sleep(time.Second)
-	}()
-	for count, failures := 200, 0; failures < 2; count += count / 16 {
-		for len(streams) < count {
-			conn := must(net.Dial("tcp", target.Host))
-			must(fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s", target.Path, target.Host, len(body), body))
-			engine := <-p.arrivals
-			must(conn.Read(make([]byte, 4096)))
-			s := pumped{engine: engine, client: bareSocket(conn)}
-			must(0, unix.EpollCtl(poller, unix.EPOLL_CTL_ADD, s.client, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(len(streams))}))
-			streams = append(streams, s)
-		}
-		delay, behind := p.run(b, streams, poller)
-		if b.Failed() {
-			b.FailNow()
-		}
-		switch {
-		case delay >= allowedDelay:
-			failures++
-		case behind > streamInterval:
-			b.Logf("%s: at %d streams the load itself fell behind, so the server may carry more", route, count)
-			failures++
-		default:
-			carried, failures = float64(count), 0
-		}
+	return &search{target: must(url.Parse(route)), poller: must(unix.EpollCreate1(unix.EPOLL_CLOEXEC))}
+}
+
+func (s *search) goesOn() bool { return s.failures < 2 }
+
+func (s *search) step(b *testing.B, p *pump) {
+	for count := max(200, len(s.streams)*17/16); len(s.streams) < count; {
+		conn := must(net.Dial("tcp", s.target.Host))
+		must(fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s", s.target.Path, s.target.Host, len(greeting), greeting))
+		engine := <-p.arrivals
+		must(conn.Read(make([]byte, 4096)))
+		client := bareSocket(conn)
+		must(0, unix.EpollCtl(s.poller, unix.EPOLL_CTL_ADD, client, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(len(s.streams))}))
+		s.streams = append(s.streams, pumped{engine: engine, client: client})
 	}
-	return carried
+	switch delay, behind := p.run(b, s.streams, s.poller); {
+	case b.Failed():
+		b.FailNow()
+	case delay >= allowedDelay:
+		s.failures++
+	case behind > streamInterval:
+		b.Logf("%s: at %d streams the load itself fell behind, so the server may carry more", s.target, len(s.streams))
+		s.failures++
+	default:
+		s.carried, s.failures = float64(len(s.streams)), 0
+	}
+}
+
+func (s *search) close() {
+	for _, stream := range s.streams {
+		_, _ = unix.Close(stream.client), unix.Close(stream.engine)
+	}
+	must(0, unix.Close(s.poller))
+	time.Sleep(time.Second)
 }
 
 // run sends each stream its tokens for two seconds, evenly staggered. It returns the 99th percentile of the time
