@@ -107,8 +107,8 @@ func NewLeg[C any](ctx context.Context, t *Ticket, timeout time.Duration, open O
 func (l *Leg[C]) Next() (chunk C, moved bool, err error) {
 	t := l.ticket
 	if l.current.stream == nil {
-		if t.awaitLead(l.ctx); t.suspect {
-			defer t.seat.member.probation.enter(l.ctx)()
+		if t.awaitLead(l.ctx); t.suspicion != nil {
+			defer t.seat.member.probation.enter(l.ctx, t.suspicion)()
 			defer func() {
 				// If this leg has killed the replica, that must be known before the next suspect meets it.
 				if err != nil {
@@ -144,10 +144,11 @@ func (l *Leg[C]) watch() {
 	if l.timeout > 0 {
 		l.timer = time.AfterFunc(l.timeout, l.checkSilence)
 	}
-	open := l.current.ctx
+	open, old := l.current.ctx, l.ticket.leg.began+deathWindow
 	l.unwatch = context.AfterFunc(l.ticket.seat.alive, func() {
 		// A dead engine's connections fail by themselves, and that is the way to learn who killed it.
-		if sleep(open, downGrace) == nil {
+		// So a leg that may have done so goes nowhere else until a death would no longer count against it.
+		if sleep(open, max(downGrace, old-now())) == nil {
 			l.claim(downGrace)
 		}
 	})

@@ -75,6 +75,35 @@ var errPoison = &chat.Error{
 type records struct {
 	mu  sync.Mutex
 	all map[uint64]*record
+	// convicted is when a request was last given up as poison, and verdict is closed at the next time.
+	convicted time.Duration
+	verdict   chan struct{}
+}
+
+// suspicion returns nil unless a death points at the request that no other has been found to explain. The channel is closed when one is.
+func (rs *records) suspicion(r record) <-chan struct{} {
+	if len(r.kills) == 0 {
+		return nil
+	}
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if r.kills[len(r.kills)-1].began < rs.convicted {
+		return nil
+	}
+	if rs.verdict == nil {
+		rs.verdict = make(chan struct{})
+	}
+	return rs.verdict
+}
+
+// convict lets the other suspects go.
+func (rs *records) convict() {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.convicted = now(); rs.verdict != nil {
+		close(rs.verdict)
+		rs.verdict = nil
+	}
 }
 
 // read returns a request's record. While there are none, no fingerprint is computed.

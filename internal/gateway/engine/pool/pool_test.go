@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -485,17 +486,64 @@ func TestAHangUpIsADeathOnlyWhereALegWasCut(t *testing.T) {
 }
 
 func TestSuspectsWaitInLineButNotForLong(t *testing.T) {
-	if holdBehind(0) != 0 || holdBehind(1) < time.Second || holdBehind(4096) > maxHold {
-		t.Error(holdBehind(0), holdBehind(1), holdBehind(4096))
+	if holdBehind(0) != 0 || holdBehind(10) != 10*deathWindow || holdBehind(4096) != maxProbation {
+		t.Error(holdBehind(0), holdBehind(10), holdBehind(4096))
 	}
 	var line probation
-	leave, entered := line.enter(t.Context()), make(chan struct{})
+	leave, entered := line.enter(t.Context(), nil), make(chan struct{})
 	go func() {
-		line.enter(t.Context())()
+		line.enter(t.Context(), nil)()
 		close(entered)
 	}()
 	leave()
 	if <-entered; line.open != 0 {
 		t.Errorf("%d suspects are left", line.open)
+	}
+}
+
+func TestAConvictionLetsTheOtherSuspectsGo(t *testing.T) {
+	var rs records
+	suspect := record{kills: []strike{{began: now() - 1}}}
+	suspicion := rs.suspicion(suspect)
+	rs.convict()
+	later := record{kills: []strike{{began: now()}}}
+	if suspicion == nil || rs.suspicion(suspect) != nil || rs.suspicion(record{}) != nil || rs.suspicion(later) == nil {
+		t.Fatal("only a death since the last conviction leaves a suspect")
+	}
+	<-suspicion
+	synctest.Test(t, func(t *testing.T) {
+		var line probation
+		verdict, start := make(chan struct{}), time.Now()
+		defer line.enter(t.Context(), verdict)()
+		time.AfterFunc(time.Second, func() { close(verdict) })
+		if line.enter(t.Context(), verdict)(); time.Since(start) != time.Second {
+			t.Errorf("it waited %v", time.Since(start))
+		}
+	})
+}
+
+func TestAYoungLegIsNotHedgedWhenItsReplicaGoesDown(t *testing.T) {
+	servers := []*enginetest.Server{plain(t), plain(t)}
+	p, _ := run(t, Config{}, servers...)
+	awaitReplicas(t, p, 2)
+	request, _ := p.Group("scripted").NewRequest(placement.Trail{}, Need{}, func() uint64 { return 0 })
+	ticket, _ := request.Ticket()
+	defer ticket.End(false)
+	// Its connection outlasts the port, as those of a process that is slow to die do.
+	cut := errors.New("cut")
+	dying := func(_ context.Context, r *Replica) (Stream[string], error) {
+		servers[slices.IndexFunc(servers, func(s *enginetest.Server) bool { return s.URL == r.URL })].Kill()
+		<-r.alive.Done()
+		time.Sleep(2 * downGrace)
+		return nil, cut
+	}
+	var hedged time.Duration
+	leg := NewLeg(t.Context(), ticket, 0, dying, func() Opener[string] {
+		hedged = now()
+		return nil
+	})
+	defer leg.Close()
+	if _, _, err := leg.Next(); !errors.Is(err, cut) || hedged != 0 && hedged < ticket.leg.began+deathWindow {
+		t.Errorf("got %v, and a hedge after %v", err, hedged-ticket.leg.began)
 	}
 }

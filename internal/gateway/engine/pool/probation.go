@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// maxHold bounds the time for which a leg is held back because it might take a replica down.
-const maxHold = maxKills * deathWindow
+// These bound the time for which a leg is held back because it might take a replica down: behind its request's first reply, and among suspects.
+const maxHold, maxProbation = maxKills * deathWindow, time.Minute
 
 // probation lets the suspects of a death onto a replica one at a time, so that another death points at one of them.
 type probation struct {
@@ -17,14 +17,19 @@ type probation struct {
 	last chan struct{}
 }
 
-// enter waits until the suspect before has an outcome. The caller must call leave once it has its own.
-func (p *probation) enter(ctx context.Context) (leave func()) {
+// enter waits until the suspect before has an outcome, or the suspicion ends. The caller must call leave once it has its own outcome.
+func (p *probation) enter(ctx context.Context, suspicion <-chan struct{}) (leave func()) {
 	done := make(chan struct{})
 	p.mu.Lock()
 	ahead, before := p.open, p.last
 	p.open, p.last = ahead+1, done
 	p.mu.Unlock()
-	hold(ctx, before, holdBehind(ahead))
+	select {
+	case <-before:
+	case <-suspicion:
+	case <-time.After(holdBehind(ahead)):
+	case <-ctx.Done():
+	}
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -33,10 +38,8 @@ func (p *probation) enter(ctx context.Context) (leave func()) {
 	}
 }
 
-// holdBehind gives a few suspects seconds each, and a long line ever less, so that none waits longer than maxHold.
-func holdBehind(ahead int) time.Duration {
-	return maxHold * time.Duration(ahead) / time.Duration(ahead+2)
-}
+// holdBehind gives each suspect all the time in which a death would count against it.
+func holdBehind(ahead int) time.Duration { return min(time.Duration(ahead)*deathWindow, maxProbation) }
 
 // awaitLead keeps a request with several replies from taking down many replicas at once.
 // Until it has a token, only its first reply goes beyond the replica on which that one started.

@@ -71,8 +71,10 @@ type Ticket struct {
 	blamed []blame
 	// owed counts the retries to pay back on success.
 	owed int
-	// suspect says that the next leg is on probation, and leads that this is the request's first reply.
-	suspect, leads bool
+	// suspicion is set if the next leg is on probation.
+	suspicion <-chan struct{}
+	// leads says that this is the request's first reply.
+	leads bool
 }
 
 type blame struct {
@@ -90,7 +92,7 @@ func (r *Request) Ticket() (*Ticket, error) {
 		return nil, backend.Unavailable(err)
 	}
 	leads := r.home.CompareAndSwap(nil, s.member)
-	return &Ticket{request: r, seat: s, leads: leads, suspect: len(r.pool.records.read(r.fingerprint).kills) > 0}, nil
+	return &Ticket{request: r, seat: s, leads: leads, suspicion: r.pool.records.suspicion(r.pool.records.read(r.fingerprint))}, nil
 }
 
 // Replica is where the next leg runs.
@@ -250,12 +252,13 @@ func (t *Ticket) failOver(ctx context.Context, failure *engine.Error) error {
 		}
 	}
 	past := p.records.read(t.request.fingerprint)
-	t.suspect = len(past.kills) > 0
+	t.suspicion = p.records.suspicion(past)
 	t.moves++
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case past.isPoison():
+		p.records.convict()
 		failed.log.Error("a request is given up, since replicas died as soon as they got it", "replicas", len(past.deaths))
 		return errPoison
 	case t.moves > maxMoves, past.failsEverywhere && !died:
