@@ -501,6 +501,20 @@ func TestSuspectsWaitInLineButNotForLong(t *testing.T) {
 	}
 }
 
+func TestASuspectWhoseClientLeavesLetsNoOtherJumpTheLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var line probation
+		start := time.Now()
+		time.AfterFunc(time.Second, line.enter(t.Context(), nil))
+		left, leave := context.WithCancel(t.Context())
+		leave()
+		line.enter(left, nil)()
+		if line.enter(t.Context(), nil)(); time.Since(start) != time.Second || line.open != 0 {
+			t.Errorf("it waited %v, and %d suspects are left", time.Since(start), line.open)
+		}
+	})
+}
+
 func TestAConvictionLetsTheOtherSuspectsGo(t *testing.T) {
 	var rs records
 	suspect := record{kills: []strike{{began: now() - 1}}}

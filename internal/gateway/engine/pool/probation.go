@@ -17,9 +17,15 @@ type probation struct {
 	last chan struct{}
 }
 
-// enter waits until the suspect before has an outcome, or the suspicion ends. The caller must call leave once it has its own outcome.
-func (p *probation) enter(ctx context.Context, suspicion <-chan struct{}) (leave func()) {
+// enter waits until the suspect before has an outcome, or the suspicion ends. The caller must call the result once it has its own outcome.
+func (p *probation) enter(ctx context.Context, suspicion <-chan struct{}) func() {
 	done := make(chan struct{})
+	leave := func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.open--
+		close(done)
+	}
 	p.mu.Lock()
 	ahead, before := p.open, p.last
 	p.open, p.last = ahead+1, done
@@ -29,13 +35,12 @@ func (p *probation) enter(ctx context.Context, suspicion <-chan struct{}) (leave
 	case <-suspicion:
 	case <-time.After(holdBehind(ahead)):
 	case <-ctx.Done():
+		if before != nil {
+			// The next suspect must still wait for the one before.
+			return func() { go func() { <-before; leave() }() }
+		}
 	}
-	return func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.open--
-		close(done)
-	}
+	return leave
 }
 
 // holdBehind gives each suspect all the time in which a death would count against it.
