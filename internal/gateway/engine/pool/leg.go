@@ -107,8 +107,8 @@ func NewLeg[C any](ctx context.Context, t *Ticket, timeout time.Duration, open O
 func (l *Leg[C]) Next() (chunk C, moved bool, err error) {
 	t := l.ticket
 	if l.current.stream == nil {
-		if t.awaitLead(l.ctx); t.suspicion != nil {
-			defer t.seat.member.probation.enter(l.ctx, t.suspicion)()
+		if t.awaitLead(l.ctx); t.suspect != nil {
+			defer t.seat.member.probation.enter(l.ctx, *t.suspect)()
 			defer func() {
 				// If this leg has killed the replica, that must be known before the next suspect meets it.
 				if err != nil {

@@ -80,20 +80,21 @@ type records struct {
 	verdict   chan struct{}
 }
 
-// suspicion returns nil unless a death points at the request that no other has been found to explain. The channel is closed when one is.
-func (rs *records) suspicion(r record) <-chan struct{} {
+// suspect returns nil unless a death points at the request that no other has been found to explain.
+func (rs *records) suspect(r record) *suspect {
 	if len(r.kills) == 0 {
 		return nil
 	}
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if r.kills[len(r.kills)-1].began < rs.convicted {
+	began := r.kills[len(r.kills)-1].began
+	if began < rs.convicted {
 		return nil
 	}
 	if rs.verdict == nil {
 		rs.verdict = make(chan struct{})
 	}
-	return rs.verdict
+	return &suspect{began: began, cleared: rs.verdict}
 }
 
 // convict lets the other suspects go.

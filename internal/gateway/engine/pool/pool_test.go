@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -485,55 +486,52 @@ func TestAHangUpIsADeathOnlyWhereALegWasCut(t *testing.T) {
 	}
 }
 
-func TestSuspectsWaitInLineButNotForLong(t *testing.T) {
-	if holdBehind(0) != 0 || holdBehind(10) != 10*deathWindow || holdBehind(4096) != maxProbation {
-		t.Error(holdBehind(0), holdBehind(10), holdBehind(4096))
-	}
-	var line probation
-	leave, entered := line.enter(t.Context(), nil), make(chan struct{})
-	go func() {
-		line.enter(t.Context(), nil)()
-		close(entered)
-	}()
-	leave()
-	if <-entered; line.open != 0 {
-		t.Errorf("%d suspects are left", line.open)
+func TestSuspectsGoOneAtATime(t *testing.T) {
+	const never = 1000
+	// These are seconds. Each suspect is newer than the one before it in its list.
+	type life struct{ needs, leavesAt, clearedAt, entersAt int }
+	seconds := func(n int) time.Duration { return time.Duration(n) * time.Second }
+	for name, lives := range map[string][]life{
+		"the newest first":    {{1, never, never, 0}, {1, never, never, 3}, {1, never, never, 2}, {1, never, never, 1}},
+		"a slow replica":      {{60, never, never, 0}, {60, never, never, 10}, {60, never, never, 10}, {60, never, never, 5}},
+		"a client that left":  {{3, never, never, 0}, {1, never, never, 3}, {0, 1, never, 1}},
+		"the poison is found": {{3, never, never, 0}, {1, never, 1, 1}, {1, never, 1, 1}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var line probation
+			var all sync.WaitGroup
+			start := time.Now()
+			for i, l := range lives {
+				all.Go(func() {
+					ctx, cancel := context.WithTimeout(t.Context(), seconds(l.leavesAt))
+					defer cancel()
+					verdict, end := context.WithTimeout(t.Context(), seconds(l.clearedAt))
+					defer end()
+					defer line.enter(ctx, suspect{began: time.Duration(i), cleared: verdict.Done()})()
+					if time.Since(start) != seconds(l.entersAt) {
+						t.Errorf("%s: suspect %d entered after %v", name, i, time.Since(start))
+					}
+					time.Sleep(seconds(l.needs))
+				})
+				synctest.Wait()
+			}
+			if all.Wait(); line.running != 0 || len(line.waiting) != 0 {
+				t.Errorf("%s: %d and %d suspects are left", name, line.running, len(line.waiting))
+			}
+		})
 	}
 }
 
-func TestASuspectWhoseClientLeavesLetsNoOtherJumpTheLine(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var line probation
-		start := time.Now()
-		time.AfterFunc(time.Second, line.enter(t.Context(), nil))
-		left, leave := context.WithCancel(t.Context())
-		leave()
-		line.enter(left, nil)()
-		if line.enter(t.Context(), nil)(); time.Since(start) != time.Second || line.open != 0 {
-			t.Errorf("it waited %v, and %d suspects are left", time.Since(start), line.open)
-		}
-	})
-}
-
-func TestAConvictionLetsTheOtherSuspectsGo(t *testing.T) {
+func TestAConvictionClearsTheOtherSuspects(t *testing.T) {
 	var rs records
-	suspect := record{kills: []strike{{began: now() - 1}}}
-	suspicion := rs.suspicion(suspect)
+	earlier := record{kills: []strike{{began: now() - 1}}}
+	waiting := rs.suspect(earlier)
 	rs.convict()
 	later := record{kills: []strike{{began: now()}}}
-	if suspicion == nil || rs.suspicion(suspect) != nil || rs.suspicion(record{}) != nil || rs.suspicion(later) == nil {
+	if waiting == nil || rs.suspect(earlier) != nil || rs.suspect(record{}) != nil || rs.suspect(later) == nil {
 		t.Fatal("only a death since the last conviction leaves a suspect")
 	}
-	<-suspicion
-	synctest.Test(t, func(t *testing.T) {
-		var line probation
-		verdict, start := make(chan struct{}), time.Now()
-		defer line.enter(t.Context(), verdict)()
-		time.AfterFunc(time.Second, func() { close(verdict) })
-		if line.enter(t.Context(), verdict)(); time.Since(start) != time.Second {
-			t.Errorf("it waited %v", time.Since(start))
-		}
-	})
+	<-waiting.cleared
 }
 
 func TestAYoungLegIsNotHedgedWhenItsReplicaGoesDown(t *testing.T) {

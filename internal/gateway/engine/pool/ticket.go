@@ -71,8 +71,8 @@ type Ticket struct {
 	blamed []blame
 	// owed counts the retries to pay back on success.
 	owed int
-	// suspicion is set if the next leg is on probation.
-	suspicion <-chan struct{}
+	// suspect is set if the next leg is on probation.
+	suspect *suspect
 	// leads says that this is the request's first reply.
 	leads bool
 }
@@ -92,7 +92,7 @@ func (r *Request) Ticket() (*Ticket, error) {
 		return nil, backend.Unavailable(err)
 	}
 	leads := r.home.CompareAndSwap(nil, s.member)
-	return &Ticket{request: r, seat: s, leads: leads, suspicion: r.pool.records.suspicion(r.pool.records.read(r.fingerprint))}, nil
+	return &Ticket{request: r, seat: s, leads: leads, suspect: r.pool.records.suspect(r.pool.records.read(r.fingerprint))}, nil
 }
 
 // Replica is where the next leg runs.
@@ -252,7 +252,7 @@ func (t *Ticket) failOver(ctx context.Context, failure *engine.Error) error {
 		}
 	}
 	past := p.records.read(t.request.fingerprint)
-	t.suspicion = p.records.suspicion(past)
+	t.suspect = p.records.suspect(past)
 	t.moves++
 	switch {
 	case ctx.Err() != nil:
