@@ -18,7 +18,7 @@ type Place struct {
 }
 
 const (
-	// SpareLegs is a load that an engine batches at little cost. No new conversation avoids a place that has fewer.
+	// SpareLegs is a load that an engine batches at little cost. No place that has fewer is avoided for its load.
 	SpareLegs = 4
 	// turnsPerPlace is about how many an engine's cache can hold.
 	turnsPerPlace = 1024

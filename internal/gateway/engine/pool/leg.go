@@ -44,7 +44,7 @@ type Leg[C any] struct {
 
 	mu      sync.Mutex
 	timer   *time.Timer
-	unwatch func() bool
+	unwatch func()
 	closed  bool
 	search  *search[C]
 }
@@ -144,14 +144,19 @@ func (l *Leg[C]) watch() {
 	if l.timeout > 0 {
 		l.timer = time.AfterFunc(l.timeout, l.checkSilence)
 	}
-	open, old := l.current.ctx, l.ticket.leg.began+deathWindow
-	l.unwatch = context.AfterFunc(l.ticket.seat.alive, func() {
+	old := l.ticket.leg.began + deathWindow
+	watched, end := context.WithCancel(l.current.ctx)
+	stop := context.AfterFunc(l.ticket.seat.alive, func() {
 		// A dead engine's connections fail by themselves, and that is the way to learn who killed it.
-		// So a leg that may have done so goes nowhere else until a death would no longer count against it.
-		if sleep(open, max(downGrace, old-now())) == nil {
+		// So a leg that may have done so is left there until a death would no longer count against it.
+		if sleep(watched, max(downGrace, old-now())) == nil {
 			l.claim(downGrace)
 		}
 	})
+	l.unwatch = func() {
+		stop()
+		end()
+	}
 }
 
 func (l *Leg[C]) checkSilence() {

@@ -75,36 +75,6 @@ var errPoison = &chat.Error{
 type records struct {
 	mu  sync.Mutex
 	all map[uint64]*record
-	// convicted is when a request was last given up as poison, and verdict is closed at the next time.
-	convicted time.Duration
-	verdict   chan struct{}
-}
-
-// suspect returns nil unless a death points at the request that no other has been found to explain.
-func (rs *records) suspect(r record) *suspect {
-	if len(r.kills) == 0 {
-		return nil
-	}
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	began := r.kills[len(r.kills)-1].began
-	if began < rs.convicted {
-		return nil
-	}
-	if rs.verdict == nil {
-		rs.verdict = make(chan struct{})
-	}
-	return &suspect{began: began, cleared: rs.verdict}
-}
-
-// convict lets the other suspects go.
-func (rs *records) convict() {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if rs.convicted = now(); rs.verdict != nil {
-		close(rs.verdict)
-		rs.verdict = nil
-	}
 }
 
 // read returns a request's record. While there are none, no fingerprint is computed.

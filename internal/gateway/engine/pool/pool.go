@@ -71,6 +71,7 @@ type member struct {
 	hash      uint64
 	recheck   chan struct{}
 	probation probation
+	inquest   inquest
 	// These outlive a Replica, as its open legs may. heard is when the engine last worked on a leg.
 	heard moment
 	legs  atomic.Uint64

@@ -522,16 +522,30 @@ func TestSuspectsGoOneAtATime(t *testing.T) {
 	}
 }
 
-func TestAConvictionClearsTheOtherSuspects(t *testing.T) {
-	var rs records
-	earlier := record{kills: []strike{{began: now() - 1}}}
-	waiting := rs.suspect(earlier)
-	rs.convict()
-	later := record{kills: []strike{{began: now()}}}
-	if waiting == nil || rs.suspect(earlier) != nil || rs.suspect(record{}) != nil || rs.suspect(later) == nil {
-		t.Fatal("only a death since the last conviction leaves a suspect")
+func TestAConvictionClearsOnlyTheSuspectsOfItsOwnDeaths(t *testing.T) {
+	first, second, other := &Replica{member: &member{hash: 1}}, &Replica{member: &member{hash: 2}}, &Replica{member: &member{hash: 3}}
+	met := func(r *Replica, began time.Duration) *record {
+		return &record{kills: []strike{{replica: r, began: began, ended: began + 10}}}
 	}
-	<-waiting.cleared
+	cleared := func(s *suspect) bool {
+		select {
+		case <-s.cleared:
+			return true
+		default:
+			return false
+		}
+	}
+	bystander, elsewhere := met(first, 5).suspect(), met(other, 5).suspect()
+	if met(first, 0).convict(); cleared(bystander) || new(record).suspect() != nil {
+		t.Fatal("one death convicts, or none makes a suspect")
+	}
+	(&record{kills: slices.Concat(met(first, 0).kills, met(second, 20).kills)}).convict()
+	if !cleared(bystander) || met(first, 5).suspect() != nil || met(second, 25).suspect() != nil {
+		t.Error("a suspect of an explained death is left")
+	}
+	if cleared(elsewhere) || met(other, 5).suspect() == nil || met(first, 50).suspect() == nil {
+		t.Error("a suspect of another death is cleared")
+	}
 }
 
 func TestAYoungLegIsNotHedgedWhenItsReplicaGoesDown(t *testing.T) {

@@ -92,7 +92,8 @@ func (r *Request) Ticket() (*Ticket, error) {
 		return nil, backend.Unavailable(err)
 	}
 	leads := r.home.CompareAndSwap(nil, s.member)
-	return &Ticket{request: r, seat: s, leads: leads, suspect: r.pool.records.suspect(r.pool.records.read(r.fingerprint))}, nil
+	past := r.pool.records.read(r.fingerprint)
+	return &Ticket{request: r, seat: s, leads: leads, suspect: past.suspect()}, nil
 }
 
 // Replica is where the next leg runs.
@@ -252,13 +253,13 @@ func (t *Ticket) failOver(ctx context.Context, failure *engine.Error) error {
 		}
 	}
 	past := p.records.read(t.request.fingerprint)
-	t.suspect = p.records.suspect(past)
+	t.suspect = past.suspect()
 	t.moves++
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case past.isPoison():
-		p.records.convict()
+		past.convict()
 		failed.log.Error("a request is given up, since replicas died as soon as they got it", "replicas", len(past.deaths))
 		return errPoison
 	case t.moves > maxMoves, past.failsEverywhere && !died:
