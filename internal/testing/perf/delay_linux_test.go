@@ -72,7 +72,7 @@ func BenchmarkLongFirstToken(b *testing.B) {
 			for i, r := range rigs {
 				runtime.GC() // Otherwise this process's would take a core.
 				start := time.Now()
-				response := must(post(r.URL+chatRoute, history))
+				response := must(post(r.URL+chatRoute, history)) //nolint:bodyclose // closed below
 				awaitWord(response, "Look")
 				waits[i] = append(waits[i], milliseconds(time.Since(start)))
 				must(0, response.Body.Close())
