@@ -51,7 +51,7 @@ func (s *Source) newJob(req *chat.Request, prompt *bundle.Prompt, strictness par
 	j.request.Messages, j.request.Tools = nil, *j.tools
 	j.request.SingleCall = req.SingleCall || req.ToolChoice.Mode == chat.ChoiceNamed
 	if j.stopIDs = req.StopIDs; !req.IgnoreEOS {
-		j.stopIDs = append(slices.Clip(s.model.StopIDs), req.StopIDs...)
+		j.stopIDs = slices.Concat(s.model.StopIDs, req.StopIDs)
 	}
 	j.parsing = j.parserOptions(req, prompt, strictness)
 	return j

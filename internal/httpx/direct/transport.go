@@ -15,7 +15,7 @@ import (
 )
 
 // Transport sends requests to one server on the caller's goroutine. An http.Transport keeps two more for each connection,
-// so it is used only for TLS and proxies, and for its settings. A request's body must be in memory, since the reply is read after it.
+// so it is used only for TLS and proxies, and for its settings. A request's body must be in memory, since RoundTrip returns only after writing it.
 type Transport struct {
 	standard *http.Transport
 
