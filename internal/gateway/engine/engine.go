@@ -153,6 +153,8 @@ type Chunk struct {
 	// Logprobs has an entry for each id, without its Text, if the leg asked for them.
 	Logprobs []backend.Token
 	Finish   Finish
+	// EndsInStop says that the last id is the token at which the engine stopped, and no part of the text.
+	EndsInStop bool
 	// Cached is the number of prompt tokens that were not computed again, if CachedKnown.
 	// It is reported as early in the stream as the engine allows.
 	Cached      int

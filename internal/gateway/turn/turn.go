@@ -122,7 +122,7 @@ func (t *turn) receive(chunk *engine.Chunk, queue []backend.Token) []backend.Tok
 	}
 	t.incoming = incoming{tokens: queue, end: chunk.Finish}
 	stop := slices.IndexFunc(chunk.IDs, func(id int32) bool { return slices.Contains(t.stopIDs, id) })
-	if stop < 0 && chunk.Finish == engine.Stopped {
+	if stop < 0 && chunk.EndsInStop {
 		stop = len(queue) - 1
 	}
 	if stop >= 0 {

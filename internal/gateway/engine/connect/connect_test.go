@@ -122,20 +122,44 @@ func TestFinishedLegsShareAConnection(t *testing.T) {
 }
 
 func TestALegThatKillsItsEngineCountsAsSent(t *testing.T) {
-	var server *enginetest.Server
-	server = scripted(t, enginetest.Config{Script: func(leg enginetest.Request) enginetest.Output {
+	var server atomic.Pointer[enginetest.Server]
+	server.Store(scripted(t, enginetest.Config{Script: func(leg enginetest.Request) enginetest.Output {
 		if leg.MaxTokens == 1 {
-			server.Kill()
+			server.Load().Kill()
 		}
 		return enginetest.Output{Text: "hi"}
-	}})
-	client, _ := connecttest.Connect(t, server.URL, "")
+	}}))
+	client, _ := connecttest.Connect(t, server.Load().URL, "")
 	outcome(t, client, smallLeg()) // It leaves a connection to reuse.
 	for _, unsent := range []bool{false, true} {
 		_, err := client.Start(t.Context(), &engine.Leg{Prompt: []int32{1}, MaxTokens: 1})
 		if failure, _ := errors.AsType[*engine.Error](err); failure == nil || failure.Unsent != unsent {
 			t.Errorf("got %#v, want Unsent to be %t", err, unsent)
 		}
+	}
+}
+
+func TestOnlyAStopTokenIsTakenForOne(t *testing.T) {
+	const word, token = `{"content":"a","tokens":[97],"stop":false}`, `{"choices":[{"token_ids":[97]}]}`
+	for _, c := range []struct {
+		owner, first, last string
+		want               bool
+	}{
+		{"llamacpp", word, `{"stop":true,"stop_type":"word"}`, false},
+		{"vllm", token, `{"choices":[{"token_ids":[],"finish_reason":"stop"}]}`, false},
+		{"vllm", token, `{"choices":[{"token_ids":[8],"finish_reason":"length"}]}`, false},
+		{"vllm", token, `{"choices":[{"token_ids":[8],"finish_reason":"stop"}]}`, true},
+	} {
+		// One write makes the two events arrive together, as they do under load.
+		client, _ := fake(t, c.owner, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, "data: %s\n\ndata: %s\n\n", c.first, c.last) })
+		stream, err := client.Start(t.Context(), smallLeg())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if chunk, err := stream.Next(); err != nil || chunk.IDs[0] != 'a' || chunk.Finish == engine.Running || chunk.EndsInStop != c.want {
+			t.Errorf("%s gives %+v (%v)", c.last, chunk, err)
+		}
+		stream.Close()
 	}
 }
 

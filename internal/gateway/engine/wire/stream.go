@@ -158,6 +158,8 @@ func (s *stream) readEvent() error {
 		s.finished.Store(true)
 	}
 	s.cutAtStop(held)
+	// A finish that has an event to itself says nothing of the ids that happened to arrive with it.
+	chunk.EndsInStop = chunk.Finish == engine.Stopped && len(chunk.IDs) > held
 	for s.Leg.Logprobs && len(chunk.Logprobs) < len(chunk.IDs) {
 		chunk.Logprobs = append(chunk.Logprobs, backend.Token{ID: chunk.IDs[len(chunk.Logprobs)], Unscored: true})
 	}
