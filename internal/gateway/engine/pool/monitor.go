@@ -54,11 +54,14 @@ func (p *Pool) monitor(ctx context.Context, replica *Replica, identity string) e
 		admitted := m.replica == replica
 		p.mu.Unlock()
 
+		asked := now()
 		err := p.checkHealth(ctx, replica)
 		if err == nil && admitted {
 			err = p.checkIdentity(ctx, replica, &identity, !timely || round%2 == 0)
 		}
-		if err != nil && blip.since == 0 {
+		if err == nil {
+			replica.passed.at.Store(int64(asked))
+		} else if blip.since == 0 {
 			replica.faltered.mark()
 		}
 		if replica.ailing.Store(err != nil); blip.isDeath(err, longestBlip*interval) {

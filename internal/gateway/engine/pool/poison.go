@@ -21,8 +21,9 @@ const (
 
 // strike is a leg that failed soon after its start. Whether its replica died may show only later.
 type strike struct {
-	replica      *Replica
-	began, ended time.Duration
+	replica *Replica
+	// lived is when the engine was last known to work. That is before began if the leg may have met one that was dead already.
+	lived, began, ended time.Duration
 	// pointed says that the leg had no token yet, or was the replica's newest.
 	pointed bool
 	// cut says that the engine gave no status, as a process that ends does not.
@@ -36,7 +37,7 @@ func (s *strike) wasFatal() bool {
 
 // overlaps reports whether two legs met the same death. An engine that is restarted at once can die again.
 func (s *strike) overlaps(other strike) bool {
-	return s.replica.member.hash == other.replica.member.hash && s.began <= other.ended && other.began <= s.ended
+	return s.replica.member.hash == other.replica.member.hash && s.lived <= other.ended && other.lived <= s.ended
 }
 
 // record is what a request has done to the fleet.
@@ -66,6 +67,48 @@ func (r *record) settle() {
 }
 
 func (r *record) isPoison() bool { return len(r.kills) >= maxKills || len(r.deaths) >= maxDeaths }
+
+// inquest says whether a request has been found to explain a member's death.
+type inquest struct {
+	mu sync.Mutex
+	// explained is the latest such request's leg, and verdict is closed when there is another.
+	explained *strike
+	verdict   chan struct{}
+}
+
+// suspect returns nil unless a death points at the request that no other has been found to explain.
+func (r *record) suspect() *suspect {
+	if len(r.kills) == 0 {
+		return nil
+	}
+	kill := r.kills[len(r.kills)-1]
+	i := &kill.replica.member.inquest
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.explained != nil && i.explained.overlaps(kill) {
+		return nil
+	}
+	if i.verdict == nil {
+		i.verdict = make(chan struct{})
+	}
+	return &suspect{began: kill.began, cleared: i.verdict}
+}
+
+// convict clears the other suspects of the deaths that point at the request. One that was only present explains nothing.
+func (r *record) convict() {
+	if len(r.kills) < maxKills {
+		return
+	}
+	for _, kill := range r.kills {
+		i := &kill.replica.member.inquest
+		i.mu.Lock()
+		if i.explained = &kill; i.verdict != nil {
+			close(i.verdict)
+			i.verdict = nil
+		}
+		i.mu.Unlock()
+	}
+}
 
 var errPoison = &chat.Error{
 	Kind: chat.ErrEngine, Message: "Engines died one after another as soon as they got this request, so gasket will not send it again for a minute.",

@@ -525,7 +525,7 @@ func TestSuspectsGoOneAtATime(t *testing.T) {
 func TestAConvictionClearsOnlyTheSuspectsOfItsOwnDeaths(t *testing.T) {
 	first, second, other := &Replica{member: &member{hash: 1}}, &Replica{member: &member{hash: 2}}, &Replica{member: &member{hash: 3}}
 	met := func(r *Replica, began time.Duration) *record {
-		return &record{kills: []strike{{replica: r, began: began, ended: began + 10}}}
+		return &record{kills: []strike{{replica: r, lived: began, began: began, ended: began + 10}}}
 	}
 	cleared := func(s *suspect) bool {
 		select {
@@ -571,5 +571,29 @@ func TestAYoungLegIsNotHedgedWhenItsReplicaGoesDown(t *testing.T) {
 	defer leg.Close()
 	if _, _, err := leg.Next(); !errors.Is(err, cut) || hedged != 0 && hedged < ticket.leg.began+deathWindow {
 		t.Errorf("got %v, and a hedge after %v", err, hedged-ticket.leg.began)
+	}
+}
+
+func TestOneDeathCountsOnce(t *testing.T) {
+	for _, revives := range []bool{false, true} {
+		server := plain(t)
+		p, _ := run(t, Config{Interval: time.Hour}, server)
+		awaitReplicas(t, p, 1)
+		request, _ := p.Group("scripted").NewRequest(placement.Trail{}, Need{}, func() uint64 { return 0 })
+		// The second choice is sent only after the first has failed, on a connection that was open already.
+		var err error
+		for range maxKills {
+			ticket, _ := request.Ticket()
+			ticket.leg.began = now()
+			server.SetHealthy(false)
+			ticket.seat.verify(t.Context())
+			ticket.seat.faltered.at.Store(int64(now()))
+			server.SetHealthy(revives)
+			err = ticket.Retry(t.Context(), &engine.Error{})
+			ticket.End(false)
+		}
+		if IsPoison(err) != revives {
+			t.Errorf("with a healthy check between the legs (%v), the second gets %v", revives, err)
+		}
 	}
 }

@@ -28,48 +28,6 @@ type suspect struct {
 	turn    chan struct{}
 }
 
-// inquest says whether a request has been found to explain a member's death.
-type inquest struct {
-	mu sync.Mutex
-	// explained is the latest such request's leg, and verdict is closed when there is another.
-	explained *strike
-	verdict   chan struct{}
-}
-
-// suspect returns nil unless a death points at the request that no other has been found to explain.
-func (r *record) suspect() *suspect {
-	if len(r.kills) == 0 {
-		return nil
-	}
-	kill := r.kills[len(r.kills)-1]
-	i := &kill.replica.member.inquest
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.explained != nil && i.explained.overlaps(kill) {
-		return nil
-	}
-	if i.verdict == nil {
-		i.verdict = make(chan struct{})
-	}
-	return &suspect{began: kill.began, cleared: i.verdict}
-}
-
-// convict clears the other suspects of the deaths that point at the request. One that was only present explains nothing.
-func (r *record) convict() {
-	if len(r.kills) < maxKills {
-		return
-	}
-	for _, kill := range r.kills {
-		i := &kill.replica.member.inquest
-		i.mu.Lock()
-		if i.explained = &kill; i.verdict != nil {
-			close(i.verdict)
-			i.verdict = nil
-		}
-		i.mu.Unlock()
-	}
-}
-
 // enter waits for the suspect's turn. The caller must call leave once it has its outcome.
 func (p *probation) enter(ctx context.Context, s suspect) (leave func()) {
 	s.turn = make(chan struct{})

@@ -39,6 +39,8 @@ type Replica struct {
 	ejected, ailing atomic.Bool
 	// busy is when it last had no room, faltered when it began to fail its checks, and hungUp when it seemed to restart.
 	busy, faltered, hungUp moment
+	// passed is when the latest check that it passed began.
+	passed moment
 	// The pool's mutex guards hangUps.
 	hangUps habit
 	// listed is its latest catalog. read is when the latest reading began, and is guarded by the token in reading.

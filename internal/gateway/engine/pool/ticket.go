@@ -232,7 +232,10 @@ func (t *Ticket) failOver(ctx context.Context, failure *engine.Error) error {
 	if t.leg.begun && !young {
 		t.tried, t.pauses = nil, 0
 	}
-	s := strike{failed, t.leg.began, ended, !t.leg.begun || failed.member.legs.Load() == t.leg.number, failure.Status == 0}
+	s := strike{failed, t.leg.began, t.leg.began, ended, !t.leg.begun || failed.member.legs.Load() == t.leg.number, failure.Status == 0}
+	if !t.leg.begun {
+		s.lived = min(s.began, failed.passed.load())
+	}
 	if young && !failure.Unsent {
 		p.records.change(t.request.fingerprint(), func(r *record) {
 			r.strikes = append(r.strikes[max(0, len(r.strikes)-maxMoves):], s)

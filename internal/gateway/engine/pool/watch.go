@@ -66,6 +66,7 @@ func (p *Pool) serve(ctx context.Context, member *member, log *slog.Logger) (adm
 	replica := &Replica{URL: member.endpoint.URL(), Address: member.endpoint.Address(), member: member, log: log, reading: make(chan struct{}, 1)}
 	alive, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	replica.alive = alive
+	replica.passed.mark()
 	defer func() {
 		p.update(func() {
 			member.replica, member.err = nil, named(replica.Address, err)
