@@ -13,7 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,6 +29,7 @@ import (
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/modeltest"
 	"gasket/internal/testing/parsertest"
+	"gasket/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -66,17 +66,8 @@ func rigOf(t *testing.T, m *bundle.Model, kind engine.Kind) *rig {
 	var watching sync.WaitGroup
 	watching.Go(func() { replicas.Run(t.Context()) })
 	t.Cleanup(watching.Wait)
-	eventually(t, "the replicas", func() bool { return len(replicas.Replicas()) == 2 })
+	testenv.Eventually(t, "the replicas", func() bool { return len(replicas.Replicas()) == 2 })
 	return r
-}
-
-func eventually(t *testing.T, what string, isSo func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !isSo(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 func (r *rig) run(ctx context.Context, request chat.Request, script enginetest.Script, emit backend.Emit) error {
@@ -262,6 +253,6 @@ func TestAClientThatLeavesStopsEveryChoice(t *testing.T) {
 		if leave(); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
-		eventually(t, "the engines to stop", func() bool { return r.engines[0].Running()+r.engines[1].Running() == 0 })
+		testenv.Eventually(t, "the engines to stop", func() bool { return r.engines[0].Running()+r.engines[1].Running() == 0 })
 	}
 }

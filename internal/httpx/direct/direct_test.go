@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"gasket/internal/httpx"
+	"gasket/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -74,15 +75,6 @@ func (r *rig) idleCount() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return len(r.idle)
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("never saw that " + what)
-		}
-	}
 }
 
 // echo sends each word of the request back as a piece of its own, and then a full stop through net/http.
@@ -230,15 +222,15 @@ func TestAnIdleConnectionEnds(t *testing.T) {
 	r := start(t, echo)
 	r.ask("a")
 	r.CloseClientConnections()
-	eventually(t, "the server's hang-up is noticed", func() bool { return r.idleCount() == 0 })
+	testenv.Eventually(t, "the server's hang-up is noticed", func() bool { return r.idleCount() == 0 })
 
 	r.standard.IdleConnTimeout = time.Millisecond
 	r.ask("a")
-	eventually(t, "it times out", func() bool { return r.closed.Load() == 2 && r.idleCount() == 0 })
+	testenv.Eventually(t, "it times out", func() bool { return r.closed.Load() == 2 && r.idleCount() == 0 })
 
 	r.standard.IdleConnTimeout, r.standard.MaxIdleConnsPerHost = time.Hour, 0
 	r.ask("a")
-	eventually(t, "one too many is closed", func() bool { return r.closed.Load() == 3 })
+	testenv.Eventually(t, "one too many is closed", func() bool { return r.closed.Load() == 3 })
 }
 
 func TestOnlyAnUnansweredRequestOnAnOldConnectionIsSentAgain(t *testing.T) {
@@ -277,7 +269,7 @@ func TestAReplyThatIsLeftEndsItsConnection(t *testing.T) {
 			}
 		}
 		_ = response.Body.Close()
-		eventually(t, "the server sees the end", func() bool { return int(r.closed.Load()) == i+1 })
+		testenv.Eventually(t, "the server sees the end", func() bool { return int(r.closed.Load()) == i+1 })
 		cancel()
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/testing/e2e"
+	"gasket/internal/testing/testenv"
 )
 
 // gateway is the real binary in front of a real engine.
@@ -18,7 +19,7 @@ const unenforced = "does not enforce grammars"
 // serve leaves out --model, so gasket has to find it from the engine.
 func (e *running) serve(t *testing.T, flags ...string) gateway {
 	g := e2e.Serve(t, append(flags, "--engine", e.URL, "--engine-key", key)...)
-	e2e.Eventually(t, "the log of the start-up", func() bool {
+	testenv.Eventually(t, "the log of the start-up", func() bool {
 		return strings.Contains(g.Log(), "msg=ready") && strings.Contains(g.Log(), "msg=defaults")
 	})
 	return gateway{g}

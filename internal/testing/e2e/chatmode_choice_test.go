@@ -38,7 +38,7 @@ func send(t *testing.T, request *http.Request) (status int, body string) {
 
 func wantLogged(t *testing.T, g *Gasket, words string) {
 	t.Helper()
-	Eventually(t, words+" in the log", func() bool { return strings.Contains(g.Log(), words) })
+	testenv.Eventually(t, words+" in the log", func() bool { return strings.Contains(g.Log(), words) })
 }
 
 func TestChatModeFindsAnyServersRoute(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/testing/apitest"
+	"gasket/internal/testing/testenv"
 )
 
 const runTool = `"tools":[{"type":"function","function":{"name":"run","parameters":{"type":"object","properties":{"cmd":{"type":"string"}},"required":["cmd"]}}}]`
@@ -204,7 +205,7 @@ func TestChatModeTellsOfFailures(t *testing.T) {
 func TestChatModeMovesOnFromAFailingReplica(t *testing.T) {
 	other := newChatUpstream(t, "/v1/chat/completions", listsModels("/v1/models", "only"))
 	g, failing := serveChat(t, "--engine", other.URL)
-	Eventually(t, "both replicas", func() bool { return g.Metric("gasket_replicas_up") == 2 })
+	testenv.Eventually(t, "both replicas", func() bool { return g.Metric("gasket_replicas_up") == 2 })
 	other.play(saysHello)
 	failing.play(refuses(http.StatusServiceUnavailable, "busy"))
 	for i := 0; len(failing.requests()) == 0 && i < 100; i++ {
@@ -263,7 +264,7 @@ func TestChatModeGivesWayToAnUpstream(t *testing.T) {
 				u.lastBody().Expect(t, c.want...)
 			}
 			apitest.Equal(t, len(u.requests()), c.again)
-			Eventually(t, "a repair to be counted", func() bool { return g.Metric("gasket_repairs_total") > 0 })
+			testenv.Eventually(t, "a repair to be counted", func() bool { return g.Metric("gasket_repairs_total") > 0 })
 		})
 	}
 

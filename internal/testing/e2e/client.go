@@ -13,9 +13,10 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/httpx/sse"
+	"gasket/internal/testing/testenv"
 )
 
-var client = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+var client = &http.Client{Timeout: testenv.Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
 // Reply is what a Chat Completions client ends up with, streamed or not.
 type Reply struct {

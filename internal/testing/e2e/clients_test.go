@@ -218,7 +218,7 @@ func (a codingAgent) try(t *testing.T, url, folder string) (string, error) {
 	}
 	home := t.TempDir()
 	profile, args := a.configure(t, url, home)
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Patience)
 	defer cancel()
 	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-ec", profile + "\n" + `exec "$0" "$@"`, programs[0]}, args...)...)
 	command.Dir, command.WaitDelay = folder, time.Second

@@ -7,6 +7,7 @@ import (
 
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 )
 
 // startDrain opens a stream on each API, of which the engine has written nothing, and sends SIGTERM.
@@ -48,7 +49,7 @@ func TestTheDrainDeadlineEndsStreamsWithAnError(t *testing.T) {
 func TestASecondSignalEndsADrainAtOnce(t *testing.T) {
 	r, _, _ := startDrain(t, "1h")
 	r.WaitForHealth(http.StatusServiceUnavailable)
-	Eventually(t, "gasket to exit", func() bool { return r.Process.Signal(syscall.SIGTERM) != nil })
+	testenv.Eventually(t, "gasket to exit", func() bool { return r.Process.Signal(syscall.SIGTERM) != nil })
 	const bySignal = -1
 	apitest.Equal(t, r.Wait(), bySignal)
 }

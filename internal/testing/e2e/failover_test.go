@@ -10,6 +10,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 )
 
 // failingOnce gives the leg of that number a fault.
@@ -91,7 +92,7 @@ func TestStalls(t *testing.T) {
 	m := chat.Message{Reasoning: "Let me think.", Content: "At six."}
 	r.Play(failingOnce(enginetest.Prefer(outputOf(r, m)), 1, enginetest.Stall, 8))
 	checkMessage(t, r.Chat(Body("When?", Streamed)).Choice, m)
-	Eventually(t, "the stall's count", func() bool { return r.Metric("gasket_failovers_total", `reason="stalled"`) > 0 })
+	testenv.Eventually(t, "the stall's count", func() bool { return r.Metric("gasket_failovers_total", `reason="stalled"`) > 0 })
 }
 
 func TestTheLastReplicaIsNeverEjected(t *testing.T) {
@@ -121,7 +122,7 @@ func TestAnOverloadedReplicaSharesItsConversation(t *testing.T) {
 			left <- err
 		}()
 	}
-	Eventually(t, fmt.Sprint(clients, " streams"), func() bool { return r.Engines[0].Running()+r.Engines[1].Running() == clients })
+	testenv.Eventually(t, fmt.Sprint(clients, " streams"), func() bool { return r.Engines[0].Running()+r.Engines[1].Running() == clients })
 	if most := r.Engines[busiest(r)].Running(); most > clients*3/4 {
 		t.Errorf("one replica has %d of %d streams", most, clients)
 	}

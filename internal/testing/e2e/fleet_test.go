@@ -15,6 +15,7 @@ import (
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/llamatest"
 	"gasket/internal/testing/modeltest"
+	"gasket/internal/testing/testenv"
 )
 
 const atSix = "It is at six."
@@ -67,7 +68,7 @@ func TestAPoisonRequestTakesDownTwoReplicasAndNoOtherRequest(t *testing.T) {
 		var bystanders sync.WaitGroup
 		if after == 0 {
 			bystanders.Go(func() { together(6, func(i int) { r.wantSix(t, fmt.Sprint("When? ", i)) }) })
-			Eventually(t, "the bystanders", func() bool {
+			testenv.Eventually(t, "the bystanders", func() bool {
 				running := 0
 				for _, e := range r.Engines {
 					running += e.Running()
@@ -76,7 +77,7 @@ func TestAPoisonRequestTakesDownTwoReplicasAndNoOtherRequest(t *testing.T) {
 			})
 			// Those that the first death meets have no token yet, just like its cause.
 			go func() {
-				Eventually(t, "a death", func() bool { return r.Metric("gasket_replicas_up") < 6 })
+				testenv.Eventually(t, "a death", func() bool { return r.Metric("gasket_replicas_up") < 6 })
 				close(step)
 			}()
 		}
@@ -201,7 +202,7 @@ func TestFailedHealthChecksFailNoQueuedRequest(t *testing.T) {
 	r.Play(unless("", func(o *enginetest.Output) { o.Step = step }))
 	var queued sync.WaitGroup
 	queued.Go(func() { r.wantSix(t, "When?") })
-	Eventually(t, "the queued request", func() bool { return r.Engines[0].Running() == 1 })
+	testenv.Eventually(t, "the queued request", func() bool { return r.Engines[0].Running() == 1 })
 	r.Engines[0].SetHealthy(false)
 	r.WaitForReplicas(0)
 	r.Engines[0].SetHealthy(true)
@@ -253,8 +254,8 @@ func TestAnotherModelBehindTheSameURLIsLoaded(t *testing.T) {
 		next.Listen, next.ContextLength = strings.TrimPrefix(server.URL, "http://"), 999
 		server.Kill()
 		server = enginetest.New(t, next)
-		Eventually(t, "the second load", func() bool { return strings.Count(g.Log(), "model loaded") == 2 })
-		Eventually(t, "the new model", func() bool { return g.Chat(Body("When?")).Status == http.StatusOK })
+		testenv.Eventually(t, "the second load", func() bool { return strings.Count(g.Log(), "model loaded") == 2 })
+		testenv.Eventually(t, "the new model", func() bool { return g.Chat(Body("When?")).Status == http.StatusOK })
 		_, models := g.Get("/v1/models")
 		apitest.Contains(t, models, "deepseek_v4", `"max_model_len":999`)
 		for _, leg := range server.Requests() {

@@ -18,13 +18,11 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
-)
 
-// patience bounds every wait. Nothing is timed: it only turns a hang into a failure.
-const patience = 3 * time.Minute
+	"gasket/internal/testing/testenv"
+)
 
 var binaryDir string
 
@@ -127,7 +125,7 @@ func launch(tb testing.TB, binary string, flags []string) *Gasket {
 	}()
 	tb.Cleanup(g.stop)
 	listening := regexp.MustCompile(`listening.*(https?://[0-9.:]+)`)
-	Eventually(tb, "gasket to listen", func() bool {
+	testenv.Eventually(tb, "gasket to listen", func() bool {
 		exited := g.hasExited()
 		if match := listening.FindStringSubmatch(g.Log()); match != nil {
 			g.URL = match[1]
@@ -148,7 +146,7 @@ func Serve(tb testing.TB, flags ...string) *Gasket {
 // WaitForHealth waits until /health has that status.
 func (g *Gasket) WaitForHealth(status int) {
 	g.tb.Helper()
-	Eventually(g.tb, fmt.Sprintf("/health to be %d", status), func() bool {
+	testenv.Eventually(g.tb, fmt.Sprintf("/health to be %d", status), func() bool {
 		if g.hasExited() {
 			g.tb.Fatalf("gasket exited: %v", g.err)
 		}
@@ -170,7 +168,7 @@ func (g *Gasket) hasExited() bool {
 func (g *Gasket) Wait() int {
 	g.tb.Helper()
 	g.waited = true
-	Eventually(g.tb, "gasket to exit", g.hasExited)
+	testenv.Eventually(g.tb, "gasket to exit", g.hasExited)
 	if exit, ok := errors.AsType[*exec.ExitError](g.err); ok {
 		return exit.ExitCode()
 	}
@@ -224,15 +222,4 @@ func (g *Gasket) Metric(name string, labels ...string) (sum float64) {
 		}
 	}
 	return sum
-}
-
-// Eventually waits until the condition holds.
-func Eventually(tb testing.TB, what string, holds func() bool) {
-	tb.Helper()
-	for deadline, pause := time.Now().Add(patience), time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatalf("gave up waiting for %s", what)
-		}
-		time.Sleep(pause)
-	}
 }

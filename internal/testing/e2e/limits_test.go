@@ -18,6 +18,7 @@ import (
 
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 )
 
 func gzipped(text string) string {
@@ -57,7 +58,7 @@ func (g *Gasket) rawExchange(t *testing.T, request string) string {
 		t.Fatal(err)
 	}
 	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(testenv.Patience))
 	if _, err := io.WriteString(conn, request); err != nil {
 		t.Fatal(err)
 	}
@@ -161,7 +162,7 @@ func TestOpenRequestsAreLimited(t *testing.T) {
 
 	_ = leaving.Body.Close()
 	var next *wireResponse
-	Eventually(t, "the place of a client that left", func() bool {
+	testenv.Eventually(t, "the place of a client that left", func() bool {
 		next = r.request(t, chatAPI.path, stream)
 		return next.StatusCode == http.StatusOK
 	})
@@ -191,7 +192,7 @@ func TestAClientThatStopsReadingStopsTheEngine(t *testing.T) {
 	r := NewRig(t, Setup{Dialect: "deepseek_v4", Flags: []string{"--write-timeout=200ms", "--keep-alive=200ms", "--idle-timeout=1s", "--no-loop-guard"}})
 	r.Play(func(enginetest.Request) enginetest.Output { return enginetest.Output{Repeat: "a b "} })
 	r.request(t, responsesAPI.path, anyBody("Colour?", `"stream":true`)).until("reasoning_text.delta")
-	Eventually(t, "the client to be dropped", func() bool { return r.Metric("gasket_requests_total", `status="499"`) == 1 })
+	testenv.Eventually(t, "the client to be dropped", func() bool { return r.Metric("gasket_requests_total", `status="499"`) == 1 })
 	r.Legs()
 	apitest.Contains(t, r.rawExchange(t, "GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"), "HTTP/1.1 200")
 }

@@ -20,6 +20,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/testing/llamatest"
 	"gasket/internal/testing/modeltest"
+	"gasket/internal/testing/testenv"
 	"gasket/internal/testing/tokenizertest"
 )
 
@@ -116,7 +117,7 @@ func TestBrokenOutputsOfARealLlamaServer(t *testing.T) {
 					t.Fatalf("%q gives %+v", f.output, got)
 				}
 				legs += f.legs
-				Eventually(t, fmt.Sprint(legs, " legs after ", f.output), func() bool { return g.Metric("gasket_legs_total") == float64(legs) })
+				testenv.Eventually(t, fmt.Sprint(legs, " legs after ", f.output), func() bool { return g.Metric("gasket_legs_total") == float64(legs) })
 			}
 		})
 	}
@@ -126,7 +127,7 @@ func TestKillingTheRealLlamaServerInUse(t *testing.T) {
 	const tokens = 40
 	servers := []*llamatest.Server{llamatest.Start(t, "smollm2-135m"), llamatest.Start(t, "smollm2-135m")}
 	g := Serve(t, "--engine", servers[0].URL, "--engine", servers[1].URL)
-	Eventually(t, "both replicas", func() bool { return g.Metric("gasket_replicas_up") == 2 })
+	testenv.Eventually(t, "both replicas", func() bool { return g.Metric("gasket_replicas_up") == 2 })
 	isBusy := func(s *llamatest.Server) bool {
 		_, slots := (&Gasket{URL: s.URL}).Get("/slots")
 		return strings.Contains(slots, `"is_processing":true`)
@@ -143,7 +144,7 @@ func TestKillingTheRealLlamaServerInUse(t *testing.T) {
 	if err != nil || !killed || got.Status != http.StatusOK || got.Finish != chat.FinishLength || len(got.IDs) != tokens || got.Usage.Completion != tokens {
 		t.Fatalf("killed: %v, got %+v (%v)", killed, got, err)
 	}
-	Eventually(t, "the failover's count", func() bool { return g.Metric("gasket_failovers_total") == 1 })
+	testenv.Eventually(t, "the failover's count", func() bool { return g.Metric("gasket_failovers_total") == 1 })
 	// A prefill rounds differently from a decode, so a run with no fault may choose other words.
 	if decoded := tokenizertest.Real(t, "smollm2").Decode(got.IDs); strings.TrimSpace(decoded) != strings.TrimSpace(got.Content) {
 		t.Errorf("got %q, and the ids of %q", got.Content, decoded)

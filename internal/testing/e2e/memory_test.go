@@ -13,6 +13,7 @@ import (
 	"gasket/chat"
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 )
 
 // smallBudget leaves 24 MiB for all requests, and 15 MiB for one.
@@ -22,7 +23,7 @@ const claimed, memoryRefusals = "gasket_memory_claimed_bytes", "gasket_memory_re
 
 func (r *Rig) waitForMemory(t *testing.T) {
 	t.Helper()
-	Eventually(t, "all memory to be given back", func() bool { return r.Metric(claimed) == 0 })
+	testenv.Eventually(t, "all memory to be given back", func() bool { return r.Metric(claimed) == 0 })
 }
 
 func padded(size int) string { return anyBody("Colour?") + strings.Repeat(" ", size) }
@@ -61,13 +62,13 @@ func TestBodiesShareOneBudget(t *testing.T) {
 	for range 10 {
 		senders = append(senders, r.begin(t, rawPost(chatAPI.path, 2<<20, "{")))
 	}
-	Eventually(t, "the headers to arrive", func() bool { return r.Metric(claimed) == 10*48<<10 })
+	testenv.Eventually(t, "the headers to arrive", func() bool { return r.Metric(claimed) == 10*48<<10 })
 	r.request(t, chatAPI.path, padded(2<<20)).want(http.StatusOK, "Blue.")
-	Eventually(t, "that request to end", func() bool { return r.Metric(claimed) < 1<<20 })
+	testenv.Eventually(t, "that request to end", func() bool { return r.Metric(claimed) < 1<<20 })
 	for _, sender := range senders[:3] {
 		_, _ = sender.Write(make([]byte, 1<<20)) // the wait below fails if it is lost
 	}
-	Eventually(t, "the bodies to arrive", func() bool { return r.Metric(claimed) > 15<<20 })
+	testenv.Eventually(t, "the bodies to arrive", func() bool { return r.Metric(claimed) > 15<<20 })
 	for _, api := range wireAPIs {
 		response := r.request(t, api.path, padded(2<<20))
 		response.refused(http.StatusTooManyRequests, "--max-memory-mib")

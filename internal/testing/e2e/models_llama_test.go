@@ -64,7 +64,7 @@ func TestRealLlamaServersWithAdaptersAndARouter(t *testing.T) {
 	_, embedded := postTo(t, g.URL+"/v1/embeddings", "application/json", `{"model":"embedder","input":"Hi"}`)
 	apitest.Contains(t, embedded, `"model":"embedder"`, `"embedding":[`)
 	check("poems", router.URL, `"model":"seek"`)
-	Eventually(t, "the unloaded model to be idle", func() bool { return g.Metric("gasket_replica_state", `model="embedder"`, `state="idle"`) == 1 })
+	testenv.Eventually(t, "the unloaded model to be idle", func() bool { return g.Metric("gasket_replica_state", `model="embedder"`, `state="idle"`) == 1 })
 	_, tokens := postTo(t, g.URL+"/tokenize", "application/json", `{"model":"seek","content":"High tide"}`)
 	_, text := postTo(t, g.URL+"/detokenize", "application/json", `{"model":"seek",`+tokens[1:])
 	apitest.Equal(t, text, `{"content":"High tide"}`)

@@ -17,6 +17,7 @@ import (
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/modeltest"
+	"gasket/internal/testing/testenv"
 )
 
 // modelNamed is an engine that answers with its own name, and the adapter that it was asked for.
@@ -40,7 +41,7 @@ func serveEngines(t *testing.T, urls []string, flags ...string) *Gasket {
 		flags = append(flags, "--engine", url)
 	}
 	g := Serve(t, flags...)
-	Eventually(t, "the replicas", func() bool { return g.Metric("gasket_replicas_up") == float64(len(urls)) })
+	testenv.Eventually(t, "the replicas", func() bool { return g.Metric("gasket_replicas_up") == float64(len(urls)) })
 	return g
 }
 
@@ -98,7 +99,7 @@ func TestEachModelHasItsOwnDialectAndSettings(t *testing.T) {
 	apitest.Parse(t, []byte(counted)).Expect(t, "count", fmt.Sprint(len(prompt)), "tokens", apitest.Marshal(prompt), "max_model_len", "131072")
 
 	b.Kill()
-	Eventually(t, "the engine to be down", func() bool { return g.Metric("gasket_replicas_up") == 1 })
+	testenv.Eventually(t, "the engine to be down", func() bool { return g.Metric("gasket_replicas_up") == 1 })
 	g.wantAnswers(t, "a=a b=503 small=503 typo=404")
 	g.WaitForHealth(http.StatusOK)
 }
@@ -126,7 +127,7 @@ func TestAnAdapterIsServedOnlyWhereItIs(t *testing.T) {
 			apitest.Equal(t, g.listed(t), []string{"base", "chess", "sql", "late"})
 		}
 		both.Kill()
-		Eventually(t, "the engine to be down", func() bool { return g.Metric("gasket_replicas_up") == 1 })
+		testenv.Eventually(t, "the engine to be down", func() bool { return g.Metric("gasket_replicas_up") == 1 })
 		g.wantAnswers(t, "chess=503 base=base")
 	}
 }
@@ -171,13 +172,13 @@ func TestAnEngineThatComesBackWithAnotherModelGetsNoLegOfTheOldOne(t *testing.T)
 			reply, _ := Chat(t.Context(), g.URL, Body("Who?", naming("a")), nil)
 			done <- reply
 		}()
-		Eventually(t, "the leg", func() bool { return engines[0].Running()+engines[1].Running() == 1 })
+		testenv.Eventually(t, "the leg", func() bool { return engines[0].Running()+engines[1].Running() == 1 })
 		idle := engines[engines[0].Running()]
 		next := modelNamed(t, name, "hermes", engine.LlamaCpp)
 		next.Listen = strings.TrimPrefix(idle.URL, "http://")
 		idle.Kill()
 		changed := enginetest.New(t, next)
-		Eventually(t, "the new model", func() bool {
+		testenv.Eventually(t, "the new model", func() bool {
 			return strings.Count(g.Log(), "engine is ready") == 3 && g.Metric("gasket_replicas_up") == 2
 		})
 		close(step)
@@ -249,7 +250,7 @@ func TestAForwardedRequestCountsAsLoad(t *testing.T) {
 	}
 	defer response.Body.Close()
 	apitest.Equal(t, during, 1)
-	Eventually(t, "its end", func() bool { return g.Metric("gasket_replica_open_legs") == 0 })
+	testenv.Eventually(t, "its end", func() bool { return g.Metric("gasket_replica_open_legs") == 0 })
 }
 
 func TestForwardedRoutesGoToTheEngineThatHasTheModel(t *testing.T) {
@@ -268,7 +269,7 @@ func TestForwardedRoutesGoToTheEngineThatHasTheModel(t *testing.T) {
 		status, reply := postTo(t, g.URL+c[0], "application/json", c[1])
 		apitest.Contains(t, fmt.Sprint(status, " ", reply), c[2])
 	}
-	Eventually(t, "their ends", func() bool { return g.Metric("gasket_replica_open_legs") == 0 })
+	testenv.Eventually(t, "their ends", func() bool { return g.Metric("gasket_replica_open_legs") == 0 })
 	const sound = "RIFF\x00\xff\r\n--"
 	for _, name := range []string{"listener", "whisper-1"} {
 		var body bytes.Buffer
@@ -327,13 +328,13 @@ func TestARoutersModelsTakeTurnsAndResume(t *testing.T) {
 			reply, _ := Chat(t.Context(), g.URL, Body("When?", naming(name)), nil)
 			replies <- reply
 		}()
-		Eventually(t, "the request", func() bool { return g.Metric("gasket_open_requests") == float64(i+1) && child.Running() > 0 })
+		testenv.Eventually(t, "the request", func() bool { return g.Metric("gasket_open_requests") == float64(i+1) && child.Running() > 0 })
 	}
-	Eventually(t, "a waiting request's model", func() bool { return g.Metric("gasket_open_requests", `model="b"`) == 1 })
+	testenv.Eventually(t, "a waiting request's model", func() bool { return g.Metric("gasket_open_requests", `model="b"`) == 1 })
 	apitest.Equal(t, g.Metric("gasket_replica_open_legs"), 1)
 	close(step)
 	for range 3 {
 		apitest.Equal(t, (<-replies).Content, atSix)
 	}
-	Eventually(t, "the failover's count", func() bool { return g.Metric("gasket_failovers_total", `model="a"`) == 1 })
+	testenv.Eventually(t, "the failover's count", func() bool { return g.Metric("gasket_failovers_total", `model="a"`) == 1 })
 }

@@ -13,6 +13,7 @@ import (
 
 	"gasket/chat"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 )
 
 func TestFaultsAreLoggedCountedAndCaptured(t *testing.T) {
@@ -24,7 +25,7 @@ func TestFaultsAreLoggedCountedAndCaptured(t *testing.T) {
 		checkCalls(t, r.Chat(Body("Note the secret tide.", noteTools)).Calls, []chat.Call{saveNote})
 	}
 
-	Eventually(t, "a line for each request", func() bool { return strings.Count(r.Log(), `"legs":`) == 3 })
+	testenv.Eventually(t, "a line for each request", func() bool { return strings.Count(r.Log(), `"legs":`) == 3 })
 	for line := range strings.Lines(r.Log()) {
 		if !jsontext.Value(line).IsValid() || strings.Contains(line, "tide") {
 			t.Errorf("the log has %s", line)

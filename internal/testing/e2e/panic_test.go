@@ -7,6 +7,7 @@ import (
 
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 )
 
 // faultyRig runs a gasket that was built with testdata/panics.
@@ -51,11 +52,11 @@ func TestAPanicEndsOnlyItsRequest(t *testing.T) {
 		fails(api, anyBody(private+waiting, `"model":"keep-alive"`, stream))
 	}
 	fails(chatAPI, anyBody(private, `"model":"event"`, `"n":3`, stream))
-	Eventually(t, "the engine to serve only the bystander", func() bool { return r.Engines[0].Running() == 1 })
+	testenv.Eventually(t, "the engine to serve only the bystander", func() bool { return r.Engines[0].Running() == 1 })
 
 	resume()
 	apitest.Lacks(t, bystander.want(http.StatusOK, chatAPI.end), chatAPI.failure)
-	Eventually(t, "each to be counted and logged", func() bool {
+	testenv.Eventually(t, "each to be counted and logged", func() bool {
 		return r.Metric("gasket_requests_total", `status="500"`) == float64(panics) && strings.Count(r.Log(), "status=500") == panics
 	})
 	for line := range strings.Lines(r.Log()) {

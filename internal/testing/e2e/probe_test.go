@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"gasket/chat"
+	"gasket/internal/testing/testenv"
 
 	"gasket/internal/format/spec"
 	apiclient "gasket/internal/ops/client"
@@ -82,7 +83,7 @@ func probeGasket(t *testing.T, rig *Rig, api apiclient.API, strict bool) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.API, c.Model, c.Timeout, c.Transport = api, "served", patience, obedientModel{rig, first.Start, c.Transport}
+	c.API, c.Model, c.Timeout, c.Transport = api, "served", testenv.Patience, obedientModel{rig, first.Start, c.Transport}
 	column, err := probe.Run(t.Context(), c, probe.Options{Repeats: 1, MaxTokens: 2000, Strict: strict})
 	if err != nil || column.Dialect != rig.Model.Dialect.Name {
 		t.Fatalf("%+v, %v", column, err)

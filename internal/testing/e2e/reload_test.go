@@ -23,6 +23,7 @@ import (
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/modeltest"
+	"gasket/internal/testing/testenv"
 )
 
 // site is a configuration file, and the model that its engines run.
@@ -72,7 +73,7 @@ func (g *Gasket) reload(t *testing.T, phrases ...string) {
 	if err := g.Process.Signal(syscall.SIGHUP); err != nil {
 		t.Fatal(err)
 	}
-	Eventually(t, "the reload", func() bool { return len(outcomes()) > before || g.hasExited() })
+	testenv.Eventually(t, "the reload", func() bool { return len(outcomes()) > before || g.hasExited() })
 	for _, phrase := range phrases {
 		apitest.Contains(t, outcomes()[before], phrase)
 	}
@@ -115,7 +116,7 @@ func startTraffic(t *testing.T, url string) *traffic {
 // flow waits for some more replies.
 func (l *traffic) flow() {
 	from := l.served.Load()
-	Eventually(l.t, "replies", func() bool { return l.served.Load() > from+20 || l.t.Failed() })
+	testenv.Eventually(l.t, "replies", func() bool { return l.served.Load() > from+20 || l.t.Failed() })
 }
 
 func fetch(client *http.Client, url, body, key string) (string, error) {
@@ -142,7 +143,7 @@ func TestReloadsUnderLoadLoseNoRequest(t *testing.T) {
 		before := len(engine.Requests())
 		s.write("engine: "+engine.URL, "engine-key: inner", fmt.Sprintf("api-key: [old, new%d]", round))
 		g.reload(t, "reloaded", "engine", "api-key")
-		Eventually(t, "the new engine to serve", func() bool { return len(engine.Requests()) > before || t.Failed() })
+		testenv.Eventually(t, "the new engine to serve", func() bool { return len(engine.Requests()) > before || t.Failed() })
 		load.flow()
 		g.request(t, "/v1/models", "", "X-Api-Key", fmt.Sprint("new", round)).want(http.StatusOK)
 		g.request(t, "/v1/models", "", "X-Api-Key", fmt.Sprint("new", round-1)).want(http.StatusUnauthorized)
@@ -185,7 +186,7 @@ func TestAMistypedModelStopsTheStart(t *testing.T) {
 	late.SetHealthy(false)
 	s.write("engine: "+late.URL, "models: {Scriptd: {strict: off}}")
 	g := Launch(t, s.flags()...)
-	Eventually(t, "the first look at the engine", func() bool { return strings.Contains(g.Log(), late.URL) })
+	testenv.Eventually(t, "the first look at the engine", func() bool { return strings.Contains(g.Log(), late.URL) })
 	late.SetHealthy(true)
 	apitest.Equal(t, g.Wait(), 1)
 	apitest.Contains(t, g.Log(), `did you mean "scripted"?`)
@@ -198,9 +199,9 @@ func TestATurnFailsOverAmongTheEnginesThatItBeganWith(t *testing.T) {
 	old := []*enginetest.Server{s.engine(enginetest.Config{Script: script}), s.engine(enginetest.Config{Script: script})}
 	s.write("engine: [" + old[0].URL + ", " + old[1].URL + "]")
 	g := Serve(t, s.flags("--keep-alive=20ms")...)
-	Eventually(t, "both replicas", func() bool { return g.Metric("gasket_replicas_up") == 2 })
+	testenv.Eventually(t, "both replicas", func() bool { return g.Metric("gasket_replicas_up") == 2 })
 	stream := g.request(t, "/v1/chat/completions", Body("Colour?", Streamed))
-	Eventually(t, "the leg", func() bool { return old[0].Running()+old[1].Running() == 1 })
+	testenv.Eventually(t, "the leg", func() bool { return old[0].Running()+old[1].Running() == 1 })
 
 	// The first of these reloads keeps the gateway, whose end must still wait for the turn.
 	s.write("engine: ["+old[0].URL+", "+old[1].URL+"]", "max-requests: 9")
@@ -229,7 +230,7 @@ func TestAReloadChangesOneModelAndRetiresAnother(t *testing.T) {
 	apitest.Equal(t, ask("b").Content, "Red.")
 
 	b.Kill()
-	Eventually(t, "b to be down", func() bool { return g.Metric("gasket_replicas_up") == 1 })
+	testenv.Eventually(t, "b to be down", func() bool { return g.Metric("gasket_replicas_up") == 1 })
 	s.write(both)
 	g.reload(t, "reloaded")
 	apitest.Equal(t, ask("a").Content, "Blue.")
@@ -305,7 +306,7 @@ func TestSIGHUPRenewsTheCertificateWithNoFile(t *testing.T) {
 		reply, _ := fetch(client, url, Body("Colour?", Streamed), "")
 		return strings.Contains(reply, "[DONE]")
 	}
-	Eventually(t, "a reply over TLS", func() bool { return works(first, g.URL) })
+	testenv.Eventually(t, "a reply over TLS", func() bool { return works(first, g.URL) })
 	apitest.Equal(t, works(first, strings.Replace(g.URL, "https", "http", 1)), false)
 
 	save(t, pair, "half written")

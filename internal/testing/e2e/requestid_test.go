@@ -15,6 +15,7 @@ import (
 	"gasket/internal/gateway/capture"
 	"gasket/internal/gateway/engine"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 )
 
 const (
@@ -62,7 +63,7 @@ func TestOneIDJoinsReplyLogCaptureAndEngine(t *testing.T) {
 			broken, good := brokenSave(t, r)
 			r.Play(enginetest.Prefer(broken, good))
 			id := chatWithTrace(t, r, Body("Note.", noteTools))
-			Eventually(t, "the log's line", func() bool { return strings.Contains(r.Log(), "id="+id) })
+			testenv.Eventually(t, "the log's line", func() bool { return strings.Contains(r.Log(), "id="+id) })
 
 			ids := map[string]bool{}
 			for _, leg := range r.Legs() {

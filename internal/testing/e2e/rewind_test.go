@@ -11,6 +11,7 @@ import (
 	"gasket/internal/gateway/engine"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/parsertest"
+	"gasket/internal/testing/testenv"
 )
 
 const rewinds = "gasket_rewinds_total"
@@ -202,7 +203,7 @@ func TestRewindsAreBounded(t *testing.T) {
 		if legs := legKinds(r.Legs()); strings.Count(legs, "g") != 2 || len(legs) > 4 {
 			t.Errorf("the legs are %q", legs)
 		}
-		Eventually(t, "the count", func() bool { return r.Metric("gasket_unconstrained_total", `reason="out_of_rewinds"`) == 1 })
+		testenv.Eventually(t, "the count", func() bool { return r.Metric("gasket_unconstrained_total", `reason="out_of_rewinds"`) == 1 })
 	})
 }
 
@@ -260,7 +261,7 @@ func TestUsageAndIDsAreThoseOfTheReply(t *testing.T) {
 		if !slices.Equal(got.IDs, ids) || spelt != len(r.Model.Tokenizer.Decode(ids)) || got.Usage.Completion != len(ids) || got.Usage.Prompt != len(legs[0].Prompt) {
 			t.Errorf("got %d ids, %d log-probabilities and %+v, for a reply of %d tokens", len(got.IDs), len(got.Logprobs), got.Usage, len(ids))
 		}
-		Eventually(t, "the discarded tokens", func() bool { return r.Metric("gasket_discarded_tokens_total") > 0 })
+		testenv.Eventually(t, "the discarded tokens", func() bool { return r.Metric("gasket_discarded_tokens_total") > 0 })
 		if n := r.Metric("gasket_leg_wait_seconds_count", `reason="rewind"`); n != 1 {
 			t.Errorf("%v waits for a rewind were measured", n)
 		}

@@ -9,6 +9,7 @@ import (
 	"gasket/internal/format/bundle"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/modeltest"
+	"gasket/internal/testing/testenv"
 )
 
 // Setup describes a gasket with scripted engines.
@@ -103,12 +104,12 @@ func NewRig(tb testing.TB, setup Setup) *Rig {
 // WaitForReplicas waits until gasket has exactly so many.
 func (r *Rig) WaitForReplicas(n int) {
 	r.tb.Helper()
-	Eventually(r.tb, "the replicas", func() bool { return r.Metric("gasket_replicas_up") == float64(n) })
+	testenv.Eventually(r.tb, "the replicas", func() bool { return r.Metric("gasket_replicas_up") == float64(n) })
 }
 
 func (r *Rig) waitIdle() {
 	for _, engine := range r.Engines {
-		Eventually(r.tb, "an engine to stop generating", func() bool { return engine.Running() == 0 })
+		testenv.Eventually(r.tb, "an engine to stop generating", func() bool { return engine.Running() == 0 })
 	}
 }
 

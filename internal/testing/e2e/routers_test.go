@@ -44,7 +44,7 @@ func startRouter(tb testing.TB, name string, workers int, anyWorker string, args
 	command.Env = append(os.Environ(), "PYTHONPATH="+testenv.Path(tb, "routers"), "HF_HUB_OFFLINE=1", "HF_ENDPOINT="+anyWorker, "no_proxy=*")
 	runUntilCleanup(tb, command)
 	url := "http://127.0.0.1:" + port
-	Eventually(tb, "the router to have every worker", func() bool { return healthyWorkers(url) == workers })
+	testenv.Eventually(tb, "the router to have every worker", func() bool { return healthyWorkers(url) == workers })
 	return url
 }
 
@@ -197,7 +197,7 @@ func outlivesAWorker(t *testing.T, r *Rig) {
 
 	// Until the router has noticed, it may choose the dead worker for every try.
 	r.Engines[len(r.Engines)-1].Kill()
-	Eventually(t, "the router to miss a worker", func() bool { return healthyWorkers(r.Front) < len(r.Engines) })
+	testenv.Eventually(t, "the router to miss a worker", func() bool { return healthyWorkers(r.Front) < len(r.Engines) })
 	for conversation := range 8 {
 		got := r.Chat(Body(fmt.Sprint(conversation), noThinking))
 		apitest.Equal(t, got.Error+got.Content, text)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"gasket/chat"
+	"gasket/internal/testing/testenv"
 
 	"gasket/internal/gateway/engine"
 	"gasket/internal/testing/apitest"
@@ -138,7 +139,7 @@ func (s scenario) play(t *testing.T, r *Rig) {
 			}
 		}
 		if s.counter != "" && !t.Failed() {
-			Eventually(t, s.counter+" to count "+s.reason, func() bool {
+			testenv.Eventually(t, s.counter+" to count "+s.reason, func() bool {
 				return r.Metric(s.counter, `reason="`+s.reason+`"`) >= before+mostPerChunk
 			})
 		}

@@ -12,6 +12,7 @@ import (
 	"gasket/internal/gateway/engine"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/modeltest"
+	"gasket/internal/testing/testenv"
 )
 
 // onEveryKind gives a test the configuration of each kind of engine, with a DeepSeek V4 that says "Hello.".
@@ -37,7 +38,7 @@ func (g *Gasket) wantHello(t *testing.T) {
 func (g *Gasket) awaitLogLine(t *testing.T, phrases ...string) {
 	t.Helper()
 	var found string
-	Eventually(t, "a line with "+phrases[0], func() bool {
+	testenv.Eventually(t, "a line with "+phrases[0], func() bool {
 		exited := g.hasExited()
 		for found = range strings.Lines(g.Log()) {
 			if strings.Contains(found, phrases[0]) {

@@ -128,7 +128,7 @@ func TestStatusAndMetricsShowWhatIsInForce(t *testing.T) {
 		_, _ = Chat(ctx, r.URL, Body("The secret?", Streamed, `"model":"claude-made-up"`), nil)
 	})
 	var s status.Snapshot
-	Eventually(t, "the open turn", func() bool { s = statusOf(t, r.Gasket); return len(s.Turns) == 1 && s.Turns[0].Tokens == 5 })
+	testenv.Eventually(t, "the open turn", func() bool { s = statusOf(t, r.Gasket); return len(s.Turns) == 1 && s.Turns[0].Tokens == 5 })
 	address := r.Engines[0].URL
 	if turn := s.Turns[0]; turn.Model != "scripted" || turn.Engine != address || turn.Leg != "first" || turn.Route != "/v1/chat/completions" {
 		t.Errorf("the turn is %+v", turn)
@@ -148,7 +148,7 @@ func TestStatusAndMetricsShowWhatIsInForce(t *testing.T) {
 
 	write("strict: parameter\n")
 	_ = r.Process.Signal(syscall.SIGHUP)
-	Eventually(t, "the reload", func() bool { return strings.Contains(r.Log(), "msg=reloaded") })
+	testenv.Eventually(t, "the reload", func() bool { return strings.Contains(r.Log(), "msg=reloaded") })
 	s = statusOf(t, r.Gasket)
 	var changed []string
 	for _, setting := range s.Settings {
@@ -197,7 +197,7 @@ func TestBrowserShowsAHostileNameAsTextBehindTheKey(t *testing.T) {
 	r.Play(enginetest.Prefer(brokenSave(t, r)))
 	send(t.Context())
 	holdTurn(t, r, send)
-	Eventually(t, "the open turn", func() bool { return r.Engines[0].Running() == 1 })
+	testenv.Eventually(t, "the open turn", func() bool { return r.Engines[0].Running() == 1 })
 
 	open := func(password string) (page, console string) {
 		var log strings.Builder

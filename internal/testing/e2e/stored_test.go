@@ -118,11 +118,11 @@ func TestAStoreThatIsDownFailsOnlyWhatNeedsIt(t *testing.T) {
 	apitest.Lacks(t, string(respond(t, r.Gasket, http.StatusServiceUnavailable, previous)), "127.0.0.1")
 	r.WaitForHealth(http.StatusOK)
 	apitest.Equal(t, r.Metric("gasket_store_saves_total", `result="failed"`), 1)
-	Eventually(t, "the probe", func() bool { return r.Metric("gasket_store_up") == 0 })
+	testenv.Eventually(t, "the probe", func() bool { return r.Metric("gasket_store_up") == 0 })
 
 	valkey.Restart()
 	respond(t, r.Gasket, http.StatusNotFound, previous)
-	Eventually(t, "a stored response", func() bool { return respond(t, r.Gasket, http.StatusOK, "").At("store") == "true" })
+	testenv.Eventually(t, "a stored response", func() bool { return respond(t, r.Gasket, http.StatusOK, "").At("store") == "true" })
 	apitest.Equal(t, r.Metric("gasket_store_up"), 1)
 	_, status := r.Get("/status.json")
 	apitest.Contains(t, r.Log(), "not_stored")
@@ -136,6 +136,6 @@ func TestTheStoreOutlivesAReload(t *testing.T) {
 	if err := r.Process.Signal(syscall.SIGHUP); err != nil {
 		t.Fatal(err)
 	}
-	Eventually(t, "the reload", func() bool { return strings.Contains(r.Log(), "reloaded") })
+	testenv.Eventually(t, "the reload", func() bool { return strings.Contains(r.Log(), "reloaded") })
 	respond(t, r.Gasket, http.StatusOK, `,"previous_response_id":`+string(first.At("id")))
 }

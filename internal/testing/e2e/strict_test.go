@@ -10,6 +10,7 @@ import (
 	"gasket/internal/format/schema"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/llamatest"
+	"gasket/internal/testing/testenv"
 )
 
 const (
@@ -51,7 +52,7 @@ func TestAnUnmetSchemaIsAnError(t *testing.T) {
 		wantFailure(t, r, outputOf(r, answers(`{"n": 3}`)), http.StatusBadGateway, `response_format is not met by the model's answer: the value fails the schema's "not"`, wantsSchema(notThree))
 		wantFailure(t, r, outputOf(r, copies(`{"n": 3}`)), http.StatusBadGateway, `strict tool "copy"`, copyTool("true", notThree))
 		wantFailure(t, r, outputOf(r, copies(`{"n": 3}`)), http.StatusBadGateway, `strict tool "copy"`, copyTool("true", notThree), `"tool_choice":"required"`)
-		Eventually(t, "the counts", func() bool {
+		testenv.Eventually(t, "the counts", func() bool {
 			return r.Metric("gasket_guards_total", `reason="format_unmet"`) == 2 && r.Metric("gasket_guards_total", `reason="strict_unmet"`) == 4
 		})
 

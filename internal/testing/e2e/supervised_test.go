@@ -22,7 +22,7 @@ func serveSupervised(t *testing.T, model string) *Gasket {
 // llamaServerPID waits for that start of the child, counted from 0.
 func (g *Gasket) llamaServerPID(t *testing.T, start int) int {
 	var starts [][]string
-	Eventually(t, "llama-server to be up", func() bool {
+	testenv.Eventually(t, "llama-server to be up", func() bool {
 		starts = regexp.MustCompile(`llama-server is up" pid=(\d+)\n`).FindAllStringSubmatch(g.Log(), -1)
 		return len(starts) > start
 	})
@@ -58,7 +58,7 @@ func TestASupervisedServerIsRestartedAndDiesWithGasket(t *testing.T) {
 		t.Fatal(err)
 	}
 	g.llamaServerPID(t, 1)
-	Eventually(t, "an answer", func() bool {
+	testenv.Eventually(t, "an answer", func() bool {
 		got := g.Chat(Body("Say hi.", `"max_tokens":1`, `"temperature":0`))
 		if got.Status != http.StatusServiceUnavailable && got.Content != "Hello" {
 			t.Fatalf("got %+v", got)
@@ -79,5 +79,5 @@ func TestASupervisedServerIsRestartedAndDiesWithGasket(t *testing.T) {
 		t.Fatal(err)
 	}
 	g.Wait()
-	Eventually(t, "llama-server to go", func() bool { return !listens() })
+	testenv.Eventually(t, "llama-server to go", func() bool { return !listens() })
 }

@@ -9,6 +9,7 @@ import (
 
 	"gasket/internal/testing/apitest"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 )
 
 // socketFlag names a path that is short enough for a socket, as one from TempDir may not be.
@@ -28,7 +29,7 @@ func TestTakeOversUnderLoadLoseNoRequest(t *testing.T) {
 	flags := s.flags(socketFlag(t))
 	g := Launch(t, flags...)
 	g.awaitLogLine(t, "engine is ready")
-	Eventually(t, "a reply", func() bool { return g.request(t, "/health", "", "Connection", "close").StatusCode == http.StatusOK })
+	testenv.Eventually(t, "a reply", func() bool { return g.request(t, "/health", "", "Connection", "close").StatusCode == http.StatusOK })
 	load := startTraffic(t, g.URL)
 	for range 3 {
 		next := Launch(t, flags...)

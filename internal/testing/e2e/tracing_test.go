@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 )
 
 type collector struct {
@@ -153,7 +154,7 @@ func TestChatModeIsTracedAndKeepsMadeUpNamesOutOfMetrics(t *testing.T) {
 	for _, name := range []string{"two", "gpt-made-up-1", "gpt-made-up-2"} {
 		g.Chat(Body("When?", `"model":"`+name+`"`))
 	}
-	Eventually(t, "the metrics", func() bool { return g.Metric("gasket_requests_total", `model="other"`) == 2 })
+	testenv.Eventually(t, "the metrics", func() bool { return g.Metric("gasket_requests_total", `model="other"`) == 2 })
 	if _, page := g.Get("/metrics"); strings.Contains(page, "made-up") || g.Metric("gasket_legs_total", `model="two"`) != 1 {
 		t.Errorf("the metrics are %s", page)
 	}

@@ -19,6 +19,7 @@ import (
 	"gasket/internal/testing/e2e"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/modeltest"
+	"gasket/internal/testing/testenv"
 )
 
 var (
@@ -195,7 +196,7 @@ func startSoak(b *testing.B) *soak {
 		s.engines, flags = append(s.engines, e), append(flags, "--engine", e.URL)
 	}
 	s.Gasket = e2e.Serve(b, flags...)
-	e2e.Eventually(b, "the replicas", s.allUp)
+	testenv.Eventually(b, "the replicas", s.allUp)
 	// Health checks keep a connection to each replica, which belongs to the start.
 	time.Sleep(10 * time.Second)
 	return s

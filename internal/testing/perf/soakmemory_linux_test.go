@@ -17,6 +17,7 @@ import (
 	"gasket/internal/testing/e2e"
 	"gasket/internal/testing/enginetest"
 	"gasket/internal/testing/modeltest"
+	"gasket/internal/testing/testenv"
 )
 
 const (
@@ -144,7 +145,7 @@ func BenchmarkSoakMemory(b *testing.B) {
 		spent = now
 	}
 	for _, huge := range requests {
-		e2e.Eventually(b, "all memory to be given back", func() bool { return s.Metric("gasket_memory_claimed_bytes") == 0 })
+		testenv.Eventually(b, "all memory to be given back", func() bool { return s.Metric("gasket_memory_claimed_bytes") == 0 })
 		response, err := huge.send(s.URL)
 		if s.judgeRefusal("60 MiB alone, "+huge.name, huge.status, response, err); err == nil && response.StatusCode != huge.status {
 			b.Errorf("%s got %d from an idle gasket", huge.name, response.StatusCode)

@@ -151,7 +151,9 @@ func TestOnlyAStopTokenIsTakenForOne(t *testing.T) {
 		{"vllm", token, `{"choices":[{"token_ids":[8],"finish_reason":"stop"}]}`, true},
 	} {
 		// One write makes the two events arrive together, as they do under load.
-		client, _ := fake(t, c.owner, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, "data: %s\n\ndata: %s\n\n", c.first, c.last) })
+		client, _ := fake(t, c.owner, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, "data: %s\n\ndata: %s\n\n", c.first, c.last)
+		})
 		stream, err := client.Start(t.Context(), smallLeg())
 		if err != nil {
 			t.Fatal(err)

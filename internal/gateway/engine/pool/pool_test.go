@@ -20,6 +20,7 @@ import (
 	"gasket/internal/gateway/engine"
 	"gasket/internal/gateway/engine/placement"
 	"gasket/internal/testing/enginetest"
+	"gasket/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -62,18 +63,9 @@ func run(t *testing.T, config Config, servers ...*enginetest.Server) (*Pool, fun
 	return p, stop
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("never saw that " + what)
-		}
-	}
-}
-
 func awaitReplicas(t *testing.T, p *Pool, n int) {
 	t.Helper()
-	eventually(t, "the replicas are up", func() bool { return len(p.Replicas()) == n })
+	testenv.Eventually(t, "the replicas are up", func() bool { return len(p.Replicas()) == n })
 }
 
 func pick(t *testing.T, p *Pool, key uint64, avoid ...*Replica) *Replica {
@@ -96,7 +88,7 @@ func TestWaitsForAnEngineAndAdmitsItEachTime(t *testing.T) {
 		return nil
 	}}, server)
 	for life := range int32(2) {
-		eventually(t, "the engine is down", func() bool { return p.Ready() != nil })
+		testenv.Eventually(t, "the engine is down", func() bool { return p.Ready() != nil })
 		if err := p.Ready(); err == nil || IsPermanent(err) || !strings.Contains(err.Error(), server.URL) {
 			t.Fatal(err)
 		}
@@ -150,7 +142,7 @@ func TestRefusals(t *testing.T) {
 	if err := p.Wait(t.Context()); !IsPermanent(err) || !strings.Contains(err.Error(), server.URL+": wrong tokenizer") {
 		t.Error(err)
 	}
-	eventually(t, "it is tried again", func() bool { return tries.Load() > 5 })
+	testenv.Eventually(t, "it is tried again", func() bool { return tries.Load() > 5 })
 	if stop(); strings.Count(log.String(), "not yet") != 1 || strings.Count(log.String(), "wrong tokenizer") != 1 {
 		t.Error(log.String())
 	}
@@ -177,7 +169,7 @@ func TestReplicasAreGroupedByTheirModel(t *testing.T) {
 		}
 	}
 	stranger.Kill()
-	eventually(t, "the other model is down", func() bool { return p.Group("other").Status()[0].State == Down })
+	testenv.Eventually(t, "the other model is down", func() bool { return p.Group("other").Status()[0].State == Down })
 	if _, _, err := p.Group("other").Pick(0, Need{}); err == nil || !strings.Contains(err.Error(), stranger.URL) || p.Ready() != nil {
 		t.Error(err, p.Ready())
 	}
@@ -208,7 +200,7 @@ func TestAffinity(t *testing.T) {
 		}
 	}
 	servers[0].SetHealthy(true)
-	eventually(t, "conversations return", func() bool { return slices.Equal(homes(p), before) })
+	testenv.Eventually(t, "conversations return", func() bool { return slices.Equal(homes(p), before) })
 }
 
 func TestLoadIsBounded(t *testing.T) {
@@ -253,7 +245,7 @@ func TestEjection(t *testing.T) {
 	awaitReplicas(t, p, 2)
 	home = pick(t, p, 1)
 	p.eject(home, errors.New("stalled"))
-	eventually(t, "a healthy replica returns", func() bool { return pick(t, p, 1) == home })
+	testenv.Eventually(t, "a healthy replica returns", func() bool { return pick(t, p, 1) == home })
 }
 
 // spoken is a stream that has one chunk for each value that it is sent.
@@ -341,7 +333,7 @@ func TestWaitingLegLearnsOfAFrozenEngine(t *testing.T) {
 	result := make(chan error, 1)
 	leg := startLeg(t, p)
 	go func() { result <- firstChunk(leg) }()
-	eventually(t, "the prefill runs", func() bool { return server.Running() == 1 })
+	testenv.Eventually(t, "the prefill runs", func() bool { return server.Running() == 1 })
 	thaw := server.Freeze()
 	err := <-result
 	if failure, _ := errors.AsType[*engine.Error](err); failure == nil || failure.Cause != engine.Failed || !strings.Contains(err.Error(), "not answered") || p.Ready() == nil {
@@ -397,7 +389,7 @@ func TestARestartIsNoticedWithNoHealthCheckDue(t *testing.T) {
 	p, _ := run(t, Config{Interval: time.Hour}, server)
 	awaitReplicas(t, p, 1)
 	server.Kill()
-	eventually(t, "the replica is in doubt", func() bool {
+	testenv.Eventually(t, "the replica is in doubt", func() bool {
 		replicas := p.Replicas()
 		return len(replicas) == 0 || replicas[0].ailing.Load()
 	})
