@@ -116,6 +116,10 @@ func (l *Leg[C]) Next() (chunk C, moved bool, err error) {
 				}
 			}()
 		}
+		// The end of the request also ends those waits, a moment before the attempt's own context learns of it.
+		if err := l.ctx.Err(); err != nil {
+			return chunk, false, err
+		}
 		l.noteStart()
 		l.watch()
 	}

@@ -589,3 +589,21 @@ func TestOneDeathCountsOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestAHeldChoiceIsNotSentOnceItsRequestHasEnded(t *testing.T) {
+	p, _ := run(t, Config{}, plain(t))
+	awaitReplicas(t, p, 1)
+	request, _ := p.Group("scripted").NewRequest(placement.Trail{}, Need{}, func() uint64 { return 0 })
+	lead, _ := request.Ticket()
+	defer lead.End(false)
+	held, _ := request.Ticket()
+	defer held.End(false)
+	held.moves = 1
+	ctx, cancel := context.WithCancel(t.Context())
+	leg := NewLeg(ctx, held, 0, func(context.Context, *Replica) (Stream[string], error) { return nil, errors.New("sent") }, nil)
+	defer leg.Close()
+	time.AfterFunc(time.Millisecond, cancel)
+	if _, _, err := leg.Next(); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
