@@ -3,14 +3,14 @@ package bpe
 // blockBytes is how many places sureCuts judges at once.
 const blockBytes = 64
 
-// sureCuts has bit i set if every pattern starts a piece at s[i+1], and splits the text before that
-// place as it would if the text ended there. It reads blockBytes+2 bytes. Two such places are known:
+// cutsByWords is sureCuts on any processor. It has bit i set if every pattern starts a piece at s[i+1], and splits the text
+// before that place as it would if the text ended there. It reads blockBytes+2 bytes. Two such places are known:
 //
 //   - after an ASCII letter, before any other ASCII character but an apostrophe;
 //   - before a space that follows a visible ASCII character, or comes before one that is not a digit.
 //
 // They are most of the cuts in English and code, and finding them takes no branch, where a splitter mispredicts twice a piece.
-func sureCuts(s string) (cuts uint64) {
+func cutsByWords(s string) (cuts uint64) {
 	const gather = 0x0102040810204080 // moves the lowest bit of each byte into the top byte
 	s = s[:blockBytes+2]
 	for i := 0; i <= blockBytes-8; i += 8 {

@@ -19,12 +19,10 @@ type encoder struct {
 	*Tokenizer
 	merger
 	memo  *memo
-	batch [4 * blockBytes]chunk
+	batch [2 * blockBytes]chunk
 	// verbatim keeps the text's bytes as they are.
 	verbatim bool
 	budget   budget
-	// touched keeps the compiler from dropping loads that only warm the processor's cache.
-	touched uint64
 }
 
 // chunk is the text between two sure cuts: one piece, or a few.
@@ -151,12 +149,7 @@ func (e *encoder) chunks(dst []int32, s string, start int, batch []chunk) ([]int
 		c.key = newMemoKey(word(window[:8]), word(window[8:]), min(c.end-from, memoBytes))
 		c.set, from = e.memo.set(c.key), c.end
 	}
-	// Waiting for memory is the main cost, and in a loop with no branches the waits overlap.
-	touched := uint64(0)
-	for i := range batch {
-		touched += batch[i].set[0].key.low
-	}
-	e.touched = touched
+	prefetch(batch)
 	for i := range batch {
 		c := &batch[i]
 		if c.end-start > memoBytes {

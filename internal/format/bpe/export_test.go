@@ -34,7 +34,7 @@ func (c *Cache) Held() (bytes int, texts []string) {
 
 var NFC = nfc
 
-var SureCuts = sureCuts
+var SureCuts, CutsByWords = sureCuts, cutsByWords
 
 // ReadPieces returns the vocabulary of a SentencePiece model.
 func ReadPieces(data []byte) (Vocabulary, error) {

@@ -193,6 +193,21 @@ func checkShortcuts(t *testing.T, split func(string) int, s string) (count int) 
 	return count
 }
 
+func TestEveryProcessorFindsTheSameCuts(t *testing.T) {
+	var text []byte
+	for pair := range 1 << 16 {
+		text = text[:0]
+		for last := range 256 {
+			text = append(text, byte(pair>>8), byte(pair), byte(last))
+		}
+		for s := string(text) + strings.Repeat(" ", 2); len(s) > 2; s = s[64:] {
+			if got, want := bpe.SureCuts(s), bpe.CutsByWords(s); got != want {
+				t.Fatalf("%q has the cuts %b, not %b", s[:66], got, want)
+			}
+		}
+	}
+}
+
 func TestShortcutsHoldForEveryPattern(t *testing.T) {
 	r := rand.New(rand.NewPCG(8, 9))
 	_, scanners := bpe.Splitters()
