@@ -3,9 +3,9 @@ package bpe
 import (
 	"math/bits"
 	"runtime"
-	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"gasket/internal/format/origin"
 )
@@ -13,7 +13,8 @@ import (
 // shareBytes is the least text that is worth a core of its own. It takes a few milliseconds.
 var shareBytes = 256 << 10
 
-const maxShares = 8
+// A share is dealt out in lotsPerShare lots, so that a core that is slow or busy holds nobody up.
+const maxShares, lotsPerShare = 8, 16
 
 // shares says on how many cores a text is encoded. Stages have one budget of time, so they get one core.
 func (t *Tokenizer) shares(size int) int {
@@ -23,20 +24,27 @@ func (t *Tokenizer) shares(size int) int {
 	return min(size/shareBytes, runtime.GOMAXPROCS(0), maxShares)
 }
 
-// inParallel encodes the shares of a text of that size at once, and appends their ids in order.
-func (e *encoder) inParallel(dst []int32, size, shares int, encode func(e *encoder, dst []int32, share int) []int32) []int32 {
-	later := make([][]int32, shares-1)
+// inParallel appends the ids of the lots of a text of that size. This core takes lots from the start, and the others from the end.
+func (e *encoder) inParallel(dst []int32, size, shares, lots int, encode func(e *encoder, dst []int32, lot int) []int32) []int32 {
+	var taken, takenFromEnd atomic.Int32
+	take := func() bool { return int(taken.Add(1)) <= lots }
+	later := make([][]int32, lots)
 	var group sync.WaitGroup
-	for i := range later {
+	for range shares - 1 {
 		group.Go(func() {
 			// The pool keeps an encoder for each core, so it is asked on the core that gives it back.
 			helper := e.encoder()
 			defer e.encoders.Put(helper)
 			helper.verbatim = e.verbatim
-			later[i] = encode(helper, make([]int32, 0, size/shares/(usualBytesPerToken-1)), i+1)
+			for take() {
+				lot := lots - int(takenFromEnd.Add(1))
+				later[lot] = encode(helper, make([]int32, 0, size/lots/(usualBytesPerToken-1)), lot)
+			}
 		})
 	}
-	dst = encode(e, dst, 0)
+	for lot := 0; take(); lot++ {
+		dst = encode(e, dst, lot)
+	}
 	group.Wait()
 	for _, ids := range later {
 		dst = append(dst, ids...)
@@ -62,11 +70,12 @@ func (e *encoder) encodeText(dst []int32, text origin.Text, encode func(*encoder
 		size += len(s)
 		return controls
 	})
-	first := func(share int) int {
-		return sort.Search(len(segments), func(i int) bool { return segments[i].middle*shares >= share*(size+1) })
+	lots := shares * lotsPerShare
+	first := func(lot int) int {
+		return sort.Search(len(segments), func(i int) bool { return segments[i].middle*lots >= lot*(size+1) })
 	}
-	return e.inParallel(dst, size, shares, func(e *encoder, dst []int32, share int) []int32 {
-		for _, s := range segments[first(share):first(share+1)] {
+	return e.inParallel(dst, size, shares, lots, func(e *encoder, dst []int32, lot int) []int32 {
+		for _, s := range segments[first(lot):first(lot+1)] {
 			if dst = encode(e, dst, s.text); s.next < len(controls) {
 				dst = append(dst, controls[s.next])
 			}
@@ -81,14 +90,12 @@ func (e *encoder) scanShared(dst []int32, s string) []int32 {
 	if shares == 1 || e.split == nil {
 		return e.scan(dst, s)
 	}
-	cuts := []int{0, len(s)}
-	for share := 1; share < shares; share++ {
-		cuts = append(cuts, e.cutAfter(s, len(s)*share/shares))
+	cuts := []int{0}
+	for at := 0; at < len(s); cuts = append(cuts, at) {
+		at = e.cutAfter(s, min(at+len(s)/(shares*lotsPerShare), len(s)-1))
 	}
-	slices.Sort(cuts)
-	cuts = slices.Compact(cuts)
-	return e.inParallel(dst, len(s), len(cuts)-1, func(e *encoder, dst []int32, share int) []int32 {
-		return e.scan(dst, s[cuts[share]:cuts[share+1]])
+	return e.inParallel(dst, len(s), shares, len(cuts)-1, func(e *encoder, dst []int32, lot int) []int32 {
+		return e.scan(dst, s[cuts[lot]:cuts[lot+1]])
 	})
 }
 
