@@ -3,7 +3,6 @@ package turn
 import (
 	"bytes"
 	"context"
-	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -121,13 +120,8 @@ func (t *turn) receive(chunk *engine.Chunk, queue []backend.Token) []backend.Tok
 		}
 	}
 	t.incoming = incoming{tokens: queue, end: chunk.Finish}
-	stop := slices.IndexFunc(chunk.IDs, func(id int32) bool { return slices.Contains(t.stopIDs, id) })
-	if stop < 0 && chunk.EndsInStop {
-		stop = len(queue) - 1
-	}
-	if stop >= 0 {
-		t.incoming = incoming{tokens: queue[:stop], end: engine.Stopped, stop: queue[stop : stop+1]}
-		t.report.Discarded += len(queue) - stop - 1
+	if last := len(queue) - 1; chunk.EndsInStop {
+		t.incoming.tokens, t.incoming.stop = queue[:last], queue[last:]
 	}
 	return queue
 }
