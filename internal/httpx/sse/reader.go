@@ -32,6 +32,9 @@ type Event struct {
 // Reader splits a stream into events. Lines end with LF or CRLF.
 // Comments, other fields and events with no data are skipped.
 type Reader struct {
+	// Expected, if set, is room for the largest event that is likely. A buffer that grows near it takes that size.
+	Expected int
+
 	source io.Reader
 	limit  int
 	err    error
@@ -188,5 +191,9 @@ func (r *Reader) larger() []byte {
 	if spare, ok := largeBuffers.Get().(*[]byte); ok && len(*spare) > size {
 		return *spare
 	}
-	return make([]byte, size+max(1, min(3*size, r.limit-size)))
+	grown := 4 * size
+	if size < r.Expected && r.Expected < 4*grown {
+		grown = r.Expected
+	}
+	return make([]byte, max(size+1, min(grown, r.limit)))
 }

@@ -69,6 +69,20 @@ func TestShrinksAndStopsAllocating(t *testing.T) {
 	}
 }
 
+func TestABufferGrowsToTheExpectedSizeOnlyFromNearIt(t *testing.T) {
+	const expected = 3_000_000
+	for size, most := range map[int]int{3_000: 8 << 10, expected - 100: expected, expected + 100: 4 * expected} {
+		for largeBuffers.Get() != nil {
+			continue
+		}
+		r := NewReader(strings.NewReader("data: "+strings.Repeat("x", size)+"\n\n"), 1<<30)
+		r.Expected = expected
+		if event, err := r.Next(); err != nil || len(event.Data) != size || len(r.buffer) > most {
+			t.Errorf("%d bytes give %d in a buffer of %d (%v)", size, len(event.Data), len(r.buffer), err)
+		}
+	}
+}
+
 // splitWhole is the plain way to read a stream that is all in memory.
 func splitWhole(stream string) (events []string) {
 	var name string

@@ -119,6 +119,8 @@ func (s *stream) open(connection context.Context) error {
 		return s.client.explain(readFault(response.StatusCode, data), s.Leg)
 	}
 	s.events = sse.NewReader(s.body, maxEvent)
+	// The engine may echo the prompt.
+	s.events.Expected = len("123456,") * len(s.Leg.Prompt)
 	return nil
 }
 
