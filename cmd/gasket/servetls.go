@@ -9,13 +9,13 @@ import (
 	"gasket/internal/codec/textfile"
 )
 
-// secure offers only HTTP/1.1, as the engines do: the limits and the drain count on one request at a time for a connection.
+// secure offers only HTTP/1, as the engines do: the limits and the drain count on one request at a time for a connection.
 func (s *service) secure(listener net.Listener) net.Listener {
 	if s.settings.Load().certificate == nil {
 		return listener
 	}
 	return tls.NewListener(listener, &tls.Config{
-		NextProtos:     []string{"http/1.1"},
+		NextProtos:     []string{"http/1.1", "http/1.0"},
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.settings.Load().certificate, nil },
 	})
 }

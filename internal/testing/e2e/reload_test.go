@@ -308,6 +308,9 @@ func TestSIGHUPRenewsTheCertificateWithNoFile(t *testing.T) {
 	}
 	testenv.Eventually(t, "a reply over TLS", func() bool { return works(first, g.URL) })
 	apitest.Equal(t, works(first, strings.Replace(g.URL, "https", "http", 1)), false)
+	// curl --http1.0 offers nothing else.
+	first.Transport.(*http.Transport).TLSClientConfig.NextProtos = []string{"http/1.0"}
+	apitest.Equal(t, works(first, g.URL), true)
 
 	save(t, pair, "half written")
 	g.reload(t, "reload failed", "--tls-cert")
