@@ -40,10 +40,13 @@ func NewClient(rawURL, key string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{URL: root.String(), key: key, transport: direct.NewTransport(httpx.NewTransport()), sentinel: newSentinel()}
-	root.User = nil
-	client.Address = root.String()
-	return client, nil
+	address := *root
+	address.User = nil
+	return newClient(root.String(), address.String(), "", key), nil
+}
+
+func newClient(root, address, model, key string) *Client {
+	return &Client{URL: root, Address: address, Model: model, key: key, transport: direct.NewTransport(httpx.NewTransport()), sentinel: newSentinel()}
 }
 
 // parseRoot returns an engine's URL without /v1. It may hold a password, so the errors do not repeat it.

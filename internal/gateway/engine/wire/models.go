@@ -7,9 +7,6 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"gasket/internal/httpx"
-	"gasket/internal/httpx/direct"
 )
 
 // Model is an entry of /v1/models, with the fields that the engines add.
@@ -35,7 +32,7 @@ func (m *Model) Status() string {
 
 // ForModel returns a client for one model of a llama-server in router mode, which wants that named in every request.
 func (c *Client) ForModel(name string) *Client {
-	return &Client{URL: c.URL, Address: c.Address + "#" + name, Model: name, key: c.key, transport: direct.NewTransport(httpx.NewTransport()), sentinel: newSentinel()}
+	return newClient(c.URL, c.Address+"#"+name, name, c.key)
 }
 
 // nameModel returns the path and the body with the client's model, if it has one. The body is an object.
