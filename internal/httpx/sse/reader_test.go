@@ -3,6 +3,7 @@ package sse
 import (
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -72,9 +73,9 @@ func TestShrinksAndStopsAllocating(t *testing.T) {
 func TestABufferGrowsToTheExpectedSizeOnlyFromNearIt(t *testing.T) {
 	const expected = 3_000_000
 	for size, most := range map[int]int{3_000: 8 << 10, expected - 100: expected, expected + 100: 4 * expected} {
-		for largeBuffers.Get() != nil {
-			continue
-		}
+		// Two collections empty largeBuffers. Get would leave what another core has put there.
+		runtime.GC()
+		runtime.GC()
 		r := NewReader(strings.NewReader("data: "+strings.Repeat("x", size)+"\n\n"), 1<<30)
 		r.Expected = expected
 		if event, err := r.Next(); err != nil || len(event.Data) != size || len(r.buffer) > most {

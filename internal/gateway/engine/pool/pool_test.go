@@ -602,7 +602,7 @@ func TestAHeldChoiceIsNotSentOnceItsRequestHasEnded(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	leg := NewLeg(ctx, held, 0, func(context.Context, *Replica) (Stream[string], error) { return nil, errors.New("sent") }, nil)
 	defer leg.Close()
-	time.AfterFunc(time.Millisecond, cancel)
+	cancel()
 	if _, _, err := leg.Next(); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
