@@ -121,6 +121,7 @@ type Vocabulary interface {
 	Size() int
 	// Bytes returns what a token spells, for a control token too, and nothing for an unknown id.
 	Bytes(id int32) []byte
+	IsControl(id int32) bool
 	// SpellPlain returns ids with exactly the bytes of text, none of which is a control token.
 	SpellPlain(text string) []int32
 }

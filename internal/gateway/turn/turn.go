@@ -109,7 +109,7 @@ func (t *turn) run(ctx context.Context, emit backend.Emit) (err error) {
 	return t.writer.Flush(emit)
 }
 
-// receive queues a chunk, up to its first stop token.
+// receive queues a chunk, with its stop token set apart.
 func (t *turn) receive(chunk *engine.Chunk, queue []backend.Token) []backend.Token {
 	queue = queue[:0]
 	if t.output.scored && len(chunk.Logprobs) == len(chunk.IDs) {

@@ -152,10 +152,10 @@ func TestKillingTheRealLlamaServerInUse(t *testing.T) {
 }
 
 func TestTheRealLlamaServersOwnStopsHold(t *testing.T) {
-	// With --ignore-eos, a grammar that is complete would end the server.
-	server := llamatest.Start(t, "smollm2-135m", "--ignore-eos", "--reverse-prompt", " France")
+	// With --ignore-eos, a grammar that is complete would end the server. The second reverse prompt only holds a word back.
+	server := llamatest.Start(t, "smollm2-135m", "--ignore-eos", "--reverse-prompt", " France", "--reverse-prompt", " capital was")
 	g := Serve(t, "--engine", server.URL)
-	for members, want := range map[string]string{`"max_tokens":9`: "The capital of France", `"regex":"Paris"`: "Paris"} {
+	for members, want := range map[string]string{`"max_tokens":9`: "The capital of", `"regex":"Paris"`: "Paris"} {
 		if got := g.Chat(Body("What is the capital of France?", `"temperature":0`, members)); got.Content != want || got.Finish != chat.FinishStop {
 			t.Errorf("%s gives %+v", members, got)
 		}

@@ -97,6 +97,8 @@ type flamingo struct{}
 
 func (flamingo) Size() int { return 11_000 }
 
+func (flamingo) IsControl(id int32) bool { return id < 17 }
+
 func (flamingo) Bytes(id int32) []byte {
 	return []byte(map[int32]string{10813: "\xf0\x9f", 116: "\xa6", 119: "\xa9"}[id])
 }

@@ -3,6 +3,7 @@ package llamacpp
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"unicode/utf8"
 
 	"gasket/internal/gateway/backend"
@@ -15,6 +16,9 @@ type decoder struct {
 	leg    *engine.Leg
 	// text is the latest event's content.
 	text []byte
+	// waiting are tokens that came without their text. Only a later event tells whether the server stops at them, as it does
+	// at its own end tokens and at a --reverse-prompt, or has held back what looked like the start of one.
+	waiting []backend.Token
 }
 
 // event holds the raw members of one event.
@@ -60,19 +64,22 @@ func (d *decoder) decode(data []byte, chunk *engine.Chunk) error {
 			d.leg.Working()
 		}
 	case string(e.stop) == "true":
-		e.finish(chunk)
+		d.finish(&e, chunk)
 	default:
 		return d.addTokens(&e, chunk)
 	}
 	return nil
 }
 
-func (e *event) finish(chunk *engine.Chunk) {
+func (d *decoder) finish(e *event, chunk *engine.Chunk) {
 	chunk.Finish = engine.OutOfTokens
-	// A word is the server's own --reverse-prompt.
-	if string(e.stopType) == `"eos"` || string(e.stopType) == `"word"` {
+	switch string(e.stopType) {
+	case `"word"`: // the server's own --reverse-prompt
+		chunk.Finish, d.waiting = engine.Stopped, nil
+	case `"eos"`:
 		chunk.Finish = engine.Stopped
 	}
+	d.release(chunk)
 	if predicted, ok := wire.Int(e.predicted); ok {
 		chunk.Generated = predicted
 	}
@@ -97,46 +104,106 @@ func (d *decoder) addTokens(e *event, chunk *engine.Chunk) (err error) {
 	case len(chunk.IDs) != held+1:
 		return nil
 	}
-	id := chunk.IDs[held]
-	if chunk.IDs, err = d.appendLost(chunk.IDs[:held], id, skipped); err != nil {
-		return err
-	}
+	token := backend.Token{Unscored: true}
 	for entry := range wire.Elements(e.probabilities) {
-		for _, lost := range chunk.IDs[len(chunk.Logprobs):max(len(chunk.Logprobs), len(chunk.IDs)-1)] {
-			chunk.Logprobs = append(chunk.Logprobs, backend.Token{ID: lost, Unscored: true})
+		token = wire.ReadToken(entry, d.leg.TopLogprobs)
+	}
+	token.ID, chunk.IDs = chunk.IDs[held], chunk.IDs[:held]
+	if d.leg.Vocabulary != nil {
+		return d.take(chunk, token, skipped)
+	}
+	if skipped {
+		return d.client.Errorf(engine.Rejected, "the leg has no vocabulary to restore a lost token from")
+	}
+	add(chunk, token)
+	return nil
+}
+
+// take adds an event's token after those that wait, and those that were not sent. A token that ends inside
+// a character gets no event; the next event has the text of both, but only its own id.
+func (d *decoder) take(chunk *engine.Chunk, token backend.Token, skipped bool) (err error) {
+	vocabulary, text := d.leg.Vocabulary, d.text
+	for ; len(text) > 0 && len(d.waiting) > 0; d.waiting, skipped = d.waiting[1:], true {
+		if text, err = d.addWaiting(chunk, d.waiting[0], text); err != nil {
+			return err
 		}
-		token := wire.ReadToken(entry, d.leg.TopLogprobs)
-		token.ID = chunk.IDs[len(chunk.IDs)-1]
-		chunk.Logprobs = append(chunk.Logprobs, token)
+	}
+	own := vocabulary.Bytes(token.ID)
+	switch {
+	case len(text) == 0 && slices.Contains(d.leg.StopIDs, token.ID):
+		d.release(chunk)
+		add(chunk, token)
+	case len(text) == 0 && (len(d.waiting) > 0 || len(own) > 0 && !vocabulary.IsControl(token.ID)):
+		d.waiting = append(d.waiting, token)
+	case len(text) > 0 && isCutFrom(text, own):
+		return d.addText(chunk, text, len(text))
+	// Under speculative decoding the count runs ahead, so the text must tell; but not where it stands for invalid bytes.
+	case len(text) == 0 || !skipped && (len(own) == 0 || len(text) <= len(own) || bytes.ContainsRune(text, utf8.RuneError)):
+		add(chunk, token)
+	default:
+		// A control token's text is left out, and bytes that are invalid are in the text as U+FFFD.
+		lost, shown := bytes.CutSuffix(text, own)
+		if err := d.addText(chunk, text, len(lost)); err != nil {
+			return err
+		}
+		if last := len(chunk.IDs) - 1; !shown && !utf8.Valid(own) {
+			token.ID, chunk.IDs = chunk.IDs[last], chunk.IDs[:last]
+		}
+		add(chunk, token)
 	}
 	return nil
 }
 
-// appendLost appends an event's id after those that were not sent. A token that ends inside
-// a character gets no event; the next event has the text of both, but only its own id.
-func (d *decoder) appendLost(ids []int32, id int32, skipped bool) ([]int32, error) {
-	vocabulary := d.leg.Vocabulary
-	if vocabulary == nil {
-		if skipped {
-			return ids, d.client.Errorf(engine.Rejected, "the leg has no vocabulary to restore a lost token from")
+// isCutFrom reports whether a reverse prompt that begins inside a token has left only text of it.
+func isCutFrom(text, token []byte) bool {
+	return len(text) < len(token) && bytes.HasPrefix(token, text)
+}
+
+// addWaiting adds a token for which text has come at last, and returns the text after it.
+func (d *decoder) addWaiting(chunk *engine.Chunk, token backend.Token, text []byte) (rest []byte, err error) {
+	own := d.leg.Vocabulary.Bytes(token.ID)
+	before, rest, shown := bytes.Cut(text, own)
+	switch {
+	case shown:
+		err = d.addText(chunk, text, len(before))
+		add(chunk, token)
+		return rest, err
+	case !d.leg.Vocabulary.IsControl(token.ID) && isCutFrom(text, own):
+		return nil, d.addText(chunk, text, len(text))
+	case utf8.Valid(own):
+		add(chunk, token)
+	}
+	return text, nil
+}
+
+// release adds the tokens whose text will never come, as far as they are whole characters.
+func (d *decoder) release(chunk *engine.Chunk) {
+	for _, token := range d.waiting {
+		if !utf8.Valid(d.leg.Vocabulary.Bytes(token.ID)) {
+			break
 		}
-		return append(ids, id), nil
+		add(chunk, token)
 	}
-	own := vocabulary.Bytes(id)
-	// Under speculative decoding the count runs ahead, so the text must tell; but not where it stands for invalid bytes.
-	if len(d.text) == 0 || !skipped && (len(own) == 0 || len(d.text) <= len(own) || bytes.ContainsRune(d.text, utf8.RuneError)) {
-		return append(ids, id), nil
+	d.waiting = nil
+}
+
+func add(chunk *engine.Chunk, token backend.Token) {
+	if !token.Unscored {
+		for _, id := range chunk.IDs[len(chunk.Logprobs):] {
+			chunk.Logprobs = append(chunk.Logprobs, backend.Token{ID: id, Unscored: true})
+		}
+		chunk.Logprobs = append(chunk.Logprobs, token)
 	}
-	// A control token's text is left out, and bytes that are invalid are in the text as U+FFFD.
-	lost, shown := bytes.CutSuffix(d.text, own)
-	ids, ok := spell(vocabulary, ids, d.text, len(lost))
-	if !ok {
-		return ids, d.client.Errorf(engine.BadOutput, "it wrote a byte that the model's vocabulary cannot spell")
+	chunk.IDs = append(chunk.IDs, token.ID)
+}
+
+// addText adds ids for the first n bytes of text.
+func (d *decoder) addText(chunk *engine.Chunk, text []byte, n int) error {
+	var ok bool
+	if chunk.IDs, ok = spell(d.leg.Vocabulary, chunk.IDs, text, n); !ok {
+		return d.client.Errorf(engine.BadOutput, "it wrote a byte that the model's vocabulary cannot spell")
 	}
-	if shown || utf8.Valid(own) {
-		ids = append(ids, id)
-	}
-	return ids, nil
+	return nil
 }
 
 // spell appends ids for exactly the first n bytes of text: its usual ones as far as they fit, then a token for each byte.

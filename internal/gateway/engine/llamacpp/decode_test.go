@@ -44,3 +44,68 @@ func TestLostIDs(t *testing.T) {
 		}
 	}
 }
+
+// words adds a token of several bytes.
+type words struct{ engine.Vocabulary }
+
+const word = 1000
+
+func (w words) Bytes(id int32) []byte {
+	if id == word {
+		return []byte("word")
+	}
+	return w.Vocabulary.Bytes(id)
+}
+
+func TestTokensThatComeWithoutTheirText(t *testing.T) {
+	const control, stop = 256, 'z'
+	type event struct {
+		content       string
+		id, predicted int32
+	}
+	for _, c := range []struct {
+		name   string
+		events []event
+		// The ids spell before until the finish, which adds after. Its last id is taken for the stop token if it is an eos.
+		before, finish, after string
+	}{
+		{"no reverse prompt after all", []event{{"", 'a', 1}, {"", 'b', 2}, {"abc", 'c', 3}, {"a", 'a', 4}}, "abca", "limit", ""},
+		{"a control token among them", []event{{"", 'a', 1}, {"", control, 2}, {"ac", 'c', 3}}, "a<c>c", "limit", ""},
+		{"a control token after them", []event{{"", word, 1}, {"word", control, 2}}, "word<c>", "eos", ""},
+		{"a character after them", []event{{"", 'a', 1}, {"a€", 0xac, 4}}, "a€", "limit", ""},
+		{"a character among them", []event{{"", 'a', 1}, {"", 0xac, 4}, {"", 'b', 5}, {"a€bc", 'c', 6}}, "a€bc", "limit", ""},
+		{"a character whose bytes repeat", []event{{"", 0x80, 3}, {"\u3000a", 'a', 4}}, "\u3000a", "limit", ""},
+		{"the limit", []event{{"", 'a', 1}, {"", 0xac, 4}}, "", "limit", "a"},
+		{"a stop id", []event{{"", 'a', 1}, {"", stop, 2}}, "az", "limit", ""},
+		{"a reverse prompt", []event{{"a", 'a', 1}, {"", 'b', 2}, {"", 0xac, 5}}, "a", "word", ""},
+		{"one that begins inside a token", []event{{"wor", word, 1}}, "wor", "word", ""},
+		{"one that begins inside an earlier token", []event{{"", word, 1}, {"wor", '!', 2}}, "wor", "word", ""},
+		{"an end token that only the server knows", []event{{"a", 'a', 1}, {"", word, 2}}, "a", "eos", "word"},
+		{"control tokens, which do not wait", []event{{"", control, 1}, {"<", '<', 2}, {"", control, 3}}, "<c><<c>", "limit", ""},
+	} {
+		var chunk engine.Chunk
+		vocabulary := words{enginetest.ByteTokenizer("<c>")}
+		d := decoder{leg: &engine.Leg{Vocabulary: vocabulary, StopIDs: []int32{stop}}}
+		decode := func(format string, values ...any) (text string) {
+			if err := d.decode(fmt.Appendf(nil, format, values...), &chunk); err != nil {
+				t.Fatalf("%s: %v", c.name, err)
+			}
+			for _, id := range chunk.IDs {
+				text += string(vocabulary.Bytes(id))
+			}
+			return text
+		}
+		var before string
+		for _, e := range c.events {
+			before = decode(`{"content":"%s","tokens":[%d],"stop":false,"tokens_predicted":%d,"completion_probabilities":[{"logprob":-%[2]d}]}`, e.content, e.id, e.predicted)
+		}
+		if all := decode(`{"stop":true,"stop_type":%q}`, c.finish); before != c.before || all != c.before+c.after {
+			t.Errorf("%s: got %q, and %q with the finish", c.name, before, all)
+		}
+		for i, token := range chunk.Logprobs {
+			if token.ID != chunk.IDs[i] || !token.Unscored && token.Logprob != -float64(token.ID) || token.Unscored && token.ID == 'a' {
+				t.Errorf("%s: id %d has the score %+v", c.name, chunk.IDs[i], token)
+			}
+		}
+	}
+}
