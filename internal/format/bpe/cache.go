@@ -54,7 +54,7 @@ func (c *Cache) Encode(dst []int32, text origin.Text) []int32 {
 func (c *Cache) TryEncode(dst []int32, text origin.Text) ([]int32, error) {
 	e := c.tokenizer.encoder()
 	defer c.tokenizer.encoders.Put(e)
-	dst = slices.Grow(dst, len(text.String)/(usualBytesPerToken-1))
+	dst = slices.Grow(dst, len(text.String)/denseBytesPerToken)
 	dst = e.encodeText(dst, text, c.segment)
 	return dst, e.budget.err
 }

@@ -11,8 +11,8 @@ import (
 	"gasket/internal/format/origin"
 )
 
-// usualBytesPerToken sizes a buffer for ids.
-const usualBytesPerToken = 4
+// usualBytesPerToken sizes a buffer for ids, and denseBytesPerToken one that source code should not outgrow either.
+const usualBytesPerToken, denseBytesPerToken = 4, 3
 
 // encoder is the working memory of one call. Encoders are pooled, so none needs a lock.
 type encoder struct {

@@ -38,7 +38,7 @@ func (e *encoder) inParallel(dst []int32, size, shares, lots int, encode func(e 
 			helper.verbatim = e.verbatim
 			for take() {
 				lot := lots - int(takenFromEnd.Add(1))
-				later[lot] = encode(helper, make([]int32, 0, size/lots/(usualBytesPerToken-1)), lot)
+				later[lot] = encode(helper, make([]int32, 0, size/lots/denseBytesPerToken), lot)
 			}
 		})
 	}

@@ -48,6 +48,9 @@ type StreamOptions struct {
 	Continuous bool `json:"continuous_usage_stats,omitzero"`
 }
 
+// idTextBytes is the room for an id below a million in a list.
+const idTextBytes = len("123456,")
+
 var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // writeBody replaces what body holds by the request's JSON, less its Members and its closing brace.
@@ -61,7 +64,7 @@ func (r *Request) writeBody(body *bytes.Buffer) error {
 		return nil
 	}
 	body.WriteString(`,"` + r.PromptName + `":`)
-	body.Grow(len("123456,") * len(r.Leg.Prompt))
+	body.Grow(idTextBytes * len(r.Leg.Prompt))
 	body.Write(appendIDs(body.AvailableBuffer(), r.Leg.Prompt))
 	return nil
 }
@@ -85,7 +88,7 @@ func appendIDs(data []byte, ids []int32) []byte {
 		}
 		text := uint64(triples[uint32(id)/1000]) | uint64(triples[uint32(id)%1000])<<24 | ','<<48
 		leading := bits.TrailingZeros64(text^zeros|lastDigit) / 8
-		data = binary.LittleEndian.AppendUint64(data, text>>(8*leading))[:len(data)+len("123456,")-leading]
+		data = binary.LittleEndian.AppendUint64(data, text>>(8*leading))[:len(data)+idTextBytes-leading]
 	}
 	return append(bytes.TrimSuffix(data, []byte(",")), ']')
 }

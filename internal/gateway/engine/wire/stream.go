@@ -120,7 +120,7 @@ func (s *stream) open(connection context.Context) error {
 	}
 	s.events = sse.NewReader(s.body, maxEvent)
 	// The engine may echo the prompt.
-	s.events.Expected = len("123456,") * len(s.Leg.Prompt)
+	s.events.Expected = idTextBytes * len(s.Leg.Prompt)
 	return nil
 }
 
