@@ -38,5 +38,5 @@ func BenchmarkShortcuts(b *testing.B) {
 	})
 	const streams = 2000
 	lean, plain := streamKilobytes(b, f, f.rig(b), streams, greeting), streamKilobytes(b, f, e2e.NewRig(b, without), streams, greeting)
-	report("Memory for each open stream, with direct to without", lean/plain, "x", 0.95, "%.0f KB against %.0f KB", lean, plain)
+	report("Memory for each open stream, with direct to without", lean/plain, "x", 0.9, "%.0f KB against %.0f KB", lean, plain)
 }
